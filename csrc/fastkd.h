@@ -1,0 +1,96 @@
+/* The kernels' interface: what a search asks, and how it ends.
+ *
+ * A question is independent of the index that answers it. The caller owns every buffer named
+ * here, and any number of threads may answer disjoint ranges of one question at once. */
+#ifndef FASTKD_H
+#define FASTKD_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define KD_MAX_ROWS INT32_MAX
+
+typedef enum {
+    KD_OK,
+    KD_NO_MEMORY,
+    KD_INTERRUPTED,
+    KD_NOT_FINITE, /* a coordinate is NaN or infinite */
+    KD_OVERFLOW    /* a reported distance is infinite; the other answers are complete */
+} kd_status;
+
+typedef enum { KD_FLOAT32, KD_FLOAT64 } kd_dtype;
+
+/* A row-major matrix, one point to a row. */
+typedef struct {
+    const void *coordinates;
+    kd_dtype dtype;
+    int64_t count, dims;
+} kd_points;
+
+typedef enum {
+    KD_L1,
+    KD_L2,
+    KD_LINF,
+    KD_LP,
+    KD_HAMMING,   /* the number of axes that differ */
+    KD_QUADRATIC, /* a quadratic form for each query; only a tree answers it */
+    KD_L2_WIDE    /* internal: L2 where squares leave float64's range */
+} kd_norm;
+
+typedef struct {
+    kd_norm norm;
+    double p;             /* KD_LP */
+    bool squared;         /* KD_L2: report the sum of squares, not its root */
+    const double *period; /* NULL, or a period for each axis (infinite for an open one) */
+    /* KD_QUADRATIC: for each query, form_rows x dims numbers. Row 0 holds non-negative axis
+     * weights w, the others directions a; the distance is sum w_j v_j^2 + sum (a . v)^2. */
+    const double *forms;
+    int64_t form_rows;
+} kd_metric;
+
+typedef enum {
+    KD_NEAREST, /* k rows a query, padded with (inf, number of rows) */
+    KD_LIST,    /* every row within the radius */
+    KD_COUNT    /* the weight of the rows in each shell between consecutive radii */
+} kd_goal;
+
+typedef struct {
+    kd_goal goal;
+    kd_metric metric;
+
+    /* Query i has the n_radii ascending, inclusive radii at radii[i * radius_step]. */
+    const double *radii;
+    int64_t n_radii, radius_step;
+
+    const uint8_t *hidden;    /* NULL, or non-zero for each row to leave out */
+    const intptr_t *own_rows; /* NULL, or the row that each query leaves out */
+    bool later_rows_only;     /* leave out the rows before that one too */
+
+    int64_t k;                 /* KD_NEAREST */
+    double eps;                /* KD_NEAREST: the relative error that pruning may cause */
+    const intptr_t *offsets;   /* KD_LIST: query i fills offsets[i] up to offsets[i + 1] */
+    bool by_row;               /* KD_LIST: ascending rows, not nearest first */
+    const double *row_weights; /* KD_COUNT: NULL counts each row as 1 */
+
+    intptr_t *indices;
+    double *distances; /* may be NULL */
+    double *sort_keys; /* may be NULL; orders the answers of different indexes before the root */
+    double *totals;    /* KD_COUNT: n_radii a query */
+} kd_question;
+
+/* Long calls ask `should_stop` every few milliseconds, and return KD_INTERRUPTED if so. */
+typedef struct {
+    bool (*should_stop)(void *context);
+    void *context;
+    int64_t work; /* coordinates visited so far */
+    int64_t next_check;
+} kd_poll;
+
+typedef enum { KD_PORTABLE, KD_AVX2, KD_NEON } kd_isa;
+
+bool kd_isa_supported(kd_isa isa);
+void kd_use_isa(kd_isa isa); /* before any other call */
+kd_isa kd_isa_in_use(void);
+
+#endif

@@ -1,0 +1,61 @@
+"""Run another library's own tests, from its installed wheel, on fastkd's classes.
+
+A suite is a module in this folder that defines
+
+- ``TESTS``, the name of the peer's test module;
+- ``rebind()``, which puts fastkd's classes under the peer's public names before collection;
+- ``EXCLUDED``, a dict from ``fnmatch`` patterns of test names (``Class::test[id]``) to reasons.
+
+Excluded tests still run, and must fail, so the list cannot hide a test that would pass.
+To run a suite and see its counts: ``python tests/peers/plugin.py scipy_suite [pytest options]``.
+"""
+
+import importlib
+import os
+import subprocess
+import sys
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import pytest
+
+
+class Exclusions:
+    """The pytest plugin that marks a suite's excluded tests."""
+
+    def __init__(self, reasons):
+        self.reasons = reasons
+
+    def pytest_collection_modifyitems(self, items):
+        for item in items:
+            name = item.nodeid.partition("::")[2]
+            for pattern, reason in self.reasons.items():
+                if fnmatchcase(name, pattern.replace("[", "[[]")):
+                    item.add_marker(pytest.mark.xfail(reason=reason, strict=True))
+
+
+def run(suite_name):
+    """Run a suite in a process of its own, where rebinding harms no other test."""
+    import fastkd
+
+    paths = [str(Path(fastkd.__file__).parents[1]), *filter(None, [os.getenv("PYTHONPATH")])]
+    done = subprocess.run(
+        [sys.executable, __file__, suite_name],
+        env={**os.environ, "PYTHONPATH": os.pathsep.join(paths)},
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert done.returncode == 0, done.stdout[-8000:] + done.stderr[-2000:]
+
+
+def main(suite_name, *options):
+    suite = importlib.import_module(suite_name)
+    suite.rebind()
+    # The peer's tests run under pytest's defaults, not under this project's settings.
+    settings = ["-c", os.devnull, "-p", "no:cacheprovider", "-q", "--disable-warnings"]
+    return pytest.main([*settings, "--pyargs", suite.TESTS, *options], [Exclusions(suite.EXCLUDED)])
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

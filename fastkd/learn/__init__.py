@@ -1,0 +1,1 @@
+"""The learning layer: estimators that turn neighbours into predictions."""

@@ -1,0 +1,58 @@
+"""Cutting a batch of queries into chunks, so that the working set does not grow with the batch."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from fastkd.learn.validation import Table, is_sparse
+from fastkd.progress import progress
+from fastkd.search import threads
+
+Result = TypeVar("Result")
+
+#: What one thread may hold for the chunk it is working on.
+WORKING_BYTES = 32 * 2**20
+# A tree visits a chunk's queries in spatial order, which pays more the more of them there are.
+_MAX_ROWS = 2**18
+_BAR_STEPS = 20
+_MIN_ROWS_A_BAR_STEP = 2**10
+
+
+def chunk_rows(X: Table, bytes_a_row: int) -> int:
+    """How many rows of ``X`` fit in a chunk, if each takes ``bytes_a_row`` beside its own copy."""
+    n_rows, n_columns = X.shape
+    stored = 2 * X.nnz // n_rows if is_sparse(X) else n_columns
+    return min(_MAX_ROWS, WORKING_BYTES // (bytes_a_row + 8 * int(stored) + 1) or 1)
+
+
+def split(n_rows: int, size: int, workers: int = 1, verbose: bool = False) -> list[slice]:
+    """Equal chunks of at most ``size`` rows: one, or the same number for each worker."""
+    if verbose:
+        size = min(size, max(n_rows // _BAR_STEPS, _MIN_ROWS_A_BAR_STEP))
+    count = -(-n_rows // size)
+    if count > 1:
+        count = min(n_rows, count + -count % workers)
+    return [slice(n_rows * i // count, n_rows * (i + 1) // count) for i in range(count)]
+
+
+def run_chunks(
+    task: Callable[[slice, int], Result],
+    chunks: Sequence[slice],
+    workers: int = 1,
+    verbose: bool = False,
+    description: str = "Searching",
+) -> list[Result]:
+    """The results of ``task(chunk, workers_for_it)`` for each chunk, in order.
+
+    Whole chunks go to the threads, so that converting and voting are parallel too. If there are
+    too few chunks for that, each is given all the workers in turn.
+    """
+    outer, inner = (workers, 1) if len(chunks) >= workers else (1, workers)
+    total = sum(chunk.stop - chunk.start for chunk in chunks)
+    with progress(verbose, total, description) as advance:
+
+        def run_one(chunk: slice, poll: threads.Poll) -> Result:
+            result = task(chunk, inner)
+            advance(chunk.stop - chunk.start)
+            return result
+
+        return threads.run(run_one, chunks, outer)

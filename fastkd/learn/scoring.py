@@ -1,0 +1,69 @@
+"""Scores under scikit-learn's names, computed from sums that can be gathered chunk by chunk.
+
+Greater is better. The last axis of a sum runs over the classes or outputs; any before it is kept.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from fastkd.search.arrays import Floats
+
+
+class ClassTotals(NamedTuple):
+    """For each class, the weight of the rows that are in it, were put in it, and both."""
+
+    actual: Floats
+    predicted: Floats
+    right: Floats
+
+
+def _ratio(part: Floats, whole: Floats) -> Floats:
+    return part / np.where(whole > 0, whole, 1.0)
+
+
+def _mean(values: Floats, weights: Floats) -> Floats:
+    mean: Floats = (values * weights).sum(axis=-1) / weights.sum(axis=-1)
+    return mean
+
+
+def _seen(totals: ClassTotals) -> Floats:
+    return np.sign(totals.actual + totals.predicted)
+
+
+def _f1(totals: ClassTotals) -> Floats:
+    return _ratio(2 * totals.right, totals.actual + totals.predicted)
+
+
+CLASS_SCORES: dict[str, Callable[[ClassTotals], Floats]] = {
+    "accuracy": lambda t: t.right.sum(axis=-1) / t.actual.sum(axis=-1),
+    "balanced_accuracy": lambda t: _mean(_ratio(t.right, t.actual), np.sign(t.actual)),
+    "f1_macro": lambda t: _mean(_f1(t), _seen(t)),
+    "f1_weighted": lambda t: _mean(_f1(t), t.actual),
+    "precision_macro": lambda t: _mean(_ratio(t.right, t.predicted), _seen(t)),
+    "recall_macro": lambda t: _mean(_ratio(t.right, t.actual), _seen(t)),
+}
+
+
+def r2(mean_square: Floats, responses: Floats, weights: Floats | None) -> Floats:
+    """Each output's R^2. A constant one scores 1 if predicted exactly and 0 otherwise."""
+    if len(responses) < 2:
+        return np.full_like(mean_square, np.nan)
+    variance = np.average(np.square(responses - np.average(responses, 0, weights)), 0, weights)
+    return np.where(variance > 0, 1 - _ratio(mean_square, variance), mean_square == 0)
+
+
+class ErrorScore(NamedTuple):
+    """A regression score: the loss of one error, and each output's score given its mean loss."""
+
+    loss: Callable[[Floats], Floats]
+    score: Callable[[Floats, Floats, Floats | None], Floats]
+
+
+ERROR_SCORES = {
+    "r2": ErrorScore(np.square, r2),
+    "neg_mean_squared_error": ErrorScore(np.square, lambda loss, y, w: -loss),
+    "neg_root_mean_squared_error": ErrorScore(np.square, lambda loss, y, w: -np.sqrt(loss)),
+    "neg_mean_absolute_error": ErrorScore(np.abs, lambda loss, y, w: -loss),
+}

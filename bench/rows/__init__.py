@@ -1,0 +1,1 @@
+"""The benchmark rows. Every module here is imported, and registers its rows with ``@row``."""

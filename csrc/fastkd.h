@@ -16,7 +16,7 @@ typedef enum {
     KD_NO_MEMORY,
     KD_INTERRUPTED,
     KD_NOT_FINITE, /* a coordinate is NaN or infinite */
-    KD_OVERFLOW    /* a reported distance is infinite; the other answers are complete */
+    KD_OVERFLOW    /* a reported distance is infinite */
 } kd_status;
 
 typedef enum { KD_FLOAT32, KD_FLOAT64 } kd_dtype;
@@ -83,8 +83,9 @@ typedef struct {
 typedef struct {
     bool (*should_stop)(void *context);
     void *context;
-    int64_t work; /* coordinates visited so far */
-    int64_t next_check;
+    int64_t work;       /* coordinates visited so far */
+    int64_t checked_at; /* the work at the last check */
+    int64_t culprit;    /* the query behind KD_OVERFLOW */
 } kd_poll;
 
 typedef enum { KD_PORTABLE, KD_AVX2, KD_NEON } kd_isa;

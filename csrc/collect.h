@@ -1,0 +1,194 @@
+/* Collectors turn candidates into the answer to a question, whichever search finds them.
+ *
+ *     collector_open(c, question, n_rows)
+ *     for each query:
+ *         collector_begin(c, query, question->metric.norm)
+ *         offer every row whose value is at most c->bound, once each, through offer_block or
+ * c->offer if (!collector_finish(c, has_tiny)) do the query again under KD_L2_WIDE
+ *     collector_close(c, poll)
+ *
+ * Values are never negative, except under KD_L2_WIDE. A failure stays in c->status. */
+#ifndef KD_COLLECT_H
+#define KD_COLLECT_H
+
+#include "collect/few.h"
+#include "collect/radius.h"
+
+KERNEL void offer_unless_excluded(kd_collector *c, const double *values, uint32_t mask,
+                                  const int32_t *rows) {
+    const kd_question *question = c->question;
+    if (question->own_rows) {
+        ints own = ints_splat((int32_t)question->own_rows[c->query]);
+        UNROLL
+        for (int lane = 0; lane < BLOCK; lane += INT_LANES) {
+            ints some = ints_load(rows + lane);
+            mask &= ~((ints_eq(some, own) | (question->later_rows_only ? ints_lt(some, own) : 0))
+                      << lane);
+        }
+    }
+    for (uint32_t left = question->hidden ? mask : 0; left; left &= left - 1)
+        mask &= ~((uint32_t)(question->hidden[rows[lowest_bit(left)]] != 0) << lowest_bit(left));
+    if (mask) c->accept(c, values, mask, rows);
+}
+
+/* Replaces lower bounds by exact distances, nearest first so that the bound spares most of them. */
+KERNEL void offer_powers(kd_collector *c, kd_probe probe, kd_group points, double *values,
+                         uint32_t mask, const int32_t *rows) {
+    int width = points.vectors * VEC_LANES;
+    while (mask) {
+        int lane = lowest_bit(
+            c->question->goal == KD_NEAREST ? smallest_lanes(values, BLOCK_VECTORS, mask) : mask);
+        if (values[lane] > c->bound) return;
+        mask &= ~(1u << lane);
+        const char *point = (const char *)points.coordinates + lane * dtype_size(points.dtype);
+        values[lane] = kd_power_distance(&probe, point, points.dtype, width);
+        if (values[lane] <= c->bound) c->offer(c, values, 1u << lane, rows);
+    }
+}
+
+/* Measures a group of points and offers those of the `present` lanes that are within the bound. */
+INLINE void offer_block(kd_collector *c, kd_probe probe, kd_group points, uint32_t present,
+                        const int32_t *rows) {
+    double values[BLOCK];
+    for (int lane = points.vectors * VEC_LANES; lane < BLOCK; lane++) values[lane] = INFINITY;
+    uint32_t mask = measure(probe, points, c->bound, values) & present;
+    if (!mask) return;
+    if (probe.norm == KD_LP)
+        offer_powers(c, probe, points, values, mask, rows);
+    else
+        c->offer(c, values, mask, rows);
+}
+
+/* The two arrays share an allocation, and few.h swaps them. */
+ALWAYS_INLINE void free_candidates(kd_collector *c) { free(MIN(c->candidates, c->spare)); }
+
+NEVER_INLINE bool reserve_candidates(kd_collector *c, size_t capacity) {
+    kd_candidate *both = malloc(2 * capacity * sizeof *both);
+    if (!both) {
+        c->status = KD_NO_MEMORY;
+        return false;
+    }
+    free_candidates(c);
+    c->candidates = both;
+    c->spare = both + capacity;
+    c->capacity = capacity;
+    return true;
+}
+
+/* Returns false if memory ran out. The collector must be closed either way. */
+INLINE bool collector_open(kd_collector *c, const kd_question *question, int64_t n_rows) {
+    *c = (kd_collector){.question = question, .n_rows = n_rows, .query = -1};
+    c->k = (size_t)MAX(MIN(question->k, n_rows), 1);
+    c->radius_bounds = malloc((size_t)question->n_radii * sizeof(double));
+    if (!c->radius_bounds) c->status = KD_NO_MEMORY;
+    return c->status == KD_OK &&
+           reserve_candidates(c, MAX(MIN(2 * c->k, (size_t)n_rows) + BLOCK, FEW_SLOTS));
+}
+
+INLINE kd_status collector_close(kd_collector *c, kd_poll *poll) {
+    free_candidates(c);
+    free(c->radius_bounds);
+    if (c->status == KD_OVERFLOW) poll->culprit = c->query;
+    return c->status;
+}
+
+KERNEL void prepare_for(kd_collector *c, int64_t query, kd_norm norm) {
+    const kd_question *question = c->question;
+    c->norm = norm;
+    c->radius_overflowed = false;
+    for (int64_t i = 0; i < question->n_radii; i++) {
+        double radius = question->radii[query * question->radius_step + i];
+        c->radius_bounds[i] = kd_value_bound(norm, question->metric.squared, radius);
+        c->radius_overflowed |= c->radius_bounds[i] == INFINITY && radius < INFINITY;
+    }
+    c->accept = question->goal == KD_COUNT               ? accept_counted
+                : question->goal == KD_LIST              ? accept_listed
+                : c->k == 1                              ? accept_one
+                : c->k < LIST_SIZE && norm != KD_L2_WIDE ? accept_few
+                                                         : accept_many;
+    c->offer = question->hidden || question->own_rows ? offer_unless_excluded : c->accept;
+}
+
+INLINE void collector_begin(kd_collector *c, int64_t query, kd_norm norm) {
+    const kd_question *question = c->question;
+    if (UNLIKELY(c->query < 0 || norm != c->norm || question->radius_step))
+        prepare_for(c, query, norm);
+    c->query = query;
+    c->bound = c->radius_bounds[question->n_radii - 1];
+    c->bound_row = NO_ROW;
+    c->count = 0;
+    if (question->goal == KD_NEAREST) {
+        c->limit = c->k;
+        clear_keys(c);
+    } else if (question->goal == KD_COUNT) {
+        c->totals = question->totals + query * question->n_radii;
+        c->totals[0] = 0;
+        for (int64_t i = 1; i < question->n_radii; i++) c->totals[i] = 0;
+    } else {
+        c->limit = (size_t)(question->offsets[query + 1] - question->offsets[query]);
+        if (c->limit + BLOCK > c->capacity && !reserve_candidates(c, c->limit + BLOCK))
+            c->limit = 0;
+        if (c->limit == 0) c->bound = -INFINITY;
+    }
+}
+
+/* Writes the sorted candidates to `size` output positions from `first`. */
+INLINE void write_answer(kd_collector *c, int64_t first, size_t size) {
+    const kd_question *question = c->question;
+    const kd_candidate *found = c->candidates;
+    const size_t count = c->count;
+    const kd_norm norm = c->norm;
+    const bool squared = question->metric.squared;
+    intptr_t *indices = question->indices + first;
+    for (size_t i = 0; i < count; i++) indices[i] = found[i].row;
+    for (size_t i = count; i < size; i++) indices[i] = (intptr_t)c->n_rows;
+    if (question->distances) {
+        double *distances = question->distances + first;
+        for (size_t i = 0; i < count; i++)
+            distances[i] = reported_distance(norm, squared, found[i].value);
+        for (size_t i = count; i < size; i++) distances[i] = INFINITY;
+    }
+    for (size_t i = 0; UNLIKELY(question->sort_keys) && i < size; i++) {
+        double value = i < count ? found[i].value : INFINITY;
+        question->sort_keys[first + i] = norm == KD_L2 ? wide_value(value, 1) : value;
+    }
+}
+
+/* Writes the answer, or returns false if squares left their range. `has_tiny` says whether the
+ * query or any point has a coordinate below TINY_COORDINATE other than 0. */
+INLINE bool collector_finish(kd_collector *c, bool has_tiny) {
+    const kd_question *question = c->question;
+    double smallest = c->radius_bounds[0], largest = -INFINITY;
+    if (question->goal == KD_NEAREST) {
+        if (c->accept == accept_few)
+            settle_few(c);
+        else if (c->accept == accept_many)
+            settle_many(c);
+        if (c->count) {
+            smallest = c->candidates[0].value;
+            largest = c->candidates[c->count - 1].value;
+        }
+    } else if (question->goal == KD_LIST) {
+        sort_ranks(c->candidates, c->spare, c->count, 0, c->count, question->by_row, 0);
+        for (size_t i = 0; (question->distances || !question->by_row) && i < c->count; i++) {
+            smallest = MIN(smallest, c->candidates[i].value);
+            largest = MAX(largest, c->candidates[i].value);
+        }
+    }
+    if (c->norm == KD_L2) {
+        if (UNLIKELY((has_tiny && smallest < TINY_SUM) || largest == INFINITY ||
+                     c->radius_overflowed))
+            return false;
+    } else if (UNLIKELY(largest > 0 &&
+                        reported_distance(c->norm, question->metric.squared && question->distances,
+                                          largest) == INFINITY)) {
+        c->status = KD_OVERFLOW;
+    }
+    if (question->goal == KD_NEAREST)
+        write_answer(c, c->query * question->k, (size_t)question->k);
+    else if (question->goal == KD_LIST)
+        write_answer(c, question->offsets[c->query], c->limit);
+    return true;
+}
+
+#endif

@@ -1,0 +1,33 @@
+#include "probe.h"
+
+static double separation(const kd_probe *probe, const void *point, kd_dtype dtype, int64_t stride,
+                         int64_t axis) {
+    double direct = fabs(coordinate_at(point, dtype, axis * stride) - probe->query[axis]);
+    return probe->period && probe->period[axis] - direct < direct ? probe->period[axis] - direct
+                                                                  : direct;
+}
+
+/* Small whole powers are common, and multiplying is ten times as fast as pow. */
+static double power(double base, double p) {
+    return p == 3 ? base * base * base : p == 4 ? base * base * (base * base) : pow(base, p);
+}
+
+double kd_power_distance(const kd_probe *probe, const void *point, kd_dtype dtype, int64_t stride) {
+    double largest = 0, sum = 0, unit = 1;
+    for (int64_t axis = 0; axis < probe->dims; axis++) {
+        double gap = separation(probe, point, dtype, stride, axis);
+        largest = MAX(largest, gap);
+        sum += power(gap, probe->p);
+    }
+    if (largest == 0 || largest == INFINITY) return largest;
+    /* The plain sum keeps the ties of whole-number data, so rescale only when it is out of range.
+     */
+    if (sum < TINY_SUM || sum == INFINITY) {
+        unit = largest;
+        sum = 0;
+        for (int64_t axis = 0; axis < probe->dims; axis++)
+            sum += power(separation(probe, point, dtype, stride, axis) / unit, probe->p);
+    }
+    double distance = unit * pow(sum, 1 / probe->p);
+    return MAX(distance, largest);
+}

@@ -1,0 +1,41 @@
+/* Whether this x86-64 CPU, and the operating system, can run the AVX2 kernels. */
+#ifndef KD_CPUID_H
+#define KD_CPUID_H
+
+#include <stdbool.h>
+
+#include "../compiler.h"
+
+enum { EAX, EBX, ECX, EDX };
+
+#if defined(_MSC_VER) && !defined(__clang__)
+static void read_cpuid(int leaf, int registers[4]) { __cpuidex(registers, leaf, 0); }
+static unsigned saved_registers(void) { return (unsigned)_xgetbv(0); }
+#else
+static void read_cpuid(int leaf, int registers[4]) {
+    __asm__("cpuid"
+            : "=a"(registers[EAX]), "=b"(registers[EBX]), "=c"(registers[ECX]), "=d"(registers[EDX])
+            : "a"(leaf), "c"(0));
+}
+static unsigned saved_registers(void) {
+    unsigned low, high;
+    __asm__ volatile("xgetbv" : "=a"(low), "=d"(high) : "c"(0));
+    return low;
+}
+#endif
+
+static bool cpu_has_avx2(void) {
+    const int fma_popcnt_osxsave_avx = 1 << 12 | 1 << 23 | 1 << 27 | 1 << 28;
+    const int bmi_avx2_bmi2 = 1 << 3 | 1 << 5 | 1 << 8;
+    const unsigned xmm_ymm = 6;
+    int registers[4];
+    read_cpuid(0, registers);
+    if (registers[EAX] < 7) return false;
+    read_cpuid(1, registers);
+    if ((registers[ECX] & fma_popcnt_osxsave_avx) != fma_popcnt_osxsave_avx) return false;
+    read_cpuid(7, registers);
+    if ((registers[EBX] & bmi_avx2_bmi2) != bmi_avx2_bmi2) return false;
+    return (saved_registers() & xmm_ymm) == xmm_ymm;
+}
+
+#endif

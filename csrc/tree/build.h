@@ -1,0 +1,142 @@
+/* Building the tree. Parameters: those of kernels.h.
+ *
+ * Splits move only row numbers, so their cost does not grow with the dimension. They compare
+ * 32-bit keys and not coordinates: a split that is slightly off costs speed and never exactness,
+ * because searches trust only the boxes. */
+#include "partition.h"
+
+#define SMALL_SAMPLE 16
+#define LARGE_SAMPLE 64
+#define LARGE_NODE 1024
+
+typedef struct {
+    kd_tree *tree;
+    const stored *points;
+    int32_t *keys, *spare;
+    vec poison;   /* NaN once any coordinate was not finite */
+    vec smallest; /* magnitude other than 0 */
+    kd_poll *poll;
+} builder;
+
+INLINE vec gather(const stored *column, const int32_t *rows, int64_t dims) {
+    return vec_of(column[rows[0] * dims], column[rows[1] * dims], column[rows[2] * dims],
+                  column[rows[3] * dims]);
+}
+
+INLINE double lowest_lane(vec values) { return vec_first(vec_lowest(values)); }
+INLINE double highest_lane(vec values) { return -lowest_lane(vec_mul(values, vec_splat(-1))); }
+
+INLINE int32_t widest_axis(const builder *b, const int32_t *rows, int64_t count, int samples) {
+    const int64_t dims = b->tree->dims;
+    int32_t sample[LARGE_SAMPLE], widest = 0;
+    for (int i = 0; i < samples; i++) sample[i] = rows[sample_position(count, samples, i)];
+    double widest_extent = 0;
+    for (int32_t axis = 0; axis < dims; axis++) {
+        vec low = gather(b->points + axis, sample, dims), high = low;
+        for (int i = VEC_LANES; i < samples; i += VEC_LANES) {
+            vec some = gather(b->points + axis, sample + i, dims);
+            low = vec_min(low, some);
+            high = vec_max(high, some);
+        }
+        double extent = highest_lane(high) - lowest_lane(low);
+        widest = extent > widest_extent ? axis : widest;
+        widest_extent = MAX(extent, widest_extent);
+    }
+    return widest;
+}
+
+/* Keys are offsets from a typical coordinate, so a large common offset costs them no precision. */
+INLINE void make_keys(builder *b, const stored *column, const int32_t *rows, int64_t count,
+                      int64_t real) {
+    const int64_t dims = b->tree->dims;
+    double x = column[rows[real / 4] * dims], y = column[rows[real / 2] * dims],
+           z = column[rows[real / 4 * 3] * dims];
+    double low = MIN(x, y), high = MAX(x, y), capped = MIN(high, z);
+    vec origin = vec_splat(MAX(low, capped));
+    int32_t *keys = b->keys;
+    for (int64_t i = 0; i < count; i += INT_LANES) {
+        vec first = vec_sub(gather(column, rows + i, dims), origin);
+        vec second = vec_sub(gather(column, rows + i + VEC_LANES, dims), origin);
+        ints_store(keys + i, ints_signed_order(ints_high_words(first, second)));
+    }
+    for (int64_t i = real; i < count; i++) keys[i] = INT32_MAX; /* padding stays last */
+}
+
+KERNEL void split_node(builder *b, int64_t node, kd_span span, int64_t left) {
+    kd_tree *tree = b->tree;
+    int32_t *rows = tree->rows + span.first;
+    int64_t real = MIN(span.count, tree->n_rows - span.first);
+    int32_t axis = real >= LARGE_NODE ? widest_axis(b, rows, real, LARGE_SAMPLE)
+                                      : widest_axis(b, rows, real, SMALL_SAMPLE);
+    make_keys(b, b->points + axis, rows, span.count, real);
+    int32_t boundary_row = partition_rows(rows, b->keys, span.count, left, b->spare);
+    tree->split_axes[node] = axis;
+    tree->split_values[node] = b->points[boundary_row * tree->dims + axis];
+}
+
+KERNEL void fill_leaf(builder *b, int64_t first) {
+    kd_tree *tree = b->tree;
+    const int64_t dims = tree->dims;
+    int32_t *rows = tree->rows + first;
+    for (int64_t lane = tree->n_rows - first; lane < BLOCK; lane++) rows[lane] = rows[0];
+    tree->lowest_rows[first / BLOCK] = rows[0];
+    stored *coordinates = (stored *)tree->leaves + first * dims;
+    double *edges = box_edges(tree, dims, first / BLOCK);
+    vec poison = b->poison, smallest = b->smallest;
+    for (int64_t axis = 0; axis < dims; axis++, coordinates += BLOCK, edges += 2 * KD_FANOUT) {
+        vec low = vec_splat(INFINITY), high = vec_splat(-INFINITY), zeros = vec_splat(0);
+        UNROLL
+        for (int lane = 0; lane < BLOCK; lane += VEC_LANES) {
+            vec some = gather(b->points + axis, rows + lane, dims);
+            store_coordinates(coordinates + lane, some);
+            low = vec_min(low, some);
+            high = vec_max(high, some);
+            zeros = vec_or(zeros, vec_sub(some, some));
+            if (DTYPE == KD_FLOAT64)
+                smallest = vec_min(
+                    smallest, vec_add(vec_abs(some), vec_sub(vec_splat(1), vec_nonzero(some))));
+        }
+        poison = vec_or(poison, zeros);
+        edges[0] = lowest_lane(low);
+        edges[KD_FANOUT] = highest_lane(high);
+    }
+    b->poison = poison;
+    b->smallest = smallest;
+}
+
+/* Returns false if interrupted. */
+KERNEL bool grow_node(builder *b, int64_t node, kd_span span, int levels) {
+    if (levels == 0) return true;
+    if (span.height == 0) {
+        fill_leaf(b, span.first);
+        return !interrupted(b->poll, BLOCK * b->tree->dims);
+    }
+    int64_t left = (int64_t)BLOCK << (span.height - 1);
+    if (span.count <= left) { /* the heap is complete and the leaves are not */
+        b->tree->split_axes[node] = 0;
+        b->tree->split_values[node] = INFINITY;
+        return grow_node(b, 2 * node, (kd_span){span.first, span.count, span.height - 1},
+                         levels - 1);
+    }
+    split_node(b, node, span, left);
+    return !interrupted(b->poll, span.count) &&
+           grow_node(b, 2 * node, (kd_span){span.first, left, span.height - 1}, levels - 1) &&
+           grow_node(b, 2 * node + 1,
+                     (kd_span){span.first + left, span.count - left, span.height - 1}, levels - 1);
+}
+
+KERNEL kd_status grow(kd_tree *tree, const kd_points *points, int64_t node, int levels,
+                      int32_t *scratch, bool *has_tiny, kd_poll *poll) {
+    kd_span span = span_of(tree, node);
+    if (span.count == 0) return KD_OK;
+    if (node == KD_ROOT) {
+        int32_t *rows = tree->rows;
+        for (int64_t i = 0, n_rows = tree->n_rows; i < span.count; i++)
+            rows[i] = i < n_rows ? (int32_t)i : 0;
+    }
+    builder b = {tree,         points->coordinates, scratch, scratch + span.count,
+                 vec_splat(0), vec_splat(1),        poll};
+    if (!grow_node(&b, node, span, levels)) return KD_INTERRUPTED;
+    *has_tiny |= lowest_lane(b.smallest) < TINY_COORDINATE;
+    return vec_le(b.poison, vec_splat(0)) == (1 << VEC_LANES) - 1 ? KD_OK : KD_NOT_FINITE;
+}

@@ -1,0 +1,74 @@
+/* Ordering a batch by home leaf, so that consecutive queries find the tree in cache. */
+#include <stdlib.h>
+
+#include "layout.h"
+
+#define DESCENTS 8 /* at once, to hide the latency of each step's dependent loads */
+#define CACHED_BYTES (256 * 1024)
+#define MAX_GROUP_BITS 12
+#define NEARBY_LEAVES 64
+
+ALWAYS_INLINE void descend(const kd_tree *tree, const void *queries, kd_dtype dtype, int count,
+                           int32_t first, kd_visit *visits) {
+    size_t nodes[DESCENTS];
+    UNROLL
+    for (int i = 0; i < count; i++) nodes[i] = KD_ROOT;
+    for (int level = 0; level < tree->depth; level++) {
+        UNROLL
+        for (int i = 0; i < count; i++) {
+            double x = coordinate_at(queries, dtype,
+                                     (first + i) * tree->dims + tree->split_axes[nodes[i]]);
+            nodes[i] = 2 * nodes[i] + (x > tree->split_values[nodes[i]]);
+        }
+    }
+    UNROLL
+    for (int i = 0; i < count; i++) {
+        visits[first + i] = (kd_visit){first + i, (int32_t)(nodes[i] - ((size_t)1 << tree->depth))};
+    }
+}
+
+ALWAYS_INLINE void find_homes(const kd_tree *tree, const void *queries, kd_dtype dtype,
+                              int32_t count, kd_visit *visits) {
+    int32_t done = 0;
+    for (; done + DESCENTS <= count; done += DESCENTS)
+        descend(tree, queries, dtype, DESCENTS, done, visits);
+    for (; done < count; done++) descend(tree, queries, dtype, 1, done, visits);
+}
+
+static bool worth_ordering(const kd_tree *tree, const kd_visit *visits, int32_t count) {
+    if ((size_t)(tree->n_rows * tree->dims) * dtype_size(tree->dtype) <= CACHED_BYTES) return false;
+    int32_t jumps = 0;
+    for (int32_t i = 1; i < count; i++)
+        jumps += abs(visits[i].home - visits[i - 1].home) > NEARBY_LEAVES;
+    return jumps > count / 4 && count > 64;
+}
+
+/* A counting sort on the home's leading bits: few enough groups that their tails stay in cache. */
+static void order_by_home(const kd_tree *tree, const kd_visit *visits, int32_t count,
+                          kd_visit *ordered) {
+    int32_t next[(1 << MAX_GROUP_BITS) + 1];
+    int bits = MIN(tree->depth, MAX_GROUP_BITS);
+    while (1 << bits > count) bits--;
+    int shift = tree->depth - bits;
+    memset(next, 0, ((1u << bits) + 1) * sizeof *next);
+    for (int32_t i = 0; i < count; i++) next[(visits[i].home >> shift) + 1]++;
+    for (int32_t group = 1; group < 1 << bits; group++) next[group] += next[group - 1];
+    for (int32_t i = 0; i < count; i++) ordered[next[visits[i].home >> shift]++] = visits[i];
+}
+
+kd_visit *kd_tree_itinerary(const kd_tree *tree, const kd_points *queries, int64_t start,
+                            int32_t count) {
+    kd_visit *visits = malloc((size_t)count * sizeof *visits);
+    if (!visits) return NULL;
+    const void *window =
+        (const char *)queries->coordinates + start * tree->dims * dtype_size(queries->dtype);
+    if (queries->dtype == KD_FLOAT32)
+        find_homes(tree, window, KD_FLOAT32, count, visits);
+    else
+        find_homes(tree, window, KD_FLOAT64, count, visits);
+    if (!worth_ordering(tree, visits, count)) return visits;
+    kd_visit *ordered = malloc((size_t)count * sizeof *ordered);
+    if (ordered) order_by_home(tree, visits, count, ordered);
+    free(visits);
+    return ordered;
+}

@@ -1,0 +1,44 @@
+/* Where things are in a tree, and the kernels that each instruction set supplies. */
+#ifndef KD_LAYOUT_H
+#define KD_LAYOUT_H
+
+#include "../probe.h"
+#include "../tree.h"
+
+#define FANOUT_BITS 3
+
+typedef struct {
+    int64_t first, count; /* positions in tree->rows, padding included */
+    int height;           /* splits between the node and its leaves */
+} kd_span;
+
+ALWAYS_INLINE kd_span span_of(const kd_tree *tree, int64_t node) {
+    int height = tree->depth;
+    for (int64_t above = node; above > KD_ROOT; above /= 2) height--;
+    int64_t first_leaf = (node << height) - ((int64_t)1 << tree->depth);
+    int64_t leaves = MIN((int64_t)1 << height, tree->n_leaves - first_leaf);
+    return (kd_span){first_leaf * BLOCK, MAX(leaves, 0) * BLOCK, height};
+}
+
+/* A box's lower edge on axis 0. Its upper edge is KD_FANOUT further, and its next axis twice that.
+ */
+ALWAYS_INLINE double *box_edges(const kd_tree *tree, int64_t dims, uint64_t number) {
+    return tree->boxes + number / KD_FANOUT * dims * 2 * KD_FANOUT + number % KD_FANOUT;
+}
+
+typedef struct {
+    kd_status (*grow)(kd_tree *, const kd_points *, int64_t, int, int32_t *, bool *, kd_poll *);
+    kd_status (*search)(const kd_tree *, const kd_question *, const kd_points *, int64_t, int64_t,
+                        kd_poll *);
+} kd_tree_kernels;
+
+/* A query's number within its window, and the leaf where its search starts. */
+typedef struct {
+    int32_t query, home;
+} kd_visit;
+
+/* The order in which to answer `count` queries from `start`, to be freed; NULL without memory. */
+kd_visit *kd_tree_itinerary(const kd_tree *tree, const kd_points *queries, int64_t start,
+                            int32_t count);
+
+#endif

@@ -1,0 +1,8 @@
+#include "../compiler.h"
+
+#ifdef KD_ARM64
+#define KD_ISA_NEON
+#define KERNELS kd_tree_neon_float32
+#define STORES_FLOAT32 1
+#include "kernels.h"
+#endif

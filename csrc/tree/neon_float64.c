@@ -1,0 +1,8 @@
+#include "../compiler.h"
+
+#ifdef KD_ARM64
+#define KD_ISA_NEON
+#define KERNELS kd_tree_neon_float64
+#define STORES_FLOAT32 0
+#include "kernels.h"
+#endif

@@ -1,0 +1,114 @@
+/* The parts of the tree that need no vectors, and the choice of kernels for those that do. */
+#include "layout.h"
+
+extern const kd_tree_kernels kd_tree_portable_float32, kd_tree_portable_float64;
+extern const kd_tree_kernels kd_tree_avx2_float32, kd_tree_avx2_float64;
+extern const kd_tree_kernels kd_tree_neon_float32, kd_tree_neon_float64;
+
+static const kd_tree_kernels *const kernels[][2] = {
+    [KD_PORTABLE] = {&kd_tree_portable_float32, &kd_tree_portable_float64},
+#if defined(KD_X86_64)
+    [KD_AVX2] = {&kd_tree_avx2_float32, &kd_tree_avx2_float64},
+#elif defined(KD_ARM64)
+    [KD_NEON] = {&kd_tree_neon_float32, &kd_tree_neon_float64},
+#endif
+};
+
+static int64_t divide_up(int64_t count, int64_t size) { return (count + size - 1) / size; }
+
+static void *take(uintptr_t *next, int64_t count, size_t size) {
+    uintptr_t start = (*next + CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE;
+    *next = start + (size_t)count * size;
+    return (void *)start;
+}
+
+static uintptr_t lay_out(kd_tree *tree, uintptr_t next) {
+    int64_t padded_rows = tree->n_leaves * BLOCK, n_boxes = tree->level_start[tree->n_levels];
+    tree->leaves = take(&next, padded_rows * tree->dims, dtype_size(tree->dtype));
+    tree->rows = take(&next, padded_rows, sizeof(int32_t));
+    tree->split_values = take(&next, (int64_t)1 << tree->depth, sizeof(double));
+    tree->split_axes = take(&next, (int64_t)1 << tree->depth, sizeof(int32_t));
+    tree->boxes = take(&next, n_boxes * 2 * tree->dims, sizeof(double));
+    tree->lowest_rows = take(&next, n_boxes, sizeof(int32_t));
+    return next;
+}
+
+size_t kd_tree_plan(kd_tree *tree, const kd_points *points) {
+    *tree = (kd_tree){.dtype = points->dtype, .n_rows = points->count, .dims = points->dims};
+    tree->n_leaves = divide_up(points->count, BLOCK);
+    while ((int64_t)1 << tree->depth < tree->n_leaves) tree->depth++;
+    for (int64_t size = tree->n_leaves;; size = divide_up(size, KD_FANOUT)) {
+        int level = tree->n_levels++;
+        tree->level_size[level] = size;
+        tree->level_start[level + 1] =
+            tree->level_start[level] + divide_up(size, KD_FANOUT) * KD_FANOUT;
+        if (size <= KD_FANOUT) break;
+    }
+    return lay_out(tree, 0) + CACHE_LINE;
+}
+
+void kd_tree_place(kd_tree *tree, void *memory) { lay_out(tree, (uintptr_t)memory); }
+
+int64_t kd_tree_scratch_size(const kd_tree *tree, int64_t node) {
+    return 2 * span_of(tree, node).count + BLOCK;
+}
+
+kd_status kd_tree_grow(kd_tree *tree, const kd_points *points, int64_t node, int levels,
+                       int32_t *scratch, bool *has_tiny, kd_poll *poll) {
+    return kernels[kd_isa_in_use()][tree->dtype]->grow(tree, points, node, levels, scratch,
+                                                       has_tiny, poll);
+}
+
+static void enclose_children(kd_tree *tree, int level, int64_t parent) {
+    int64_t number = tree->level_start[level] + parent;
+    int64_t first_child = tree->level_start[level - 1] + parent * KD_FANOUT;
+    double *edges = box_edges(tree, tree->dims, number);
+    const double *children = box_edges(tree, tree->dims, first_child);
+    for (int64_t edge = 0; edge < 2 * tree->dims; edge++, children += KD_FANOUT) {
+        double extreme = children[0];
+        for (int i = 1; i < KD_FANOUT; i++)
+            extreme = edge % 2 ? MAX(extreme, children[i]) : MIN(extreme, children[i]);
+        edges[edge * KD_FANOUT] = extreme;
+    }
+    int32_t lowest = INT32_MAX;
+    for (int i = 0; i < KD_FANOUT; i++) lowest = MIN(lowest, tree->lowest_rows[first_child + i]);
+    tree->lowest_rows[number] = lowest;
+}
+
+/* Searches skip the boxes that pad a level; as copies they leave their parent's box tight. */
+static void pad_level(kd_tree *tree, int level) {
+    int64_t last = tree->level_start[level] + tree->level_size[level] - 1;
+    for (int64_t number = last + 1; number < tree->level_start[level + 1]; number++) {
+        double *edges = box_edges(tree, tree->dims, number);
+        for (int64_t edge = 0; edge < 2 * tree->dims; edge++)
+            edges[edge * KD_FANOUT] = edges[edge * KD_FANOUT - 1];
+        tree->lowest_rows[number] = INT32_MAX;
+    }
+}
+
+void kd_tree_finish(kd_tree *tree) {
+    for (int level = 0; level < tree->n_levels; level++) {
+        for (int64_t i = 0; level > 0 && i < tree->level_size[level]; i++)
+            enclose_children(tree, level, i);
+        pad_level(tree, level);
+    }
+}
+
+kd_status kd_tree_search(const kd_tree *tree, const kd_question *question, const kd_points *queries,
+                         int64_t start, int64_t stop, kd_poll *poll) {
+    return kernels[kd_isa_in_use()][tree->dtype]->search(tree, question, queries, start, stop,
+                                                         poll);
+}
+
+void kd_tree_copy_points(const kd_tree *tree, void *points) {
+    for (int64_t position = 0; position < tree->n_rows; position++) {
+        int64_t from = position / BLOCK * BLOCK * tree->dims + position % BLOCK;
+        int64_t to = tree->rows[position] * tree->dims;
+        for (int64_t axis = 0; axis < tree->dims; axis++, from += BLOCK, to++) {
+            if (tree->dtype == KD_FLOAT32)
+                ((float *)points)[to] = ((const float *)tree->leaves)[from];
+            else
+                ((double *)points)[to] = ((const double *)tree->leaves)[from];
+        }
+    }
+}

@@ -14,3 +14,9 @@ def shares(
     divisors: NDArray[np.float64] | None,
     out: NDArray[np.float64],
 ) -> int: ...
+def means(
+    responses: NDArray[np.float64],
+    neighbors: NDArray[np.intp],
+    weights: NDArray[np.float64] | None,
+    out: NDArray[np.float64],
+) -> int: ...

@@ -74,6 +74,39 @@ def shares(
     return vacant
 
 
+def means(
+    const double[:, ::1] responses,
+    const Py_ssize_t[:, ::1] neighbors,
+    const double[:, ::1] weights,
+    double[:, :, ::1] out,
+):
+    """Write the neighbours' mean response after each, or only the last if ``out.shape[1]`` is 1.
+
+    Returns the first row whose first output rests on no weight at all, or -1.
+    """
+    cdef Py_ssize_t n = neighbors.shape[0], k = neighbors.shape[1], width = responses.shape[1]
+    cdef Py_ssize_t row, i, vacant = -1
+    cdef const Py_ssize_t *flat = &neighbors[0, 0]
+    cdef size_t largest = 0
+    _check_shape(weights, n, k)
+    if out.shape[0] != n or (out.shape[1] != 1 and out.shape[1] != k) or out.shape[2] != width:
+        raise ValueError("out does not match neighbors")
+    with nogil:
+        for i in range(n * k):
+            largest = max(largest, <size_t>flat[i])
+    if largest >= <size_t>responses.shape[0]:
+        raise ValueError("a neighbour has no response")
+    with nogil:
+        for row in range(n):
+            for i in range(width):
+                if not _mean(
+                    &responses[0, i], width, &neighbors[row, 0], _row(weights, row), k,
+                    &out[row, 0, i], out.shape[1] > 1,
+                ) > 0 and vacant < 0:
+                    vacant = row
+    return vacant
+
+
 cdef inline void _lead_by_count(
     const int32_t *labels, Py_ssize_t k, int64_t *counts, int32_t *out, Py_ssize_t step
 ) noexcept nogil:
@@ -138,6 +171,25 @@ cdef inline double _share(
     return whole
 
 
+cdef inline double _mean(
+    const double *responses, Py_ssize_t width, const Py_ssize_t *neighbors, const double *weights,
+    Py_ssize_t k, double *out, bint running,
+) noexcept nogil:
+    """Returns the weight behind the first output."""
+    cdef double total = 0, mass = 0, weight
+    cdef Py_ssize_t j
+    for j in range(k):
+        weight = weights[j] if weights else 1
+        total += weight * responses[neighbors[j] * width]
+        mass += weight
+        if running:
+            out[j * width] = total / mass
+    if running:
+        return weights[0] if weights else 1
+    out[0] = total / mass
+    return mass
+
+
 cdef inline const double *_row(const double[:, ::1] values, Py_ssize_t row) noexcept nogil:
     return NULL if values is None else &values[row, 0]
 
@@ -152,15 +204,19 @@ cdef int _check(
     cdef Py_ssize_t n = labels.shape[0], k = labels.shape[1], i
     cdef const int32_t *flat = &labels[0, 0]
     cdef uint32_t largest = 0
-    if k == 0:
-        raise ValueError("a vote needs at least one neighbour")
-    if weights is not None and (weights.shape[0] != n or weights.shape[1] != k):
-        raise ValueError("weights do not match labels")
-    if divisors is not None and (divisors.shape[0] != n or divisors.shape[1] != k):
-        raise ValueError("divisors do not match labels")
+    _check_shape(weights, n, k)
+    _check_shape(divisors, n, k)
     with nogil:
         for i in range(n * k):
             largest = max(largest, <uint32_t>flat[i])
     if largest >= n_classes or largest >> 31:
         raise ValueError("a label is not one of the classes")
+    return 0
+
+
+cdef int _check_shape(const double[:, ::1] values, Py_ssize_t n, Py_ssize_t k) except -1:
+    if k == 0:
+        raise ValueError("a vote needs at least one neighbour")
+    if values is not None and (values.shape[0] != n or values.shape[1] != k):
+        raise ValueError("there must be one weight for each neighbour")
     return 0

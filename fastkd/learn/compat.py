@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 HAVE_SKLEARN = find_spec("sklearn") is not None
 
 if HAVE_SKLEARN and not TYPE_CHECKING:
+    from sklearn import get_config
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, TransformerMixin
     from sklearn.exceptions import DataConversionWarning, NotFittedError
 else:
@@ -16,6 +17,7 @@ else:
         NotFittedError,
         RegressorMixin,
         TransformerMixin,
+        get_config,
     )
 
 __all__ = [
@@ -26,4 +28,5 @@ __all__ = [
     "NotFittedError",
     "RegressorMixin",
     "TransformerMixin",
+    "get_config",
 ]

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastkd.learn.targets import Codes
+from fastkd.learn.validation import Array
 from fastkd.search.arrays import Floats
 
 
@@ -17,6 +19,27 @@ class ClassTotals(NamedTuple):
     actual: Floats
     predicted: Floats
     right: Floats
+
+
+def column_sums(values: Array, weights: Floats | None) -> Floats:
+    """The weighted sum of ``values`` over its first axis."""
+    sums: Floats
+    if weights is None:
+        sums = values.sum(axis=0, dtype=np.int32 if values.dtype == bool else None)
+    else:
+        sums = np.einsum("i,i...->...", weights, values)
+    return sums
+
+
+def class_totals(actual: Codes, predicted: Codes, n_classes: int, weights: Floats | None) -> Floats:
+    """The fields of `ClassTotals`, stacked, for each column of ``predicted``."""
+    totals = np.empty((3, predicted.shape[1], n_classes))
+    totals[0] = np.bincount(actual, weights, n_classes)
+    for j, column in enumerate(predicted.T):
+        totals[1, j] = np.bincount(column, weights, n_classes)
+        right = column == actual
+        totals[2, j] = np.bincount(actual, right if weights is None else right * weights, n_classes)
+    return totals
 
 
 def _ratio(part: Floats, whole: Floats) -> Floats:

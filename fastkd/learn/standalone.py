@@ -60,6 +60,11 @@ class TransformerMixin:
         return self.fit(X, y, **fit_params).transform(X)
 
 
+def get_config() -> dict[str, Any]:
+    """scikit-learn's global settings, of which there are none."""
+    return {}
+
+
 def _defaults(estimator_type: type) -> dict[str, Any]:
     parameters = inspect.signature(estimator_type).parameters
     return {name: parameter.default for name, parameter in parameters.items()}

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from fastkd.search.arrays import Floats, Indices
+from fastkd.search.arrays import Floats, Indices, as_points, require_matrix
 
 Array: TypeAlias = NDArray[Any]
 #: Anything with a two-dimensional ``shape`` that ``take_rows`` can slice.
@@ -53,13 +53,12 @@ def is_sparse(X: Any) -> bool:
 def as_table(X: Any) -> Table:
     """``X`` with at least one row and one column. What can be sliced is not read or copied."""
     if not (hasattr(X, "shape") and (hasattr(X, "__getitem__") or is_sparse(X))):
-        X = np.asarray(X)
+        X = as_points(X, "X")
     shape = X.shape
-    if len(shape) != 2:
-        raise ValueError(
-            f"Expected 2D array, got {len(shape)}D array instead. Reshape your data with "
-            "X.reshape(-1, 1) if it has one feature, or X.reshape(1, -1) if it is one sample."
-        )
+    if len(shape) > 2:
+        raise ValueError(f"Found array with dim {len(shape)}, but X must have two dimensions")
+    if len(shape) < 2:
+        require_matrix(shape, "X")
     if 0 in shape:
         lacking = "feature" if shape[0] else "sample"
         raise ValueError(
@@ -91,9 +90,7 @@ def as_sample_weight(sample_weight: Any, n_rows: int) -> Floats | None:
     """A private copy of the rows' weights: finite, non-negative and not all zero."""
     if sample_weight is None:
         return None
-    if np.ma.is_masked(sample_weight) or np.iscomplexobj(np.asarray(sample_weight)):
-        raise ValueError("sample_weight must hold real numbers, none of them masked")
-    weights = np.asarray(sample_weight, dtype=np.float64)
+    weights = as_points(sample_weight, "sample_weight").astype(np.float64, copy=False)
     if weights.shape not in ((), (n_rows,)):
         raise ValueError(f"sample_weight has shape {weights.shape}, expected ({n_rows},)")
     weights = np.broadcast_to(weights, n_rows)

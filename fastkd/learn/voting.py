@@ -110,7 +110,7 @@ class Electorate(NamedTuple):
         """The labels, weights and divisors that the tally adds up."""
         labels = self.codes.take(neighbors)
         if weights is not None or self.row_weights is not None:
-            weights = with_row_weights(weights, self.row_weights, neighbors)
+            weights = _with_row_weights(weights, self.row_weights, neighbors)
         divisors = None if self.class_divisors is None else self.class_divisors.take(labels)
         if self.class_sizes is not None:
             return labels, *_within_quotas(labels, weights, divisors, self.class_sizes)
@@ -176,7 +176,37 @@ def _within_quotas(
     return weights * counted, np.where(consulted > 0, consulted, 1.0)
 
 
-def with_row_weights(
+class Responses(NamedTuple):
+    """The training rows as sources of a weighted mean."""
+
+    #: One column for each output.
+    values: Floats
+    row_weights: Floats | None = None
+
+    def means(
+        self,
+        neighbors: Indices,
+        weights: Floats | None = None,
+        rows: RowNumbers | None = None,
+        out: Floats | None = None,
+    ) -> Floats:
+        """Each query's mean response, one column for each output."""
+        if out is None:
+            out = np.empty((len(neighbors), self.values.shape[1]))
+        weights = _with_row_weights(weights, self.row_weights, neighbors)
+        vacant = _tally.means(self.values, np.ascontiguousarray(neighbors), weights, out[:, None])
+        if vacant >= 0:
+            raise _no_weight(vacant, rows)
+        return out
+
+    def running_means(self, neighbors: Indices, weights: Floats | None = None) -> Floats | None:
+        """At ``[:, j]``, the means over the first ``j + 1`` neighbours; None if one has no weight."""
+        out = np.empty((*neighbors.shape, self.values.shape[1]))
+        weights = _with_row_weights(weights, self.row_weights, neighbors)
+        return out if _tally.means(self.values, neighbors, weights, out) < 0 else None
+
+
+def _with_row_weights(
     weights: Floats | None, row_weights: Floats | None, neighbors: Indices
 ) -> Floats | None:
     """``weights`` times each neighbour's own weight. None stands for ones."""
@@ -188,29 +218,9 @@ def with_row_weights(
     return product
 
 
-def average(
-    responses: Floats, neighbors: Indices, weights: Floats | None, rows: RowNumbers | None = None
-) -> Floats:
-    """The weighted mean of one output's ``responses`` over each query's neighbours."""
-    values = responses.take(neighbors)
-    if weights is None:
-        return _row_sums(values) / neighbors.shape[1]
-    totals = _row_sums(weights)
-    if not totals.all():
-        raise _no_weight(int(totals.argmin()), rows)
-    values *= weights
-    return _row_sums(values) / totals
-
-
-def _row_sums(values: Floats) -> Floats:
-    # On short rows einsum is several times as fast as sum(axis=1).
-    sums: Floats = np.einsum("ij->i", values)
-    return sums
-
-
 def _no_weight(position: int, rows: RowNumbers | None) -> ValueError:
+    where = "" if rows is None else f" The first is row {rows[position]}."
     return ValueError(
-        "All neighbors of some sample is getting zero weights"
-        + ("" if rows is None else f", first in row {rows[position]}")
-        + ". Change weights or class_weight so that every sample has a vote."
+        "All neighbors of some sample is getting zero weights. Please modify 'weights' to avoid "
+        f"this case if you are using a user-defined function, or else 'class_weight'.{where}"
     )

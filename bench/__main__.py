@@ -11,7 +11,6 @@ import re
 import sys
 from pathlib import Path
 
-import fastkd
 from bench import data, results, rows
 from bench.cases import ROWS, Case, Figure
 from bench.timing import distribution, race, version
@@ -63,22 +62,15 @@ def main() -> int:
     saved = json.loads(arguments.reuse.read_text())["results"] if arguments.reuse else []
     earlier = {(result["row"], result["case"]): result for result in saved}
 
-    run = {"machine": results.describe_machine(), "results": []}
-    fastkd.show_config()
-    print(*results.machine_lines(run["machine"]), "", results.HEADER, sep="\n")
+    report = results.Report(arguments.save, arguments.verbose)
     for row in arguments.rows:
         print(row)
         for case in ROWS[row].cases():
             if re.search(arguments.case, case.name):
-                result = measure(row, case, arguments.peer, earlier)
-                print(*results.lines(result, arguments.verbose), sep="\n", flush=True)
-                run["results"].append(result)
-                if arguments.save:  # after every case, so that Ctrl-C loses nothing
-                    arguments.save.write_text(json.dumps(run, indent=1) + "\n")
-    print(f"\n{results.LEGEND}")
+                report.add(measure(row, case, arguments.peer, earlier))
     if data.missing:
-        print(f"Skipped for want of data (see --data): {', '.join(sorted(data.missing))}")
-    return int(any(map(results.failed, run["results"])))
+        print(f"\nSkipped for want of data (see --data): {', '.join(sorted(data.missing))}")
+    return report.finish()
 
 
 if __name__ == "__main__":

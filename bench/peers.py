@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-import fastkd
 from bench.cases import Case, Timed
 
 
@@ -43,17 +42,19 @@ def _flat_index(faiss: Any, points: np.ndarray) -> Any:
     return index
 
 
-def _estimator(module: str, **parameters: Any) -> Library:
+def estimator(module: str, labels: np.ndarray | None = None, **parameters: Any) -> Library:
+    """A scikit-learn style ``NearestNeighbors``, or a classifier if there are ``labels``."""
+    name = "NearestNeighbors" if labels is None else "KNeighborsClassifier"
     return Library(
         module,
-        lambda library, X: library.NearestNeighbors(**parameters).fit(X),
+        lambda library, X: getattr(library, name)(**parameters).fit(X, labels),
         lambda model, Q, k: model.kneighbors(Q, k),
         convert=(lambda points: points) if module == "fastkd" else _as_floats,
     )
 
 
-OUR_TREE = Library(fastkd.__name__, lambda library, X: library.KDTree(X), _query)
-OUR_ESTIMATOR = _estimator(fastkd.__name__)
+OUR_TREE = Library("fastkd", lambda library, X: library.KDTree(X), _query)
+OUR_ESTIMATOR = estimator("fastkd")
 
 TREES = {
     "scipy": Library("scipy.spatial", lambda library, X: library.cKDTree(X), _query),
@@ -84,8 +85,8 @@ TREES = {
 }
 
 SCANS = {
-    "scikit-learn brute": _estimator("sklearn.neighbors", algorithm="brute"),
-    "scikit-learn-intelex brute": _estimator("sklearnex.neighbors", algorithm="brute", n_jobs=1),
+    "scikit-learn brute": estimator("sklearn.neighbors", algorithm="brute"),
+    "scikit-learn-intelex brute": estimator("sklearnex.neighbors", algorithm="brute", n_jobs=1),
     "faiss-cpu": Library(
         "faiss",
         _flat_index,
@@ -96,10 +97,8 @@ SCANS = {
 }
 
 TREE_ESTIMATORS = {
-    "scikit-learn kd_tree": _estimator("sklearn.neighbors", algorithm="kd_tree"),
-    "scikit-learn-intelex kd_tree": _estimator(
-        "sklearnex.neighbors", algorithm="kd_tree", n_jobs=1
-    ),
+    "scikit-learn kd_tree": estimator("sklearn.neighbors", algorithm="kd_tree"),
+    "scikit-learn-intelex kd_tree": estimator("sklearnex.neighbors", algorithm="kd_tree", n_jobs=1),
 }
 
 

@@ -1,0 +1,146 @@
+"""Draw the README's chart and fill the tables of docs/benchmarks.md from saved runs."""
+
+import argparse
+import itertools
+import json
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from matplotlib import rc_context, ticker
+from matplotlib.figure import Figure
+
+from bench import results
+from bench.results import Comparison, Result, duration, number
+
+DOCS = Path(__file__).parents[1] / "docs"
+NOT_AGAINST_PEERS = ("threads",)
+
+
+def by_row(run: list[Result]) -> dict[str, list[Comparison]]:
+    """Each row's comparisons with the fastest peer."""
+    rows: dict[str, list[Comparison]] = {}
+    for result in run:
+        if result.get("peers"):
+            rows.setdefault(result["row"], []).append(next(results.comparisons(result)))
+    return rows
+
+
+def spread(cases: list[Comparison]) -> str:
+    """The lowest and highest ratio."""
+    ratios = sorted(case.ratio for case in cases)
+    return " to ".join(dict.fromkeys(f"{number(ratio, 2)}x" for ratio in (ratios[0], ratios[-1])))
+
+
+def draw(run: dict, path: Path) -> None:
+    """One dot a case, on a logarithmic axis."""
+    rows = {r: c for r, c in by_row(run["results"]).items() if r not in NOT_AGAINST_PEERS}
+    figure = Figure(figsize=(8, 1.3 + 0.3 * len(rows)), layout="constrained")
+    axes = figure.subplots()
+    for y, cases in enumerate(rows.values()):
+        ratios = [case.ratio for case in cases]
+        axes.hlines(y, min(ratios), max(ratios), color="#c6dbef", linewidth=7, capstyle="round")
+        axes.plot(ratios, [y] * len(ratios), "o", color="#08519c", markersize=4)
+        axes.text(1.01, y, spread(cases), transform=axes.get_yaxis_transform(), va="center")
+    axes.axvline(1, color="#a50f15", linewidth=1)
+    axes.set(xscale="log", yticks=range(len(rows)), yticklabels=rows, ylim=(len(rows) - 0.4, -0.6))
+    axes.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
+    axes.xaxis.set_major_formatter(lambda ratio, _: f"{number(ratio)}x")
+    axes.minorticks_off()
+    axes.tick_params(length=0, labelsize=9)
+    axes.grid(axis="x", color="#e5e5e5")
+    axes.set_axisbelow(True)
+    axes.spines[:].set_visible(False)
+    axes.set_title("Times as fast as the fastest other library", loc="left", fontweight="bold")
+    axes.set_xlabel("One dot a case. One thread; {cpu}; {isa}.".format(**run["machine"]))
+    with rc_context({"svg.hashsalt": "fastkd"}):  # so that the same run gives the same file
+        figure.savefig(path, metadata={"Date": None})
+
+
+def table(header: str, rows: Iterable[Iterable[str]]) -> str:
+    """A Markdown table under comma-separated column names."""
+    names = header.split(", ")
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in (names, ["---"] * len(names), *rows))
+
+
+def comparison_table(run: Iterable[Result]) -> str:
+    """Every comparison in the results."""
+    return table(
+        "Case, fastkd, Fastest peer, Its time, Ratio, Floor, Goal",
+        (
+            (
+                one.case,
+                duration(one.seconds),
+                re.sub(r"([*~])", r"\\\1", one.peer),
+                duration(one.peer_seconds),
+                f"{number(one.ratio)}x" + f" ({one.verdict.lower()})" * one.failed,
+                number(one.floor),
+                number(one.goal),
+            )
+            for result in run
+            for one in results.comparisons(result)
+        ),
+    )
+
+
+def figure_table(run: Iterable[Result]) -> str:
+    """Every measurement of fastkd alone."""
+    return table(
+        "Case, Measured, Limit",
+        (
+            (
+                result["case"],
+                f"{number(result['value'])} {result['unit']}",
+                number(result["limit"]) + " (exceeded)" * results.failed(result),
+            )
+            for result in run
+        ),
+    )
+
+
+def rows_section(run: dict) -> str:
+    """The machine, then a table for each row."""
+    parts = [f"{line}." for line in results.machine_lines(run["machine"])]
+    for row, group in itertools.groupby(run["results"], lambda result: result["row"]):
+        parts.append(f"### {row.capitalize()}")
+        for alone, cases in itertools.groupby(group, lambda result: "value" in result):
+            parts.append(figure_table(cases) if alone else comparison_table(cases))
+    return "\n\n".join(parts)
+
+
+def survey_section(run: dict) -> str:
+    """The survey's median and its ten worst cases."""
+    judged = results.worst_first(run["results"])
+    ratios = sorted(case.ratio for case in by_row(run["results"])["survey"])
+    return (
+        f"Seed {run['seed']}: {len(run['results'])} draws, with a median ratio of "
+        f"{number(ratios[len(ratios) // 2])}x. {sum(map(results.failed, judged))} missed their "
+        f"floor. The ten that stood lowest against it:\n\n{comparison_table(judged[:10])}"
+    )
+
+
+def fill(page: Path, name: str, text: str) -> None:
+    """Replace what stands between ``<!-- name -->`` and ``<!-- end -->``."""
+    before, start, rest = page.read_text().partition(f"<!-- {name} -->")
+    _, end, after = rest.partition("<!-- end -->")
+    page.write_text(f"{before}{start}\n{text}\n{end}{after}")
+
+
+def main() -> None:
+    """Publish the runs named on the command line."""
+    parser = argparse.ArgumentParser("python -m bench.publish", description=__doc__)
+    parser.add_argument("--rows", type=Path, metavar="JSON", help="saved by python -m bench")
+    parser.add_argument("--survey", type=Path, metavar="JSON", help="saved by bench.survey")
+    parser.add_argument("--chart", type=Path, default=DOCS / "speed.svg", help="SVG or PNG")
+    arguments = parser.parse_args()
+    page = DOCS / "benchmarks.md"
+    if arguments.rows:
+        run = json.loads(arguments.rows.read_text())
+        draw(run, arguments.chart)
+        fill(page, "rows", rows_section(run))
+    if arguments.survey:
+        fill(page, "survey", survey_section(json.loads(arguments.survey.read_text())))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Random jobs that nobody tuned for. Run ``python -m bench.survey --help``."""

@@ -1,0 +1,146 @@
+"""Time random jobs against the fastest peer, and list the worst first.
+
+A batch of 1,000 queries or more should be twice as fast as any peer, and a smaller one as fast,
+one-row calls aside. Each contender runs in a forked process, which is ended if it stalls.
+"""
+
+import argparse
+import functools
+import importlib
+import itertools
+import json
+import math
+import multiprocessing
+import time
+import warnings
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from bench import peers, results
+from bench.cases import close
+from bench.survey.contenders import contenders
+from bench.survey.draws import Draw, draw
+from bench.timing import MAX_ROUNDS, Runner, distribution, version
+
+SECONDS_A_SAMPLE = 1.0  # a longer job is timed on its leading queries and scaled up
+SECONDS_A_CONTENDER = 25.0  # build included
+HOPELESS = 4  # a peer this many times slower than the best so far is dropped early
+CHECKED_ROWS = 8
+
+
+class Outcome(NamedTuple):
+    """A contender's time for the whole job, and its distances for the first queries."""
+
+    seconds: float
+    scaled: bool
+    distances: Any
+
+
+def time_job(job: Draw, library: peers.Library, X: Any, Q: Any, to_beat: float) -> Outcome:
+    """Time ever longer leading parts of the batch, until it is whole or the answer is plain."""
+    build, Q = peers.builder(library, X), library.convert(Q)
+    index = build()
+    distances = library.distances(library.query(index, Q[:CHECKED_ROWS], job.k))
+
+    def search(queries: Any) -> Any:
+        if job.interface == "predict":
+            return index.predict(queries)
+        return library.query(index, queries, job.k)
+
+    rows = min(32, len(Q))
+    while True:
+        runner = Runner(functools.partial(search, Q[:rows]))
+        hopeless = runner.seconds > 0.1 and runner.seconds * len(Q) / rows > HOPELESS * to_beat
+        if rows == len(Q) or hopeless or runner.seconds > SECONDS_A_SAMPLE / 2:
+            break
+        affordable = int(rows * SECONDS_A_SAMPLE / runner.seconds)
+        rows = min(len(Q), 8 * rows, affordable)
+    remainder = runner.seconds * (len(Q) - rows) / rows
+    if job.interface == "fit + kneighbors" and not hopeless:
+        runner = Runner(lambda: library.query(build(), Q[:rows], job.k))
+    for _ in range(MAX_ROUNDS):
+        if not hopeless and runner.spent < SECONDS_A_SAMPLE / 2:
+            runner.sample()
+    return Outcome(runner.seconds + remainder, rows < len(Q), distances)
+
+
+def contained(*arguments: Any) -> Outcome | str:
+    """``time_job`` in a child process, or the reason why it gave no result."""
+    context = multiprocessing.get_context("fork")
+    receiver, sender = context.Pipe(duplex=False)
+
+    def child() -> None:
+        warnings.simplefilter("ignore")
+        try:
+            sender.send(time_job(*arguments))
+        except Exception as error:  # peers refuse some jobs, each in its own way
+            sender.send(repr(error)[:100])
+
+    process = context.Process(target=child)
+    process.start()
+    sender.close()
+    try:
+        return receiver.recv() if receiver.poll(SECONDS_A_CONTENDER) else "out of time"
+    except EOFError:
+        return "crashed"
+    finally:
+        process.kill()
+        process.join()
+
+
+def run(job: Draw) -> results.Result:
+    """Race one job."""
+    X, Q = job.generate()
+    our_library, libraries = contenders(job, X)
+
+    def attempt(library: peers.Library, to_beat: float) -> Outcome | str:
+        # Imported here, so that not every child has to.
+        getattr(importlib.import_module(library.module), "NearestNeighbors", None)
+        return contained(job, library, X, Q, to_beat)
+
+    ours = attempt(our_library, math.inf)
+    if isinstance(ours, str):
+        raise SystemExit(f"fastkd failed on seed {job.seed}, {job}: {ours}")
+    finished: dict[str, Outcome] = {}
+    gave_up = {}
+    for name, library in libraries.items():
+        if version(distribution(name)):
+            best = min((outcome.seconds for outcome in finished.values()), default=math.inf)
+            outcome = attempt(library, best)
+            (gave_up if isinstance(outcome, str) else finished)[name] = outcome
+    return {
+        "row": "survey",
+        "case": str(job),
+        "target": (2 if job.batch >= 1000 else 1 if job.batch > 1 else None, None),
+        "seconds": ours.seconds,
+        "peers": {name: outcome.seconds for name, outcome in finished.items()},
+        "differing": [n for n, got in finished.items() if not close(ours.distances, got.distances)],
+        "scaled": [name for name, outcome in finished.items() if outcome.scaled or ours.scaled],
+        "gave_up": gave_up,
+    }
+
+
+def main() -> int:
+    """Draw jobs until the time is up."""
+    parser = argparse.ArgumentParser("python -m bench.survey", description=__doc__)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--minutes", type=float, default=5, help="start no job after this long")
+    parser.add_argument("--only", type=int, nargs="+", metavar="N", help="run just these draws")
+    parser.add_argument("--save", type=Path, metavar="JSON", help="write the results here")
+    parser.add_argument("-v", "--verbose", action="store_true", help="show every peer's time")
+    arguments = parser.parse_args()
+
+    report = results.Report(arguments.save, arguments.verbose, width=88, seed=arguments.seed)
+    deadline = time.monotonic() + 60 * arguments.minutes
+    for number in arguments.only or itertools.count():
+        report.add(run(draw(arguments.seed, number)))
+        if time.monotonic() > deadline:
+            break
+    print(f"\nThe worst of {len(report.results)} draws, by ratio over floor")
+    for result in results.worst_first(report.results)[:10]:
+        report.show(result)
+    return report.finish()
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

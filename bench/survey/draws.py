@@ -1,0 +1,99 @@
+"""Drawing a job at random, and generating its data."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from bench import data
+
+MAX_NUMBERS = 30_000_000  # in the points, in the queries, or in the answer
+
+POWERS = {"euclidean": 2, "manhattan": 1, "chebyshev": math.inf, "minkowski": 3}
+OTHER_METRICS = ("cosine", "correlation", "seuclidean", "mahalanobis", "hamming", "haversine")
+INTERFACES = ("KDTree.query", "kneighbors", "predict", "fit + kneighbors")
+
+
+def _clustered(rng, n, d):
+    cluster = rng.integers(50, size=n)
+    widths = 10 ** rng.uniform(-3, -1, (50, 1))
+    return rng.random((50, d))[cluster] + widths[cluster] * rng.standard_normal((n, d))
+
+
+def _surface(rng, n, d):
+    return np.sin(rng.random((n, 2)) @ rng.normal(0, 3, (2, d)) + rng.uniform(0, 6, d))
+
+
+def _low_rank(rng, n, d):
+    rank = max(1, round(math.sqrt(d)))
+    signal = rng.standard_normal((n, rank)) @ rng.standard_normal((rank, d))
+    return signal + 0.01 * rng.standard_normal((n, d))
+
+
+DISTRIBUTIONS = {
+    "uniform": lambda rng, n, d: rng.random((n, d)),
+    "clustered": _clustered,
+    "surface": _surface,
+    "heavy-tailed": lambda rng, n, d: rng.standard_t(2, (n, d)),
+    "grid": lambda rng, n, d: rng.integers(max(3, round(n ** (1 / d))), size=(n, d)) + 1.0,
+    "low-rank": _low_rank,
+}
+
+
+class Draw(NamedTuple):
+    """One job. ``seed`` and ``number`` determine the rest."""
+
+    seed: int
+    number: int
+    interface: str
+    metric: str
+    distribution: str
+    dtype: str
+    n: int
+    d: int
+    k: int
+    batch: int
+
+    def __str__(self) -> str:
+        return (
+            f"#{self.number} {self.interface}, {self.metric}, {self.distribution} "
+            f"{data.count(self.n)} x {self.d} {self.dtype}, k={self.k}, "
+            f"batch {data.count(self.batch)}"
+        )
+
+    def generate(self) -> tuple[np.ndarray, np.ndarray]:
+        """The points and the queries, from one distribution."""
+        rng = np.random.default_rng([self.seed, self.number, 1])
+        points = DISTRIBUTIONS[self.distribution](rng, self.n + self.batch, self.d)
+        if self.metric == "haversine":
+            points *= 1.5 / np.abs(points).max()
+        X, Q = np.split(points.astype(self.dtype), [self.n])
+        return X, X if self.interface == "fit + kneighbors" else Q
+
+
+def draw(seed: int, number: int) -> Draw:
+    """Sizes are log-uniform, and half of the jobs are Euclidean."""
+    rng = np.random.default_rng([seed, number])
+
+    def pick(options):
+        return options[rng.integers(len(options))]
+
+    def log_uniform(low, high):
+        return round(math.exp(rng.uniform(math.log(low), math.log(high))))
+
+    interface = pick(INTERFACES)
+    metrics = tuple(POWERS) + (() if interface == "KDTree.query" else OTHER_METRICS)
+    metric = "euclidean" if rng.random() < 0.5 else pick(metrics[1:])
+    distribution = "grid" if metric == "hamming" else pick(tuple(DISTRIBUTIONS))
+    # Fewer axes leave the angular metrics nothing but ties.
+    d = 2 if metric == "haversine" else log_uniform(3 if metric in OTHER_METRICS[:2] else 1, 1000)
+    n = log_uniform(100, min(10_000_000, MAX_NUMBERS // d))
+    if metric == "mahalanobis":  # the peers need a covariance that they can invert
+        distribution = "low-rank" if distribution == "surface" else distribution
+        n = max(n, 4 * d)
+    k = log_uniform(1, min(n, 1000 if rng.random() < 0.2 else 30))
+    batch = log_uniform(1, min(1_000_000, MAX_NUMBERS // max(d, k)))
+    if interface == "fit + kneighbors":
+        n = batch = max(k, min(n, MAX_NUMBERS // k, 1_000_000))
+    dtype = pick(("float64", "float32"))
+    return Draw(seed, number, interface, metric, distribution, dtype, n, d, k, batch)

@@ -50,7 +50,7 @@ ALWAYS_INLINE int load_query(const kd_points *points, int64_t dims, int64_t row,
 /* The KD_LP distance to a point whose coordinates are `stride` apart. */
 double kd_power_distance(const kd_probe *probe, const void *point, kd_dtype dtype, int64_t stride);
 
-#define WORK_BETWEEN_CHECKS (1 << 23)
+#define WORK_BETWEEN_CHECKS (1 << 20)
 
 /* Counts `work` more coordinates, and now and then asks whether to stop. */
 ALWAYS_INLINE bool interrupted(kd_poll *poll, int64_t work) {

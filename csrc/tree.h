@@ -40,11 +40,12 @@ size_t kd_tree_plan(kd_tree *tree, const kd_points *points);
 void kd_tree_place(kd_tree *tree, void *memory);
 
 /* Splits `node` for `levels` levels, or down to its leaves, which it then fills.
- * `scratch` holds kd_tree_scratch_size integers. Sets *has_tiny, and never clears it. */
+ * `scratch` holds kd_tree_scratch_size integers. Pass on to kd_tree_finish whether any call set
+ * *has_tiny (values.h). */
 int64_t kd_tree_scratch_size(const kd_tree *tree, int64_t node);
 kd_status kd_tree_grow(kd_tree *tree, const kd_points *points, int64_t node, int levels,
-                       int32_t *scratch, bool *has_tiny, kd_poll *poll);
-void kd_tree_finish(kd_tree *tree);
+                       int32_t *scratch, int *has_tiny, kd_poll *poll);
+void kd_tree_finish(kd_tree *tree, bool has_tiny);
 
 /* Answers queries `start` up to `stop`. */
 kd_status kd_tree_search(const kd_tree *tree, const kd_question *question, const kd_points *queries,

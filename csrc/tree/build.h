@@ -126,7 +126,7 @@ KERNEL bool grow_node(builder *b, int64_t node, kd_span span, int levels) {
 }
 
 KERNEL kd_status grow(kd_tree *tree, const kd_points *points, int64_t node, int levels,
-                      int32_t *scratch, bool *has_tiny, kd_poll *poll) {
+                      int32_t *scratch, int *has_tiny, kd_poll *poll) {
     kd_span span = span_of(tree, node);
     if (span.count == 0) return KD_OK;
     if (node == KD_ROOT) {

@@ -27,7 +27,7 @@ ALWAYS_INLINE double *box_edges(const kd_tree *tree, int64_t dims, uint64_t numb
 }
 
 typedef struct {
-    kd_status (*grow)(kd_tree *, const kd_points *, int64_t, int, int32_t *, bool *, kd_poll *);
+    kd_status (*grow)(kd_tree *, const kd_points *, int64_t, int, int32_t *, int *, kd_poll *);
     kd_status (*search)(const kd_tree *, const kd_question *, const kd_points *, int64_t, int64_t,
                         kd_poll *);
 } kd_tree_kernels;

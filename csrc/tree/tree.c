@@ -54,7 +54,7 @@ int64_t kd_tree_scratch_size(const kd_tree *tree, int64_t node) {
 }
 
 kd_status kd_tree_grow(kd_tree *tree, const kd_points *points, int64_t node, int levels,
-                       int32_t *scratch, bool *has_tiny, kd_poll *poll) {
+                       int32_t *scratch, int *has_tiny, kd_poll *poll) {
     return kernels[kd_isa_in_use()][tree->dtype]->grow(tree, points, node, levels, scratch,
                                                        has_tiny, poll);
 }
@@ -86,7 +86,8 @@ static void pad_level(kd_tree *tree, int level) {
     }
 }
 
-void kd_tree_finish(kd_tree *tree) {
+void kd_tree_finish(kd_tree *tree, bool has_tiny) {
+    tree->has_tiny = has_tiny;
     for (int level = 0; level < tree->n_levels; level++) {
         for (int64_t i = 0; level > 0 && i < tree->level_size[level]; i++)
             enclose_children(tree, level, i);

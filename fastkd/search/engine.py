@@ -65,6 +65,17 @@ class Exclusion(NamedTuple):
 NO_EXCLUSION = Exclusion()
 _NO_DISTANCES = np.empty(0)
 
+# A tree orders each window of queries by locality, which pays only if windows are large.
+_WINDOW = 1 << 19
+_WINDOW_NEIGHBOURS = 1 << 23
+_TYPICAL_HITS = 16
+
+
+def require_row_limit(n_rows: int) -> None:
+    """Refuse more rows than an engine can number."""
+    if n_rows > _core.MAX_ROWS:
+        raise ValueError(f"an index holds at most {_core.MAX_ROWS:,} rows, got {n_rows:,}")
+
 
 class Engine(ABC):
     """An immutable set of points. Subclasses decide how to find candidates for a question.
@@ -112,7 +123,7 @@ class Engine(ABC):
         indices = np.empty(shape, np.intp)
         found = np.empty(shape) if distances else None
         question = _core.ask_nearest(kernel, exclusion, radius, eps, indices, found, sort_keys)
-        self._answer(question, queries, workers, found)
+        self._answer(question, queries, workers, k)
         return _NO_DISTANCES if found is None else found, indices
 
     def count(
@@ -131,7 +142,7 @@ class Engine(ABC):
         """
         totals = np.empty((queries.shape[0], radii.shape[1]))
         question = _core.ask_count(kernel, exclusion, radii, row_weights, totals)
-        self._answer(question, queries, workers, None)
+        self._answer(question, queries, workers, _TYPICAL_HITS)
         return totals
 
     def within(
@@ -155,8 +166,21 @@ class Engine(ABC):
         indices = np.empty(indptr[-1], np.intp)
         found = np.empty(indptr[-1]) if distances else None
         question = _core.ask_list(kernel, exclusion, radii, indptr, by_row, indices, found)
-        self._answer(question, queries, workers, None)
+        self._answer(question, queries, workers, _TYPICAL_HITS)
         return Hits(indptr, indices, _NO_DISTANCES if found is None else found)
 
-    def _answer(self, question: _core.Question, queries: Points, workers: int, found: Floats | None) -> None:
-        raise NotImplementedError
+    def _answer(self, question: _core.Question, queries: Any, workers: int, k: int = 1) -> None:
+        n_queries = queries.shape[0]
+        try:
+            if n_queries <= 1:
+                self._search(question, queries, 0, n_queries, threads.poll)
+                return
+            workers = threads.worth_starting(workers, n_queries * k * self._query_cost())
+            threads.run(
+                lambda rows, poll: self._search(question, queries, rows.start, rows.stop, poll),
+                threads.even_ranges(n_queries, min(_WINDOW, _WINDOW_NEIGHBOURS // k), workers),
+                workers,
+            )
+        except _core.NotFiniteError:
+            require_finite(queries, "x")
+            raise

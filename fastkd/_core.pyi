@@ -1,0 +1,59 @@
+from collections.abc import Callable
+from typing import Any, final
+
+from fastkd.search.arrays import Floats, Indices, Points
+from fastkd.search.engine import Exclusion, Kernel
+
+MAX_ROWS: int
+ROOT: int
+L1: int
+L2: int
+LINF: int
+LP: int
+HAMMING: int
+QUADRATIC: int
+
+def supported_isas() -> list[str]: ...
+def use_isa(name: str) -> None: ...
+def isa_in_use() -> str: ...
+
+class NotFiniteError(ValueError): ...
+
+class DistanceOverflowError(ValueError):
+    """Its one argument is the query's row."""
+
+@final
+class Question: ...
+
+def ask_nearest(
+    kernel: Kernel,
+    exclusion: Exclusion,
+    radius: float,
+    eps: float,
+    indices: Indices,
+    distances: Floats | None,
+    sort_keys: Floats | None,
+) -> Question: ...
+def ask_count(
+    kernel: Kernel, exclusion: Exclusion, radii: Floats, row_weights: Floats | None, totals: Floats
+) -> Question: ...
+def ask_list(
+    kernel: Kernel,
+    exclusion: Exclusion,
+    radii: Floats,
+    indptr: Indices,
+    by_row: bool,
+    indices: Indices,
+    distances: Floats | None,
+) -> Question: ...
+def row_lists(indptr: Indices, indices: Indices) -> list[list[int]]: ...
+
+@final
+class TreeCore:
+    def __init__(self, source: Points) -> None: ...
+    def grow(self, node: int, levels: int, poll: Callable[[], None]) -> bool: ...
+    def finish(self, has_tiny: bool) -> None: ...
+    def search(
+        self, question: Question, queries: Any, start: int, stop: int, poll: Callable[[], None]
+    ) -> int: ...
+    def points(self) -> Points: ...

@@ -1,0 +1,138 @@
+# Questions: what to find for each query, and the arrays that take the answers.
+
+cdef extern from "fastkd.h" nogil:
+    ctypedef enum kd_norm:
+        KD_L1, KD_L2, KD_LINF, KD_LP, KD_HAMMING, KD_QUADRATIC
+    ctypedef enum kd_goal:
+        KD_NEAREST, KD_LIST, KD_COUNT
+
+    ctypedef struct kd_metric:
+        kd_norm norm
+        double p
+        bool squared
+        const double *period
+        const double *forms
+        int64_t form_rows
+
+    ctypedef struct kd_question:
+        kd_goal goal
+        kd_metric metric
+        const double *radii
+        int64_t n_radii, radius_step
+        const uint8_t *hidden
+        const intptr_t *own_rows
+        bool later_rows_only
+        int64_t k
+        double eps
+        const intptr_t *offsets
+        bool by_row
+        const double *row_weights
+        intptr_t *indices
+        double *distances
+        double *sort_keys
+        double *totals
+
+
+L1, L2, LINF, LP = <int>KD_L1, <int>KD_L2, <int>KD_LINF, <int>KD_LP
+HAMMING, QUADRATIC = <int>KD_HAMMING, <int>KD_QUADRATIC
+
+
+@cython.final
+cdef class Question:
+    """Holds its arrays, whose sizes it checks, so that C stays inside them."""
+
+    cdef kd_question asked
+    cdef int64_t n_queries
+    cdef double radius
+    cdef object period, forms, hidden, row_weights, arrays
+
+    cdef kd_question resolve(
+        self, int64_t n_rows, int64_t dims, int64_t n_queries, int64_t start, int64_t stop
+    ) except *:
+        """The question as C reads it, for an engine and a batch of these sizes."""
+        if not 0 <= start <= stop <= n_queries == self.n_queries or stop - start > KD_MAX_ROWS:
+            raise ValueError("the queries do not match the question")
+        cdef kd_question asked = self.asked
+        asked.metric.period = <double *>address(self.period, dims * 8)
+        asked.metric.forms = <double *>address(
+            self.forms, n_queries * asked.metric.form_rows * dims * 8
+        )
+        asked.hidden = <uint8_t *>address(self.hidden, n_rows)
+        asked.row_weights = <double *>address(self.row_weights, n_rows * 8)
+        return asked
+
+    cdef int set_radii(self, radii) except -1:
+        cdef int64_t rows = radii.shape[0], columns = radii.shape[1]
+        if rows not in (1, self.n_queries) or columns == 0:
+            raise ValueError(f"expected one radius, or one for each of {self.n_queries} queries")
+        self.asked.radii = <double *>address(radii, rows * columns * 8)
+        self.asked.n_radii = columns
+        self.asked.radius_step = 0 if rows == 1 else columns
+        return 0
+
+    cdef int set_outputs(self, int64_t size, indices, distances, sort_keys) except -1:
+        self.asked.indices = <intptr_t *>address(indices, size * sizeof(intptr_t), PyBUF_WRITABLE)
+        self.asked.distances = <double *>address(distances, size * 8, PyBUF_WRITABLE)
+        self.asked.sort_keys = <double *>address(sort_keys, size * 8, PyBUF_WRITABLE)
+        return 0
+
+
+cdef Question ask(kd_goal goal, int64_t n_queries, kernel, exclusion, arrays):
+    cdef Question question = Question.__new__(Question)
+    cdef kd_question *asked = &question.asked
+    # As plain tuples these unpack without an iterator.
+    norm, asked.metric.p, asked.metric.squared, question.period, question.forms = kernel[:]
+    question.hidden, own_rows, asked.later_rows_only = exclusion[:]
+    question.n_queries = n_queries
+    question.arrays = arrays, own_rows
+    asked.goal = goal
+    asked.metric.norm = <kd_norm><int>norm
+    if asked.metric.norm == KD_QUADRATIC:
+        asked.metric.form_rows = max(1, question.forms.shape[1])
+    asked.own_rows = <intptr_t *>address(own_rows, n_queries * sizeof(intptr_t))
+    return question
+
+
+cpdef Question ask_nearest(
+    kernel, exclusion, double radius, double eps, indices, distances, sort_keys
+):
+    cdef int64_t n_queries, k
+    n_queries, k = indices.shape
+    cdef Question question = ask(
+        KD_NEAREST, n_queries, kernel, exclusion, (indices, distances, sort_keys)
+    )
+    question.radius = radius
+    question.asked.radii = &question.radius
+    question.asked.n_radii = 1
+    question.asked.k = k
+    question.asked.eps = eps
+    if k < 1:
+        raise ValueError("k must be at least 1")
+    question.set_outputs(n_queries * k, indices, distances, sort_keys)
+    return question
+
+
+def ask_count(kernel, exclusion, radii, row_weights, totals):
+    cdef Question question = ask(KD_COUNT, len(totals), kernel, exclusion, (radii, totals))
+    question.set_radii(radii)
+    question.row_weights = row_weights
+    question.asked.totals = <double *>address(
+        totals, question.n_queries * question.asked.n_radii * 8, PyBUF_WRITABLE
+    )
+    return question
+
+
+def ask_list(kernel, exclusion, radii, indptr, bint by_row, indices, distances):
+    cdef Question question = ask(
+        KD_LIST, len(indptr) - 1, kernel, exclusion, (radii, indptr, indices, distances)
+    )
+    question.set_radii(radii)
+    question.asked.by_row = by_row
+    question.asked.offsets = <intptr_t *>address(indptr, len(indptr) * sizeof(intptr_t))
+    question.set_outputs(question.asked.offsets[question.n_queries], indices, distances, None)
+    return question
+
+
+def row_lists(const intptr_t[::1] indptr, indices):
+    """Each query's rows as a list."""
+    return [indices[indptr[i] : indptr[i + 1]].tolist() for i in range(indptr.shape[0] - 1)]

@@ -1,0 +1,30 @@
+"""Loading the kernels, and choosing their instruction set."""
+
+import os
+import platform
+from importlib.util import find_spec
+
+import numpy as np
+
+if find_spec("fastkd._core") is None:
+    raise ImportError(
+        "fastkd's compiled kernels are missing, so this is probably a source checkout. Build them "
+        "with `python -m pip install -e .` in the checkout, or leave its directory to import an "
+        "installed fastkd."
+    )
+
+from fastkd import _core
+
+__version__ = "0.1.0"
+
+try:
+    _core.use_isa(os.environ.get("FASTKD_ISA") or _core.supported_isas()[-1])
+except ValueError as error:
+    raise ImportError(f"FASTKD_ISA cannot be honoured: {error}") from None
+
+
+def show_config() -> None:
+    """Print fastkd's version, the instruction set in use, and the platform."""
+    print(f"fastkd {__version__}")
+    print(f"instruction set: {_core.isa_in_use()} (available: {', '.join(_core.supported_isas())})")
+    print(f"Python {platform.python_version()}, NumPy {np.__version__}, {platform.machine()}")

@@ -1,0 +1,1 @@
+"""Finding neighbours: input checks, metrics, engines and threads. Nothing here knows labels."""

@@ -1,1 +1,113 @@
-# The scan engine's binding.
+# The scan's binding. csrc/scan/scan.h gives the order of the steps.
+
+cdef extern from "scan/scan.h" nogil:
+    const int KD_TOP_LEVEL, KD_CHUNK_AXES, KD_CODE_BLOCK
+
+    ctypedef struct kd_codes:
+        kd_norm norm
+        int64_t n_rows, dims
+        const double *centre
+        double step, stretch, error
+        bool by_row
+
+    ctypedef struct kd_scan:
+        kd_points points, images
+        bool has_tiny
+        const kd_codes *codes
+        const kd_codes *second_opinion
+
+    size_t kd_codes_plan(kd_codes *codes)
+    void kd_codes_place(kd_codes *codes, void *memory)
+    kd_status kd_codes_fill(
+        const kd_codes *codes, const kd_points *images, int64_t first_row, double *error
+    )
+    kd_status kd_scan_inspect(const kd_points *points, int *has_tiny)
+    kd_status kd_scan_search(
+        const kd_scan *scan, const kd_question *question, const kd_points *queries,
+        int64_t start, int64_t stop, kd_poll *poll,
+    )
+
+
+TOP_LEVEL, CHUNK_AXES, CODE_BLOCK = KD_TOP_LEVEL, KD_CHUNK_AXES, KD_CODE_BLOCK
+
+
+@cython.final
+cdef class Codes:
+    cdef kd_codes codes
+    cdef object centre, memory
+
+    def __cinit__(
+        self, int norm, int64_t n_rows, centre, double step, double stretch=1, bint by_row=False
+    ):
+        self.centre = centre
+        self.codes.norm = <kd_norm>norm
+        self.codes.n_rows = n_rows
+        self.codes.dims = len(centre)
+        self.codes.centre = <double *>address(centre, self.codes.dims * 8)
+        self.codes.step = step
+        self.codes.stretch = stretch
+        self.codes.by_row = by_row
+        cdef size_t size = kd_codes_plan(&self.codes)
+        self.memory = np.empty(size, np.uint8)
+        kd_codes_place(&self.codes, address(self.memory, size))
+
+    def fill(self, images, int64_t first_row):
+        cdef kd_points points = points_of(images)
+        if points.dims != self.codes.dims or not 0 <= first_row <= self.codes.n_rows - points.count:
+            raise ValueError("the images do not match the codes")
+        cdef double error = 0
+        cdef kd_status status
+        with nogil:
+            status = kd_codes_fill(&self.codes, &points, first_row, &error)
+        Call(None).check(status)
+        return error
+
+    def finish(self, double error):
+        self.codes.error = error
+
+
+def inspect_points(array):
+    cdef kd_points points = points_of(array)
+    cdef int has_tiny = False
+    cdef kd_status status
+    with nogil:
+        status = kd_scan_inspect(&points, &has_tiny)
+    Call(None).check(status)
+    return has_tiny != 0
+
+
+def scan_needs(Question question):
+    """The norm of the codes that bound the question's metric best (None if none do), and k."""
+    cdef kd_metric *metric = &question.asked.metric
+    cdef kd_norm norm = metric.norm
+    if norm == KD_QUADRATIC:
+        raise ValueError("only a tree answers quadratic forms")
+    if norm == KD_LP:
+        norm = KD_L1 if metric.p < 2 else KD_L2 if metric.p <= 4 else KD_LINF
+    return <int>norm if question.period is None else None, question.asked.k
+
+
+def scan(
+    points, bint has_tiny, Codes codes, Codes second_opinion,
+    Question question, queries, images, int64_t start, int64_t stop, poll,
+):
+    cdef kd_points asking = points_of(queries)
+    cdef kd_scan scan
+    scan.points = points_of(points)
+    scan.images = points_of(images)
+    scan.has_tiny = has_tiny
+    scan.codes = NULL if codes is None else &codes.codes
+    scan.second_opinion = NULL if second_opinion is None else &second_opinion.codes
+    if asking.dims != scan.points.dims:
+        raise ValueError(f"the queries have {asking.dims} columns, not {scan.points.dims}")
+    if scan.images.count != stop - start or scan.codes and scan.images.dims != scan.codes.dims:
+        raise ValueError("the images do not match the codes")
+    cdef kd_question asked = question.resolve(
+        scan.points.count, asking.dims, asking.count, start, stop
+    )
+    cdef Call call = Call.__new__(Call, poll)
+    cdef kd_status status
+    with nogil:
+        status = kd_scan_search(&scan, &asked, &asking, start, stop, &call.poll)
+    call.check(status)
+    return call.poll.work

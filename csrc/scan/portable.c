@@ -1,0 +1,2 @@
+#define KERNELS kd_scan_portable
+#include "kernels.h"

@@ -1,0 +1,71 @@
+/* The vocabulary of portable_scan.h in AVX2. */
+
+/* Twelve totals, a block's two registers, a query and a product fill the sixteen registers. */
+#define TILE_QUERIES 6
+
+typedef struct {
+    __m256i first, last;
+} words;
+
+#define BY_HALF(op, a, b) ((words){op(a.first, b.first), op(a.last, b.last)})
+
+INLINE words words_load(const uint16_t *from) {
+    const __m256i *halves = (const __m256i *)from;
+    return (words){_mm256_loadu_si256(halves), _mm256_loadu_si256(halves + 1)};
+}
+INLINE void words_store(uint16_t *to, words a) {
+    _mm256_storeu_si256((__m256i *)to, a.first);
+    _mm256_storeu_si256((__m256i *)to + 1, a.last);
+}
+INLINE words words_repeat(uint32_t doubled) {
+    __m256i half = _mm256_set1_epi32((int)doubled);
+    return (words){half, half};
+}
+
+INLINE words words_add(words a, words b) { return BY_HALF(_mm256_add_epi16, a, b); }
+INLINE words words_shift_right(words a, int bits) {
+    __m128i count = _mm_cvtsi32_si128(bits);
+    return (words){_mm256_srl_epi16(a.first, count), _mm256_srl_epi16(a.last, count)};
+}
+
+INLINE __m256i half_at_most(__m256i a, __m256i limit) {
+    return _mm256_cmpeq_epi16(_mm256_min_epu16(a, limit), a);
+}
+INLINE uint32_t words_any_at_most(words a, words limit) {
+    __m256i lower = _mm256_min_epu16(a.first, a.last);
+    return (uint32_t)_mm256_movemask_epi8(half_at_most(lower, limit.first));
+}
+INLINE uint32_t words_at_most(words a, words limit) {
+    words passes = BY_HALF(half_at_most, a, limit);
+    /* Packing interleaves the halves eight rows at a time; the permutation undoes that. */
+    __m256i bytes = _mm256_packs_epi16(passes.first, passes.last);
+    return (uint32_t)_mm256_movemask_epi8(_mm256_permute4x64_epi64(bytes, 0xd8));
+}
+
+INLINE __m256i half_gaps(__m256i a, __m256i b) {
+    return _mm256_or_si256(_mm256_subs_epu8(a, b), _mm256_subs_epu8(b, a));
+}
+INLINE words levels_gaps(words a, words b) { return BY_HALF(half_gaps, a, b); }
+INLINE words levels_max(words a, words b) { return BY_HALF(_mm256_max_epu8, a, b); }
+
+INLINE words levels_dot(words a, words b) { return BY_HALF(_mm256_maddubs_epi16, a, b); }
+INLINE words levels_twice_excess(words a, words b) {
+    return levels_dot(BY_HALF(_mm256_subs_epu8, a, b), words_repeat(0x02020202));
+}
+INLINE words levels_larger(words a) {
+    words both = levels_max(a, words_shift_right(a, 8)), low = words_repeat(0x00ff00ff);
+    return BY_HALF(_mm256_and_si256, both, low);
+}
+INLINE words levels_mismatches(words a, words b) {
+    words differences = BY_HALF(_mm256_xor_si256, a, b), ones = words_repeat(0x01010101);
+    return levels_dot(BY_HALF(_mm256_min_epu8, differences, ones), ones);
+}
+
+INLINE void vec_transpose(vec *rows) {
+    vec even01 = _mm256_unpacklo_pd(rows[0], rows[1]), odd01 = _mm256_unpackhi_pd(rows[0], rows[1]);
+    vec even23 = _mm256_unpacklo_pd(rows[2], rows[3]), odd23 = _mm256_unpackhi_pd(rows[2], rows[3]);
+    rows[0] = _mm256_insertf128_pd(even01, _mm256_castpd256_pd128(even23), 1);
+    rows[1] = _mm256_insertf128_pd(odd01, _mm256_castpd256_pd128(odd23), 1);
+    rows[2] = _mm256_permute2f128_pd(even01, even23, 0x31);
+    rows[3] = _mm256_permute2f128_pd(odd01, odd23, 0x31);
+}

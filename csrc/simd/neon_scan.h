@@ -1,0 +1,83 @@
+/* The vocabulary of portable_scan.h in NEON, without the dot products that ARMv8.0 lacks. */
+
+/* Sixteen registers hold totals, and eight a block's levels, widened. */
+#define TILE_QUERIES 4
+
+typedef struct {
+    uint16x8_t a, b, c, d;
+} words;
+
+#define BY_QUARTER(op, x, y) ((words){op(x.a, y.a), op(x.b, y.b), op(x.c, y.c), op(x.d, y.d)})
+#define AS_LEVELS(x) vreinterpretq_u8_u16(x)
+
+INLINE words words_load(const uint16_t *from) {
+    return (words){vld1q_u16(from), vld1q_u16(from + 8), vld1q_u16(from + 16), vld1q_u16(from + 24)};
+}
+INLINE void words_store(uint16_t *to, words x) {
+    vst1q_u16(to, x.a);
+    vst1q_u16(to + 8, x.b);
+    vst1q_u16(to + 16, x.c);
+    vst1q_u16(to + 24, x.d);
+}
+INLINE words words_repeat(uint32_t doubled) {
+    uint16x8_t quarter = vreinterpretq_u16_u32(vdupq_n_u32(doubled));
+    return (words){quarter, quarter, quarter, quarter};
+}
+
+INLINE words words_add(words x, words y) { return BY_QUARTER(vaddq_u16, x, y); }
+INLINE words words_shift_right(words x, int bits) {
+    int16x8_t left = vdupq_n_s16((int16_t)-bits);
+    return (words){vshlq_u16(x.a, left), vshlq_u16(x.b, left), vshlq_u16(x.c, left),
+                   vshlq_u16(x.d, left)};
+}
+
+INLINE uint32_t words_any_at_most(words x, words limit) {
+    uint16x8_t lowest = vminq_u16(vminq_u16(x.a, x.b), vminq_u16(x.c, x.d));
+    return vminvq_u16(lowest) <= vgetq_lane_u16(limit.a, 0);
+}
+INLINE uint32_t quarter_mask(uint16x8_t passes) {
+    static const uint16_t bits[8] = {1, 2, 4, 8, 16, 32, 64, 128};
+    return vaddvq_u16(vandq_u16(passes, vld1q_u16(bits)));
+}
+INLINE uint32_t words_at_most(words x, words limit) {
+    words passes = BY_QUARTER(vcleq_u16, x, limit);
+    return quarter_mask(passes.a) | quarter_mask(passes.b) << 8 | quarter_mask(passes.c) << 16 |
+           quarter_mask(passes.d) << 24;
+}
+
+INLINE uint16x8_t quarter_gaps(uint16x8_t x, uint16x8_t y) {
+    return vreinterpretq_u16_u8(vabdq_u8(AS_LEVELS(x), AS_LEVELS(y)));
+}
+INLINE uint16x8_t quarter_max(uint16x8_t x, uint16x8_t y) {
+    return vreinterpretq_u16_u8(vmaxq_u8(AS_LEVELS(x), AS_LEVELS(y)));
+}
+INLINE words levels_gaps(words x, words y) { return BY_QUARTER(quarter_gaps, x, y); }
+INLINE words levels_max(words x, words y) { return BY_QUARTER(quarter_max, x, y); }
+
+INLINE uint16x8_t quarter_dot(uint16x8_t x, uint16x8_t y) {
+    int16x8_t both = vreinterpretq_s16_u16(y);
+    uint16x8_t low = vreinterpretq_u16_s16(vshrq_n_s16(vshlq_n_s16(both, 8), 8));
+    uint16x8_t high = vreinterpretq_u16_s16(vshrq_n_s16(both, 8));
+    return vmlaq_u16(vmulq_u16(vandq_u16(x, vdupq_n_u16(0xff)), low), vshrq_n_u16(x, 8), high);
+}
+INLINE uint16x8_t quarter_twice_excess(uint16x8_t x, uint16x8_t y) {
+    return vshlq_n_u16(vpaddlq_u8(vqsubq_u8(AS_LEVELS(x), AS_LEVELS(y))), 1);
+}
+INLINE uint16x8_t quarter_mismatches(uint16x8_t x, uint16x8_t y) {
+    return vpaddlq_u8(vminq_u8(AS_LEVELS(veorq_u16(x, y)), vdupq_n_u8(1)));
+}
+INLINE words levels_dot(words x, words y) { return BY_QUARTER(quarter_dot, x, y); }
+INLINE words levels_twice_excess(words x, words y) { return BY_QUARTER(quarter_twice_excess, x, y); }
+INLINE words levels_larger(words x) {
+    words both = levels_max(x, words_shift_right(x, 8)), low = words_repeat(0x00ff00ff);
+    return BY_QUARTER(vandq_u16, both, low);
+}
+INLINE words levels_mismatches(words x, words y) { return BY_QUARTER(quarter_mismatches, x, y); }
+
+INLINE void vec_transpose(vec *rows) {
+    vec a = rows[0], b = rows[1], c = rows[2], d = rows[3];
+    rows[0] = (vec){vzip1q_f64(a.low, b.low), vzip1q_f64(c.low, d.low)};
+    rows[1] = (vec){vzip2q_f64(a.low, b.low), vzip2q_f64(c.low, d.low)};
+    rows[2] = (vec){vzip1q_f64(a.high, b.high), vzip1q_f64(c.high, d.high)};
+    rows[3] = (vec){vzip2q_f64(a.high, b.high), vzip2q_f64(c.high, d.high)};
+}

@@ -1,0 +1,84 @@
+/* The scan's vocabulary in plain C, which defines what the other instruction sets must compute.
+ *
+ * A `words` holds one 16-bit word for each of the 32 rows of a block. A word is either a total
+ * or two byte-sized levels, those of two neighbouring axes. Sums wrap unless they say otherwise. */
+
+#define TILE_QUERIES 4
+
+typedef struct {
+    uint16_t row[32];
+} words;
+
+/* Defines an operation by its result for one row, written in terms of `i`. */
+#define FOR_EACH_ROW(result)                                                                       \
+    words out;                                                                                     \
+    for (int i = 0; i < 32; i++)                                                                   \
+        out.row[i] = (uint16_t)(result);                                                           \
+    return out
+#define BY_LEVEL(op, a, b) (op(low_level(a), low_level(b)) | op(high_level(a), high_level(b)) << 8)
+
+INLINE uint16_t low_level(uint16_t word) { return word & 0xff; }
+INLINE uint16_t high_level(uint16_t word) { return word >> 8; }
+INLINE int16_t with_sign(uint16_t level) { return (int16_t)((level ^ 0x80) - 0x80); }
+INLINE uint16_t excess(uint16_t a, uint16_t b) { return a > b ? (uint16_t)(a - b) : 0; }
+INLINE uint16_t larger(uint16_t a, uint16_t b) { return a > b ? a : b; }
+INLINE uint16_t gap(uint16_t a, uint16_t b) { return excess(a, b) | excess(b, a); }
+
+INLINE words words_load(const uint16_t *from) { FOR_EACH_ROW(from[i]); }
+INLINE void words_store(uint16_t *to, words a) { memcpy(to, a.row, sizeof a.row); }
+
+/* The same word for every row. It comes doubled, since x86 broadcasts 32 bits as it loads. */
+INLINE words words_repeat(uint32_t doubled) { FOR_EACH_ROW(doubled); }
+
+INLINE words words_add(words a, words b) { FOR_EACH_ROW(a.row[i] + b.row[i]); }
+INLINE words words_shift_right(words a, int bits) { FOR_EACH_ROW(a.row[i] >> bits); }
+
+/* Not zero if some row of `a` is at most that of `limit`, whose rows are all equal. */
+INLINE uint32_t words_any_at_most(words a, words limit) {
+    uint16_t any = 0;
+    for (int i = 0; i < 32; i++) any |= a.row[i] <= limit.row[i];
+    return any;
+}
+
+/* A mask of those rows. */
+INLINE uint32_t words_at_most(words a, words limit) {
+    uint32_t mask = 0;
+    for (int i = 0; i < 32; i++) mask |= (uint32_t)(a.row[i] <= limit.row[i]) << i;
+    return mask;
+}
+
+/* |a - b| and max(a, b), level by level. */
+INLINE words levels_gaps(words a, words b) { FOR_EACH_ROW(BY_LEVEL(gap, a.row[i], b.row[i])); }
+INLINE words levels_max(words a, words b) { FOR_EACH_ROW(BY_LEVEL(larger, a.row[i], b.row[i])); }
+
+/* The rest reduce each row's levels to a total. */
+
+/* The sum of a * b, where b's levels are signed. It must fit a signed word. */
+INLINE words levels_dot(words a, words b) {
+    FOR_EACH_ROW(low_level(a.row[i]) * with_sign(low_level(b.row[i])) +
+                 high_level(a.row[i]) * with_sign(high_level(b.row[i])));
+}
+
+/* The sum of 2 max(a - b, 0). */
+INLINE words levels_twice_excess(words a, words b) {
+    FOR_EACH_ROW(2 * (excess(low_level(a.row[i]), low_level(b.row[i])) +
+                      excess(high_level(a.row[i]), high_level(b.row[i]))));
+}
+
+INLINE words levels_larger(words a) {
+    FOR_EACH_ROW(larger(low_level(a.row[i]), high_level(a.row[i])));
+}
+
+/* How many of the two differ. */
+INLINE words levels_mismatches(words a, words b) {
+    FOR_EACH_ROW((low_level(a.row[i]) != low_level(b.row[i])) +
+                 (high_level(a.row[i]) != high_level(b.row[i])));
+}
+
+/* Swaps rows and columns of a 4 x 4 matrix. */
+INLINE void vec_transpose(vec *rows) {
+    vec columns[VEC_LANES];
+    for (int i = 0; i < VEC_LANES; i++)
+        columns[i] = vec_of(rows[0].lane[i], rows[1].lane[i], rows[2].lane[i], rows[3].lane[i]);
+    memcpy(rows, columns, sizeof columns);
+}

@@ -1,0 +1,64 @@
+"""Building the filters that let a scan pass over most rows without measuring them."""
+
+import math
+from typing import NamedTuple
+
+from fastkd import _core
+from fastkd.search import threads
+from fastkd.search.arrays import Points
+from fastkd.search.scan_grid import fit_grid, sample_rows
+from fastkd.search.scan_projection import Projection
+
+_PIECE_COORDINATES = 2**18  # a piece stays in the cache from one pass over it to the next
+_PROJECTED_SAMPLE = 512
+_FEWEST_ROWS = 128
+
+
+class Filter(NamedTuple):
+    """Codes of the points; or codes of their projections, and of the points to follow up with."""
+
+    codes: _core.Codes | None = None
+    projection: Projection | None = None
+    second_opinion: _core.Codes | None = None
+
+
+NO_FILTER = Filter()
+
+
+def pieces(points: Points) -> list[slice]:
+    """Ranges of whole blocks of rows, each a short task."""
+    size = _core.CODE_BLOCK * math.ceil(_PIECE_COORDINATES / points.shape[1] / _core.CODE_BLOCK)
+    return [slice(start, start + size) for start in range(0, len(points), size)]
+
+
+def worth_encoding(n_rows: int, n_columns: int, n_calls: int, n_queries: int) -> bool:
+    """Whether scanning for so many queries without a filter takes as long as building one."""
+    nanoseconds = n_rows * (n_columns + 4) * (0.3 * n_calls + 0.06 * n_queries)
+    return n_rows >= _FEWEST_ROWS and nanoseconds > 200_000 + n_rows * (n_columns + 32)
+
+
+def plain_filter(points: Points, norm: int, workers: int) -> Filter:
+    """A filter on all the columns."""
+    codes = _core.Codes(norm, len(points), *fit_grid(points, norm))
+
+    def encode(rows: slice, poll: threads.Poll) -> float:
+        return codes.fill(points[rows], rows.start)
+
+    codes.finish(max(threads.run(encode, pieces(points), workers)))
+    return Filter(codes)
+
+
+def projected_filter(points: Points, projection: Projection, workers: int) -> Filter:
+    """A Euclidean filter on a few components."""
+    grid = fit_grid(projection(sample_rows(points, _PROJECTED_SAMPLE)), _core.L2)
+    codes = _core.Codes(_core.L2, len(points), *grid, stretch=projection.stretch)
+    second = _core.Codes(_core.L2, len(points), *fit_grid(points, _core.LINF), by_row=True)
+
+    def encode(rows: slice, poll: threads.Poll) -> tuple[float, float]:
+        piece = points[rows]
+        return second.fill(piece, rows.start), codes.fill(projection(piece), rows.start)
+
+    errors = threads.run(encode, pieces(points), workers)
+    second.finish(max(error for error, _ in errors))
+    codes.finish(max(error for _, error in errors) + 2 * projection.error / grid.step)
+    return Filter(codes, projection, second)

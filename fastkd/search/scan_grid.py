@@ -1,0 +1,66 @@
+"""Fitting the scan's grid of levels to a sample. Any grid is correct; a good one is fast."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fastkd import _core
+from fastkd.search.arrays import Floats, Points
+
+_GRID_SAMPLE = 512
+_WILD = 16  # times as far out as three quarters of the rows
+_WORD_REACH = math.sqrt(2 * 2**16)  # the steps at which half a squared distance fills a word
+
+
+class Grid(NamedTuple):
+    """The point at the middle level, and the distance between levels."""
+
+    centre: Floats
+    step: float
+
+
+def sample_rows(points: Points, count: int, offset: int = 0) -> Points:
+    """Up to ``count`` rows from all over ``points``; an ``offset`` of that many gives others."""
+    if len(points) <= count:
+        return points
+    # Multiples of the golden section spread evenly without falling in with any period.
+    places = np.arange(offset, offset + count) * ((math.sqrt(5) - 1) / 2) % 1
+    return points[(places * len(points)).astype(np.intp)]
+
+
+def ordinary_rows(sample: Points) -> tuple[Points, Points]:
+    """The sample without no-data markers and the like, and a median of each column."""
+    median = np.sort(sample, axis=0)[len(sample) // 2]
+    reach = _reach(sample, median)
+    usual = _quantile(reach, 0.75)
+    return (sample[reach / _WILD <= usual] if usual else sample), median
+
+
+def fit_grid(points: Points, norm: int) -> Grid:
+    """The finest grid that holds nearly all the rows, and on which totals hardly ever wrap."""
+    sample, median = ordinary_rows(sample_rows(points, _GRID_SAMPLE).astype(np.float64))
+    low, high = sample.min(axis=0), sample.max(axis=0)
+    half_range = float((high / 2 - low / 2).max())
+    half_width = min(half_range, 1.1 * _quantile(_reach(sample, median), 0.98) or half_range)
+    step = min(max(half_width / (_core.TOP_LEVEL / 2), 1e-300), 1e300) if half_width else 1.0
+    # Stay near the median, but waste no levels beyond one end while the other is cut off.
+    ends = low + half_width, high - half_width
+    centre = np.clip(median, np.minimum(*ends), np.maximum(*ends))
+    if norm == _core.L2:
+        with np.errstate(over="ignore", under="ignore"):
+            levels = np.clip(sample - centre, -half_width, half_width) / step
+            gaps = np.square(levels - np.roll(levels, 1, axis=0))
+        chunks = np.add.reduceat(gaps, np.arange(0, gaps.shape[1], _core.CHUNK_AXES), axis=1)
+        step = min(step * max(1.08 * math.sqrt(chunks.max()) / _WORD_REACH, 1), 1e300)
+    return Grid(centre, step)
+
+
+def _reach(sample: Points, median: Points) -> Points:
+    with np.errstate(over="ignore"):
+        reach: Points = np.abs(sample - median).max(axis=1)
+    return reach
+
+
+def _quantile(values: Points, share: float) -> float:
+    return float(np.sort(values)[int(share * len(values))])

@@ -1,0 +1,124 @@
+"""Principal components, for Euclidean scans of data whose columns are correlated.
+
+An orthonormal projection brings no two points further apart, so the tiles may work on a few
+components in place of all the columns. The basis only affects speed, and may be approximate.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastkd.search.arrays import Points
+from fastkd.search.scan_grid import ordinary_rows, sample_rows
+
+Singles = NDArray[np.float32]
+
+TILE_NS = 0.0075  # for one query and one coordinate
+_SIZES = (8, 16, 32, 64, 96, 128, 192, 256)
+_SAMPLE = 2048
+_PROBES = 64
+_USUAL_K = 10
+_MAX_COLUMNS = 2**14  # beyond this the bound on float32's rounding is too loose to be of use
+
+
+class Projection(NamedTuple):
+    """Maps a point to ``(clip(point, low, high) - centre) @ basis``.
+
+    The images of two points are at most ``stretch`` times as far apart as they are, plus
+    ``error`` for each. It saves time in searches for up to ``largest_k`` neighbours.
+    """
+
+    low: Points
+    high: Points
+    centre: Points
+    basis: Singles
+    stretch: float
+    error: float
+    largest_k: float
+
+    def __call__(self, points: Points) -> Singles:
+        """The images of ``points``."""
+        offsets = np.minimum(points, self.high)
+        np.maximum(offsets, self.low, out=offsets)
+        offsets -= self.centre
+        with np.errstate(under="ignore", invalid="ignore"):  # the search refuses NaN
+            return offsets.astype(np.float32, copy=False) @ self.basis
+
+
+def worth_projecting(n_rows: int, n_columns: int, n_queries: int) -> bool:
+    """Whether so many queries take long enough to pay for finding and applying a projection."""
+    if not 2 * _SIZES[0] <= n_columns <= _MAX_COLUMNS or n_rows < 2 * _SAMPLE:
+        return False
+    size = min(n_columns // 2, _SIZES[-1])
+    effort = 3e6 + n_columns * (size * 0.03 * (6 * _SAMPLE + n_rows / 2) + n_rows)
+    return n_queries * n_rows * n_columns * TILE_NS > 3 * effort
+
+
+@np.errstate(over="ignore", under="ignore")
+def find_projection(points: Points) -> Projection | None:
+    """The projection that makes a scan fastest, or ``None`` if none is a clear gain."""
+    n_rows, n_columns = points.shape
+    sample, centre = ordinary_rows(sample_rows(points, _SAMPLE))
+    # Clipping to the sample's box moves no points apart, and bounds the rounding error.
+    low, high = sample.min(axis=0), sample.max(axis=0)
+    longest = math.hypot(*np.maximum(high - centre, centre - low))
+    if not 1e-12 < longest < 1e12:  # squares must stay within float32
+        return None
+
+    sizes = [size for size in _SIZES if 2 * size <= n_columns]
+    components = _principal_components(((sample - centre) / longest).astype(np.float32), sizes[-1])
+    unseen = np.clip(sample_rows(points, _SAMPLE, offset=_SAMPLE), low, high) - centre
+    passing = _rows_passing(unseen.astype(np.float32), components, sizes)
+
+    # The rows that pass grow about as the square root of those that are wanted.
+    checks = passing * math.sqrt(_USUAL_K * n_rows / _SAMPLE) * (30 + 0.12 * n_columns)
+    tiles = np.array(sizes) * n_rows * TILE_NS
+    best = int(np.argmin(1.5 * tiles + checks))  # each component must also be computed
+    to_beat = 0.8 * n_columns * n_rows * TILE_NS
+    if tiles[best] + checks[best] > to_beat:
+        return None
+    largest_k = _USUAL_K * ((to_beat - tiles[best]) / checks[best]) ** 2
+
+    # A rotation shares the variance among the axes, which all have the same step.
+    size = sizes[best]
+    basis = components[:, :size] @ np.linalg.qr(_noise(size, size))[0]
+    exact = basis.astype(np.float64)
+    stretch = math.sqrt(np.abs(exact.T @ exact).sum(axis=1).max())  # Gershgorin's theorem
+    # In any order, a float32 dot product of n terms errs by at most about n 2^-24 |x| |y|.
+    # Rounding the offsets counts as two more terms.
+    error = 1.01 * (n_columns + 2) * 2.0**-24 * longest * stretch * math.sqrt(size)
+    return Projection(low, high, centre, basis, stretch, error, largest_k)
+
+
+def _noise(n_rows: int, n_columns: int) -> Singles:
+    return np.random.default_rng(0).standard_normal((n_rows, n_columns), np.float32)
+
+
+def _principal_components(sample: Singles, count: int) -> Singles:
+    """Orthonormal columns, by falling variance, from two rounds of subspace iteration."""
+    sample = sample - sample.mean(axis=0)
+    basis = _noise(sample.shape[1], count)
+    for _ in range(2):
+        basis = np.linalg.qr(sample.T @ (sample @ basis))[0]
+    images = sample @ basis
+    components: Singles = basis @ np.linalg.eigh(images.T @ images)[1][:, ::-1]
+    return components
+
+
+def _rows_passing(sample: Singles, components: Singles, sizes: list[int]) -> NDArray[np.float64]:
+    """For each size, how many rows seem as near to a probe as its nearest row really is."""
+    sample = sample - sample.mean(axis=0)
+    images = sample @ components
+    rounding = 0.03 * math.sqrt(np.square(images).sum(axis=1).mean())
+    limits = np.square(np.sqrt(_squared_distances(sample).min(axis=1, keepdims=True)) + rounding)
+    passing = [np.count_nonzero(_squared_distances(images[:, :size]) <= limits) for size in sizes]
+    return np.maximum(np.array(passing) / _PROBES, 1)
+
+
+def _squared_distances(sample: Singles) -> Singles:
+    squares = np.einsum("ij,ij->i", sample, sample)
+    products = sample[:_PROBES] @ sample[_PROBES:].T
+    distances: Singles = np.abs(squares[:_PROBES, None] + squares[_PROBES:] - 2 * products)
+    return distances

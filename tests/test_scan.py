@@ -1,0 +1,226 @@
+"""The scan against the oracle, above all on data that could make its filters drop a neighbour."""
+
+import math
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import oracle
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from fastkd.search import scan as scan_module
+from fastkd.search import scan_codes, scan_grid
+from fastkd.search.engine import EUCLIDEAN, HAMMING, SQUARED_EUCLIDEAN, Exclusion, minkowski
+from fastkd.search.scan import Scan
+from fastkd.search.tree import Tree
+
+
+def gaussian(rng, n, d):
+    return rng.standard_normal((n, d))
+
+
+def with_marker(rng, n, d):
+    points = gaussian(rng, n, d)
+    points[rng.integers(n)] = 3e38
+    return points
+
+
+def clusters(rng, n, d, spread=0.02):
+    return rng.random((6, d))[np.sort(rng.integers(6, size=n))] + spread * gaussian(rng, n, d)
+
+
+def low_rank(rng, n, d):
+    return gaussian(rng, n, 3) @ gaussian(rng, 3, d) + 0.01 * gaussian(rng, n, d)
+
+
+SHAPES = {
+    "gaussian": gaussian,
+    "marker": with_marker,
+    "clusters": clusters,
+    "low rank": low_rank,
+    "near duplicates": lambda rng, n, d: clusters(rng, n, d, 1e-7),
+    "pile": lambda rng, n, d: np.ones((n, d)),
+    "offset": lambda rng, n, d: gaussian(rng, n, d) + 1.7e9 * (np.arange(d) % 3 == 0),
+    "scales": lambda rng, n, d: gaussian(rng, n, d) * 10.0 ** rng.integers(-8, 8, d),
+    "heavy tails": lambda rng, n, d: rng.standard_cauchy((n, d)),
+    "binary": lambda rng, n, d: rng.integers(2, size=(n, d)).astype(float),
+    "pixels": lambda rng, n, d: rng.integers(256, size=(n, d)).astype(float),
+    "diagonal": lambda rng, n, d: rng.random((n, 1)) * np.ones(d),  # rounding errors line up
+}
+
+
+@st.composite
+def jobs(draw):
+    """Points, and queries that are like them, among them or far from them."""
+    rng = np.random.default_rng(draw(st.integers(0, 2**32)))
+    n = draw(st.sampled_from([1500, 700, 129, 33, 1]))
+    d = draw(st.sampled_from([1, 2, 5, 16, 31, 32, 33, 67]))
+    both = SHAPES[draw(st.sampled_from(list(SHAPES)))](rng, n + 13, d)
+    points, queries = both[:n], rng.permutation(both)[: draw(st.sampled_from([13, 8, 1]))]
+    queries = np.concatenate([both[n : n + len(queries)], queries])[::2]
+    queries = queries + draw(st.sampled_from([0, 0, 0.01, 3, 1e6])) * gaussian(rng, *queries.shape)
+    dtypes = st.sampled_from([np.float32, np.float64])
+    return points.astype(draw(dtypes)), queries.astype(draw(dtypes)), rng
+
+
+EXACT_POWERS = st.sampled_from([2, 2, 1, math.inf, 0])
+
+
+def kernel_of(p):
+    return minkowski(p) if p else HAMMING
+
+
+@pytest.fixture(autouse=True)
+def always_filter(monkeypatch):
+    """Small jobs would not bother with the filters that are under test."""
+    monkeypatch.setattr(scan_module, "worth_encoding", lambda *_: True)
+
+
+@given(jobs(), EXACT_POWERS, st.sampled_from([1, 5, 31, 40, 300]), st.booleans())
+def test_nearest(isa, job, p, k, exclude):
+    points, queries, rng = job
+    hidden = rng.random(len(points)) < rng.random() if exclude else None
+    own = rng.integers(len(points), size=len(queries), dtype=np.intp) if exclude else None
+    found = Scan(points).nearest(queries, k, kernel_of(p), exclusion=Exclusion(hidden, own))
+    oracle.assert_same(found, oracle.nearest(points, queries, k, p, mask=hidden, own_rows=own))
+
+
+@given(jobs(), EXACT_POWERS, st.booleans())
+def test_a_radius_that_is_a_distance_includes_its_row(isa, job, p, by_row):
+    points, queries, rng = job
+    distances = oracle.distances(points, queries, p)
+    ranks = np.sort(rng.integers(min(len(points), 60), size=3))
+    radii = np.ascontiguousarray(np.sort(distances)[:, ranks])
+    scan = Scan(points)
+    found = scan.within(queries, radii[:, 1], kernel_of(p), by_row=by_row)
+    oracle.assert_same(found, oracle.within(points, queries, radii[:, 1], p, by_row=by_row))
+    counts = (distances[:, None, :] <= radii[:, :, None]).sum(axis=2)
+    np.testing.assert_array_equal(scan.count(queries, radii, kernel_of(p)).cumsum(axis=1), counts)
+
+
+@settings(max_examples=settings().max_examples // 2)
+@given(jobs(), st.sampled_from([1.2, 1.9, 2.5, 3, 7, 100]))
+def test_any_power_gives_the_trees_answer(isa, job, p):
+    points, queries, _ = job
+    found = Scan(points).nearest(queries, 4, minkowski(p))
+    oracle.assert_same(found, Tree(points).nearest(queries, 4, minkowski(p)))
+
+
+@given(jobs(), EXACT_POWERS, st.floats(-3, 2))
+def test_any_grid_gives_the_same_answer(isa, monkeypatch, job, p, coarseness):
+    """Fine grids make rows clamp and totals wrap; coarse ones make rounding errors dominate."""
+    points, queries, _ = job
+
+    def bad_grid(images, norm):
+        centre, step = scan_grid.fit_grid(images, norm)
+        return scan_grid.Grid(centre + 7.3 * step, step * 10**coarseness)
+
+    monkeypatch.setattr(scan_codes, "fit_grid", bad_grid)
+    found = Scan(points).nearest(queries, 3, kernel_of(p))
+    oracle.assert_same(found, oracle.nearest(points, queries, 3, p))
+
+
+@pytest.mark.parametrize("p", [1, 2, math.inf])
+@pytest.mark.parametrize("exponent", [-1000, -565, -450, 490, 531, 1000])
+def test_uniform_scale_changes_nothing(isa, p, exponent):
+    points, queries = np.split(gaussian(np.random.default_rng(0), 620, 20), [600])
+    distances, indices = oracle.nearest(points, queries, 5, p)
+    scan = Scan(np.ldexp(points, exponent))
+    found = scan.nearest(np.ldexp(queries, exponent), 5, minkowski(p))
+    oracle.assert_same(found, (np.ldexp(distances, exponent), indices))
+    hits = scan.within(np.ldexp(queries, exponent), found[0][:, -1], minkowski(p))
+    np.testing.assert_array_equal(hits.indices, indices.ravel())
+
+
+def test_only_some_queries_need_wide_squares(isa):
+    points = gaussian(np.random.default_rng(0), 900, 12)
+    points[::20] *= 1e-200
+    queries = points[:100] * 1.01
+    queries[7] = 1e200
+    oracle.assert_same(Scan(points).nearest(queries, 3), Tree(points).nearest(queries, 3))
+
+
+@pytest.mark.parametrize("shape", ["gaussian", "near duplicates", "diagonal"])
+@pytest.mark.parametrize("k", [1, 100, 2500])
+def test_long_scans_whose_shortlists_overflow(shape, k):
+    points = SHAPES[shape](np.random.default_rng(0), 40_000, 6)
+    queries = points[::4000] + 1e-8
+    oracle.assert_same(Scan(points).nearest(queries, k), oracle.nearest(points, queries, k))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("trouble", ["none", "offset", "marker", "far queries"])
+def test_projected_scans(isa, monkeypatch, dtype, trouble):
+    monkeypatch.setattr(scan_module, "worth_projecting", lambda *_: True)
+    both = low_rank(np.random.default_rng(0), 12_020, 100) + (1e4 if trouble == "offset" else 0)
+    points, queries = both[20:].astype(dtype), both[:20]
+    if trouble == "marker":
+        points[0] = np.finfo(np.float32).max
+    if trouble == "far queries":
+        queries *= np.geomspace(1, 1e50, 20)[:, None]
+    scan, tree = Scan(points), Tree(points)
+    distances, indices = tree.nearest(queries, 5)
+    oracle.assert_same(scan.nearest(queries, 5), (distances, indices))
+    radii = distances[:, -1]
+    oracle.assert_same(scan.within(queries, radii), tree.within(queries, radii))
+    assert scan._projected.projection is not None
+
+
+@pytest.mark.parametrize("shape", ["gaussian", "marker", "offset", "pixels", "binary"])
+@pytest.mark.parametrize("p", [1, 2])
+def test_the_filter_spares_most_of_the_work(shape, p):
+    rng = np.random.default_rng(0)
+    both = SHAPES[shape](rng, 20_010, 48)
+    points, queries = both[10:], both[:10]
+    points[0] = points.max(axis=0)  # the grid's sample always holds this row
+    assert Scan(points).work(queries, 5, minkowski(p)) < 0.1 * len(queries) * points.size
+
+
+def test_filtering_threads_and_batches_change_nothing(monkeypatch):
+    points, queries = np.split(gaussian(np.random.default_rng(0), 9300, 24), [9000])
+    expected = Scan(points).nearest(queries, 7, SQUARED_EUCLIDEAN)
+    oracle.assert_same(Scan(points).nearest(queries, 7, SQUARED_EUCLIDEAN, workers=3), expected)
+    shared = Scan(points)
+    with ThreadPoolExecutor(4) as pool:
+        parts = pool.map(lambda q: shared.nearest(q, 7, SQUARED_EUCLIDEAN), np.split(queries, 60))
+    oracle.assert_same(map(np.concatenate, zip(*parts, strict=True)), expected)
+    monkeypatch.setattr(scan_module, "worth_encoding", lambda *_: False)
+    oracle.assert_same(Scan(points).nearest(queries, 7, SQUARED_EUCLIDEAN), expected)
+
+
+def test_periodic_axes():
+    points, queries = np.split(np.random.default_rng(0).random((420, 9)), [400])
+    found = Scan(points).nearest(queries, 3, EUCLIDEAN._replace(period=np.ones(9)))
+    oracle.assert_same(found, oracle.nearest(points, queries, 3, boxsize=1))
+
+
+def test_no_points_or_no_queries():
+    points = np.ones((4, 3))
+    for data, queries in (points[:0], points), (points, points[:0]):
+        oracle.assert_same(Scan(data).nearest(queries, 2), oracle.nearest(data, queries, 2))
+
+
+def test_a_scan_owns_its_points():
+    points = gaussian(np.random.default_rng(0), 300, 8)
+    scan, before = Scan(points), points.copy()
+    points[:] = 0
+    oracle.assert_same(scan.nearest(before, 2), oracle.nearest(before, before, 2))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
+def test_non_finite_rows_are_named(isa, dtype, value):
+    points = np.ones((200, 9), dtype)
+    bad = points.copy()
+    bad[123, 8] = value
+    with pytest.raises(ValueError, match="123"):
+        Scan(bad)
+    with pytest.raises(ValueError, match="123"):
+        Scan(points).nearest(bad, 1)
+
+
+def test_a_distance_that_overflows_is_refused():
+    points = np.full((200, 9), 1e308)
+    with pytest.raises(ValueError, match="overflow"):
+        Scan(points).nearest(-points[:1], 1)

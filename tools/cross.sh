@@ -1,0 +1,93 @@
+#!/usr/bin/env bash
+# Builds wheels for other platforms on x86-64 Linux, without Docker, and tests those that can run.
+#
+#   tools/cross.sh [x86_64] [aarch64] [windows] [macos-arm64] [macos-x86_64]     (default: all)
+#
+# Needs the `tools` extra, micromamba, and Debian's qemu-user, libc6-arm64-cross and wine.
+# Wheels land in wheelhouse/. $TESTS replaces the arguments to pytest.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+root=$PWD work=$PWD/build/cross
+tests=${TESTS:-tests}
+[ $# -gt 0 ] || set -- x86_64 aarch64 windows macos-arm64 macos-x86_64
+
+# Sets zig's target, conda-forge's name for the platform, the wheel's tag, and linker options.
+describe() {
+    prefix=$work/$1/python include=include/python3.11 link=
+    case $1 in
+    x86_64) zig=x86_64-linux-gnu.2.17 conda=linux-64 tag=linux_x86_64 ;;
+    aarch64) zig=aarch64-linux-gnu.2.17 conda=linux-aarch64 tag=linux_aarch64 ;;
+    windows)
+        zig=x86_64-windows-gnu conda=win-64 tag=win_amd64 include=include
+        link="$prefix/libs/python3.lib -Wl,--out-implib,$work/unused.lib"
+        ;;
+    macos-arm64) zig=aarch64-macos.11.0 conda=osx-arm64 tag=macosx_11_0_arm64 ;;
+    macos-x86_64) zig=x86_64-macos.10.13 conda=osx-64 tag=macosx_10_13_x86_64 ;;
+    *) echo "unknown target: $1" >&2 && exit 2 ;;
+    esac
+    [[ $1 != macos* ]] || link=-Wl,-undefined,dynamic_lookup
+}
+
+build() {
+    local out=$work/$1/wheel cc="python -m ziglang cc -target $zig"
+    [ -d "$prefix" ] || micromamba create -qy -p "$prefix" --platform "$conda" -c conda-forge python=3.11
+    rm -rf "$out"
+    CC=$cc LDSHARED="$cc -shared -s $link" CFLAGS="-DNDEBUG -I$prefix/$include" \
+        _PYTHON_HOST_PLATFORM=$tag pip wheel -q --no-deps --no-build-isolation --no-cache-dir \
+        -w "$out" "$work"/sdist/*.tar.gz
+    case $1 in
+    windows) # setuptools names extension modules for the machine that it runs on
+        wheel unpack -d "$out" "$out"/*.whl
+        find "$out" -name '*.abi3.so' | while read -r file; do mv "$file" "${file%.abi3.so}.pyd"; done
+        wheel pack -d wheelhouse "$out"/*/
+        ;;
+    macos*) cp "$out"/*.whl wheelhouse ;;
+    *) auditwheel repair -w wheelhouse "$out"/*.whl ;;
+    esac
+    wheel=$(echo "$root"/wheelhouse/fastkd-*"${tag/linux_/manylinux*}"*.whl)
+    abi3audit --strict "$wheel"
+    [ "$(stat -c %s "$wheel")" -lt 3000000 ]
+}
+
+# Installs the wheel, and writes a `python` that runs it. Being a script, it lets tests start
+# subprocesses under qemu too.
+install() {
+    local site=$work/$1/site start platforms=(--platform "${tag/linux/manylinux_2_28}")
+    case $1 in
+    x86_64) start="qemu-x86_64 -cpu Nehalem -0 \"\$0\" $prefix/bin/python" ;; # no AVX2
+    aarch64) start="qemu-aarch64 -L /usr/aarch64-linux-gnu -0 \"\$0\" $prefix/bin/python" ;;
+    windows) start="wine $prefix/python.exe" ;;
+    esac
+    [ "$1" = windows ] || platforms+=(--platform "${tag/linux/manylinux2014}")
+    rm -rf "$site"
+    pip install -q --target "$site" "${platforms[@]}" --python-version 3.11 --only-binary :all: \
+        "$wheel" pytest hypothesis colorama
+    cat >"$work/$1/run" <<END
+#!/bin/sh
+export PYTHONHOME=$prefix PYTHONPATH=$site OPENBLAS_NUM_THREADS=1
+export WINEPREFIX=$work/wine WINEDEBUG=-all WINEDLLOVERRIDES='ucrtbase=n,b;winedbg.exe=d'
+exec $start "\$@"
+END
+    chmod +x "$work/$1/run"
+}
+
+# Runs Python away from the sources, so that it imports the wheel. Wine needs pipes for streams.
+run() { (cd "$work/check" && "$work/$1/run" "${@:2}" </dev/null 2>&1 | cat); }
+
+rm -rf wheelhouse "$work/sdist" "$work/check"
+mkdir -p wheelhouse "$work/check"
+python -m build -q --sdist --no-isolation -o "$work/sdist"
+cp -r tests examples tools pyproject.toml "$work/check"
+runnable=()
+for target; do
+    echo "== $target"
+    describe "$target"
+    build "$target"
+    [[ $target != macos* ]] || continue
+    install "$target"
+    run "$target" tools/agreement.py write "$target"
+    run "$target" -m pytest -q $tests
+    runnable+=("$target")
+done
+for target in "${runnable[@]}"; do run "$target" tools/agreement.py check "${runnable[@]}"; done
+ls -l wheelhouse

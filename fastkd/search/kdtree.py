@@ -1,0 +1,332 @@
+"""SciPy's ``KDTree`` interface: its signatures, shapes and conventions, over ``Tree``."""
+
+import math
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastkd import pickling
+from fastkd.search import arguments, pairs, periodic
+from fastkd.search.arrays import Floats, Indices, Points, as_matrix, as_points
+from fastkd.search.engine import EUCLIDEAN, NO_EXCLUSION, Exclusion, Hits, Kernel, minkowski
+from fastkd.search.threads import worker_count
+from fastkd.search.tree import Tree
+
+_SCIPY_LEAFSIZE = 10
+
+
+class KDTree:
+    """An index for exact nearest-neighbour and radius search, in place of SciPy's.
+
+    Distances are computed in float64 and ties go to the lowest row number, so no setting, thread
+    count or CPU changes an answer. The tree owns its points, and threads may share it.
+
+    Parameters
+    ----------
+    data : array_like of shape (n, m)
+        The points, which must be finite. Float32 data is stored as float32.
+    leafsize, compact_nodes, copy_data, balanced_tree
+        Accepted for compatibility, and ignored.
+    boxsize : float or array_like of shape (m,), optional
+        The period of each axis, or 0 for an open one. Points and queries are wrapped into the box.
+    workers : int, default 1
+        Threads for the build; -1 uses every CPU. The methods that take ``workers`` count alike.
+
+    Attributes
+    ----------
+    n, m : int
+        The number of points and of axes.
+    leafsize : int
+        The hint as given, or 10.
+    boxsize : ndarray of shape (m,) or None
+
+    Examples
+    --------
+    >>> from fastkd import KDTree
+    >>> tree = KDTree([[0, 0], [3, 4], [6, 8]])
+    >>> tree.query([0, 0], k=2)
+    (array([0., 5.]), array([0, 1]))
+    >>> tree.query_ball_point([6, 8], r=5)
+    [1, 2]
+    """
+
+    def __init__(
+        self,
+        data: ArrayLike,
+        leafsize: int | None = None,
+        compact_nodes: bool = True,
+        copy_data: bool = False,
+        balanced_tree: bool = True,
+        boxsize: ArrayLike | None = None,
+        *,
+        workers: int | None = 1,
+    ) -> None:
+        self._build(data, leafsize, boxsize, worker_count(workers))
+
+    def _build(self, data: Any, leafsize: int | None, boxsize: Any, workers: int) -> None:
+        leafsize = _SCIPY_LEAFSIZE if leafsize is None else int(leafsize)
+        if leafsize < 1:
+            raise ValueError(f"leafsize must be at least 1, got {leafsize}")
+        points = as_matrix(data, "data")
+        sizes = None if boxsize is None else periodic.as_boxsize(boxsize, points.shape[1])
+        period = periodic.period_of(sizes)
+        self._tree = Tree(points if period is None else periodic.wrap(points, period), workers)
+        self._period = period
+        self.n, self.m = self._tree.n_rows, self._tree.n_columns
+        self.leafsize, self.boxsize = leafsize, sizes
+
+    def __getstate__(self) -> dict[str, Any]:
+        fields = {"data": self._tree.points(), "leafsize": self.leafsize, "boxsize": self.boxsize}
+        return pickling.stamp(fields)
+
+    def __setstate__(self, state: object) -> None:
+        fields = pickling.unstamp(state, "data", "leafsize", "boxsize")
+        self._build(fields["data"], fields["leafsize"], fields["boxsize"], workers=1)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} of {self.n} points on {self.m} axes>"
+
+    @cached_property
+    def data(self) -> Points:
+        """The points in their original order: a read-only copy, made on first use."""
+        points = self._tree.points().view()
+        points.flags.writeable = False
+        return points
+
+    @property
+    def mins(self) -> Floats:
+        """The smallest coordinate on each axis."""
+        return self._bounds[0].copy()
+
+    @property
+    def maxes(self) -> Floats:
+        """The largest coordinate on each axis."""
+        return self._bounds[1].copy()
+
+    @cached_property
+    def _bounds(self) -> tuple[Floats, Floats]:
+        points = self._tree.points() if self.n else np.zeros((1, self.m))
+        return points.min(axis=0).astype(np.float64), points.max(axis=0).astype(np.float64)
+
+    def query(
+        self,
+        x: ArrayLike,
+        k: Any = 1,
+        eps: float = 0,
+        p: float = 2,
+        distance_upper_bound: float = math.inf,
+        workers: int | None = 1,
+        *,
+        mask: ArrayLike | None = None,
+    ) -> tuple[Any, Any]:
+        """Find the nearest rows to each point.
+
+        Parameters
+        ----------
+        x : array_like of shape (..., m)
+        k : int or sequence of int, default 1
+            The number of neighbours, or the ranks of those wanted, starting from 1.
+        eps : float, default 0
+            Above 0 the search is approximate: each distance is at most ``1 + eps`` times the
+            true one of its rank.
+        p : float, default 2
+            The Minkowski norm, from 1 to infinity.
+        distance_upper_bound : float, optional
+            Only rows strictly nearer than this are neighbours.
+        workers : int, default 1
+        mask : array_like of bool, shape (n,), optional
+            ``True`` hides a row.
+
+        Returns
+        -------
+        distances, indices : ndarray of shape (..., k)
+            Nearest first, without the last axis if ``k`` is 1. A missing neighbour is ``(inf, n)``.
+        """
+        queries, shape = self._queries(x)
+        arguments.require_eps(eps)
+        radius = arguments.inclusive_radius(distance_upper_bound)
+        exclusion = NO_EXCLUSION if mask is None else Exclusion(arguments.as_mask(mask, self.n))
+        kernel, ranks = self._kernel(p), arguments.as_ranks(k)
+        # Every rank beyond the last row is missing alike.
+        depth = int(ranks) if ranks.ndim == 0 else min(int(ranks.max()), self.n + 1)
+        distances, indices = self._tree.nearest(
+            queries, depth, kernel, worker_count(workers), exclusion, radius=radius, eps=eps
+        )
+        if ranks.ndim:
+            columns = np.minimum(ranks, depth) - 1
+            distances, indices = distances.take(columns, axis=1), indices.take(columns, axis=1)
+        if ranks.ndim or depth > 1:
+            shape += (indices.shape[1],)
+        return distances.reshape(shape)[()], indices.reshape(shape)[()]
+
+    def query_self(self, k: int, p: float = 2, workers: int | None = 1) -> tuple[Floats, Indices]:
+        """Find each row's ``k`` nearest other rows, as ``(distances, indices)`` of shape (n, k).
+
+        A row is left out by its number, so its duplicates are its neighbours at distance 0.
+
+        Examples
+        --------
+        >>> KDTree([[0], [0], [5]]).query_self(1)[1].tolist()
+        [[1], [0], [0]]
+        """
+        count = arguments.as_ranks(k)
+        if count.ndim:
+            raise ValueError(f"k must be one integer, got {k!r}")
+        itself = Exclusion(own_rows=np.arange(self.n))
+        return self._tree.nearest(
+            self._tree.points(), int(count), self._kernel(p), worker_count(workers), itself
+        )
+
+    def query_within(
+        self, x: ArrayLike, r: ArrayLike, p: float = 2, workers: int | None = 1
+    ) -> Hits:
+        """Find the rows within ``r`` (one radius, or one for each point), as flat arrays.
+
+        Returns
+        -------
+        indptr, indices, distances : ndarray
+            A named tuple. The rows near point ``i`` are ``indices[indptr[i]:indptr[i + 1]]``,
+            nearest first.
+
+        Examples
+        --------
+        >>> KDTree([[0], [1], [5]]).query_within([[1], [9]], r=1)
+        Hits(indptr=array([0, 2, 2]), indices=array([1, 0]), distances=array([0., 1.]))
+        """
+        queries, shape = self._queries(x)
+        radii = arguments.radius_of_each(r, shape)
+        return self._tree.within(queries, radii, self._kernel(p), worker_count(workers))
+
+    def query_ball_point(
+        self,
+        x: ArrayLike,
+        r: ArrayLike,
+        p: float = 2,
+        eps: float = 0,
+        workers: int | None = 1,
+        return_sorted: bool | None = None,
+        return_length: bool = False,
+    ) -> Any:
+        """List the rows within ``r`` (one radius, or one for each point), in ascending order.
+
+        The answer is exact and sorted whatever ``eps`` and ``return_sorted`` say.
+        ``query_within`` is faster, since it makes no Python object for each row.
+
+        Returns
+        -------
+        list, or object array of lists
+            A list for one point. With ``return_length``, the lists' lengths instead.
+        """
+        queries, shape = self._queries(x)
+        radii, kernel = arguments.radius_of_each(r, shape), self._kernel(p)
+        if return_length:
+            counts = self._tree.count(queries, radii, kernel, worker_count(workers))
+            return counts.astype(np.intp).reshape(shape)[()]
+        lists = pairs.row_lists(self._tree, queries, radii, kernel, worker_count(workers))
+        return np.fromiter(lists, object, len(lists)).reshape(shape) if shape else lists[0]
+
+    def query_ball_tree(
+        self, other: "KDTree", r: float, p: float = 2, eps: float = 0
+    ) -> list[list[int]]:
+        """For each row, list the rows of ``other`` within ``r``, exactly and in ascending order."""
+        radius, kernel = arguments.as_radius(r, "r"), self._kernel(p)
+        return pairs.row_lists(self._partner(other), self._tree.points(), radius, kernel, 1)
+
+    def query_pairs(self, r: float, p: float = 2, eps: float = 0, output_type: str = "set") -> Any:
+        """Find the pairs of rows ``i < j`` within ``r`` of each other, exactly.
+
+        Returns
+        -------
+        set of tuples, or ndarray of shape (pairs, 2)
+            The array, for ``output_type="ndarray"``, is sorted.
+        """
+        arguments.require_choice(output_type, "output_type", ("set", "ndarray"))
+        radius = arguments.as_radius(r, "r")
+        return pairs.close_pairs(self._tree, radius, self._kernel(p), output_type)
+
+    def count_neighbors(
+        self,
+        other: "KDTree",
+        r: ArrayLike,
+        p: float = 2,
+        weights: Any = None,
+        cumulative: bool = True,
+    ) -> Any:
+        """Count the pairs of a row here and a row of ``other`` within ``r``, without listing them.
+
+        Parameters
+        ----------
+        other : KDTree
+        r : float or array_like of shape (radii,)
+        p : float, default 2
+        weights : tuple or array_like, optional
+            The weights of the rows here and of those of ``other``, either of which may be None.
+            A pair counts as the product of its weights. One array serves if ``other`` is this tree.
+        cumulative : bool, default True
+            If false, count in the shells ``r[i - 1] < distance <= r[i]``; ``r`` must be sorted.
+
+        Returns
+        -------
+        scalar, or ndarray of shape (radii,)
+            Integers, unless there are weights.
+        """
+        partner, radii = self._partner(other), arguments.as_radii(r, "r")
+        if radii.ndim > 1:
+            raise ValueError(f"r must be one number or a sequence, got shape {radii.shape}")
+        if not isinstance(weights, tuple):
+            if weights is not None and other is not self:
+                raise ValueError("Two different trees need a tuple of weights, one for each")
+            weights = (weights, weights)
+        if len(weights) != 2:
+            raise ValueError(f"A tuple of weights must hold two arrays, got {len(weights)} items")
+        ours, theirs = map(arguments.as_weights, weights, (self.n, other.n))
+        counts = pairs.count_pairs(
+            partner, self._tree.points(), radii.ravel(), self._kernel(p), ours, theirs, cumulative
+        )
+        return counts if radii.ndim else counts.item()
+
+    def sparse_distance_matrix(
+        self, other: "KDTree", max_distance: float, p: float = 2, output_type: str = "dok_matrix"
+    ) -> Any:
+        """The distances up to ``max_distance`` from each row to the rows of ``other``.
+
+        ``output_type`` is ``"dok_matrix"``, ``"coo_matrix"``, ``"dok_array"`` or ``"coo_array"``,
+        which need SciPy; ``"dict"``; or ``"ndarray"``, for records with the fields i, j and v.
+        """
+        arguments.require_choice(output_type, "output_type", pairs.MATRIX_TYPES)
+        radius = arguments.as_radius(max_distance, "max_distance")
+        return pairs.distance_matrix(
+            self._partner(other), self._tree.points(), radius, self._kernel(p), output_type
+        )
+
+    def _kernel(self, p: float) -> Kernel:
+        kernel = EUCLIDEAN if p == 2 else minkowski(p)
+        return kernel if self._period is None else kernel._replace(period=self._period)
+
+    def _queries(self, x: ArrayLike) -> tuple[Points, tuple[int, ...]]:
+        """``x`` as a matrix of points inside the box, and its shape without the last axis."""
+        points = as_points(x, "x")
+        if (points.shape[-1] if points.ndim else 1) != self.m:
+            raise ValueError(
+                f"x must consist of vectors of length {self.m} but has shape {points.shape}"
+            )
+        queries = points.reshape(-1, self.m)
+        if self._period is not None:
+            queries = periodic.wrap(queries, self._period)
+        return queries, points.shape[:-1]
+
+    def _partner(self, other: "KDTree") -> Tree:
+        """The points of ``other`` in this tree's box, which is the one that measures a pair."""
+        if not isinstance(other, KDTree):
+            kind = f"{type(other).__module__}.{type(other).__name__}"
+            raise TypeError(f"other must be a fastkd.KDTree, got {kind}")
+        if other.m != self.m:
+            raise ValueError(f"The trees have different dimensionality: {self.m} and {other.m}")
+        if self._period is None or np.array_equal(self.boxsize, other.boxsize):  # type: ignore[arg-type]
+            return other._tree
+        return Tree(periodic.wrap(other._tree.points(), self._period))
+
+
+cKDTree = KDTree  # noqa: N816

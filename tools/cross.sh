@@ -7,7 +7,7 @@
 # Wheels land in wheelhouse/. $TESTS replaces the arguments to pytest.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-root=$PWD work=$PWD/build/cross
+work=$PWD/build/cross
 tests=${TESTS:-tests}
 [ $# -gt 0 ] || set -- x86_64 aarch64 windows macos-arm64 macos-x86_64
 
@@ -44,7 +44,7 @@ build() {
     macos*) cp "$out"/*.whl wheelhouse ;;
     *) auditwheel repair -w wheelhouse "$out"/*.whl ;;
     esac
-    wheel=$(echo "$root"/wheelhouse/fastkd-*"${tag/linux_/manylinux*}"*.whl)
+    wheel=$(echo wheelhouse/*"${tag/linux/manylinux_2_17}".whl)
     abi3audit --strict "$wheel"
     [ "$(stat -c %s "$wheel")" -lt 3000000 ]
 }
@@ -76,7 +76,7 @@ run() { (cd "$work/check" && "$work/$1/run" "${@:2}" </dev/null 2>&1 | cat); }
 
 rm -rf wheelhouse "$work/sdist" "$work/check"
 mkdir -p wheelhouse "$work/check"
-python -m build -q --sdist --no-isolation -o "$work/sdist"
+python -m build -qq --sdist --no-isolation -o "$work/sdist"
 cp -r tests examples tools pyproject.toml "$work/check"
 runnable=()
 for target; do

@@ -3,6 +3,7 @@ from typing import Any, final
 
 from fastkd.search.arrays import Floats, Indices, Points
 from fastkd.search.engine import Exclusion, Kernel
+from fastkd.search.sparse import SparseRows
 
 MAX_ROWS: int
 ROOT: int
@@ -57,3 +58,25 @@ class TreeCore:
         self, question: Question, queries: Any, start: int, stop: int, poll: Callable[[], None]
     ) -> int: ...
     def points(self) -> Points: ...
+
+@final
+class InvertedCore:
+    def __init__(self, matrix: SparseRows, angular: bool, poll: Callable[[], None]) -> None: ...
+    def search(
+        self,
+        question: Question,
+        queries: SparseRows,
+        start: int,
+        stop: int,
+        poll: Callable[[], None],
+    ) -> None: ...
+
+def select_from_matrix(
+    question: Question, matrix: Points, start: int, stop: int, poll: Callable[[], None]
+) -> None: ...
+def select_from_graph(
+    question: Question, graph: SparseRows, start: int, stop: int, poll: Callable[[], None]
+) -> None: ...
+def unit_rows(points: Floats, centred: bool) -> Floats: ...
+def mix_axes(points: Floats, matrix: Floats) -> Floats: ...
+def onto_sphere(points: Floats) -> Floats: ...

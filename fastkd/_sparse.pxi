@@ -1,1 +1,90 @@
-# The sparse engine's binding.
+# The inverted index and precomputed distances. search/sparse.py has checked the rows' structure.
+
+cdef extern from "sparse.h" nogil:
+    ctypedef struct kd_sparse_rows:
+        const intptr_t *indptr
+        const int32_t *columns
+        const double *values
+        int64_t count
+    ctypedef struct kd_inverted
+
+    kd_status kd_inverted_build(
+        const kd_sparse_rows *rows, int64_t n_columns, bool angular, kd_poll *poll,
+        kd_inverted **index,
+    )
+    void kd_inverted_free(kd_inverted *index)
+    kd_status kd_inverted_search(
+        const kd_inverted *index, const kd_question *question, const kd_sparse_rows *queries,
+        int64_t start, int64_t stop, kd_poll *poll,
+    )
+    kd_status kd_select_from_matrix(
+        const kd_question *question, const kd_points *distances, int64_t start, int64_t stop,
+        kd_poll *poll,
+    )
+    kd_status kd_select_from_graph(
+        const kd_question *question, const kd_sparse_rows *graph, int64_t n_rows, int64_t start,
+        int64_t stop, kd_poll *poll,
+    )
+
+
+cdef kd_sparse_rows sparse_rows_of(matrix) except *:
+    cdef kd_sparse_rows rows
+    rows.count = matrix.shape[0]
+    rows.indptr = <intptr_t *>address(matrix.indptr, (rows.count + 1) * sizeof(intptr_t))
+    rows.columns = <int32_t *>address(matrix.columns, rows.indptr[rows.count] * 4)
+    rows.values = <double *>address(matrix.values, rows.indptr[rows.count] * 8)
+    return rows
+
+
+@cython.final
+cdef class InvertedCore:
+    cdef kd_inverted *index
+    cdef int64_t n_rows, n_columns
+    cdef object matrix  # the index reads its arrays
+
+    def __cinit__(self, matrix, bint angular, poll):
+        cdef kd_sparse_rows rows = sparse_rows_of(matrix)
+        cdef Call call = Call(poll)
+        cdef kd_status status
+        self.matrix = matrix
+        self.n_rows, self.n_columns = matrix.shape
+        with nogil:
+            status = kd_inverted_build(&rows, self.n_columns, angular, &call.poll, &self.index)
+        call.check(status)
+
+    def __dealloc__(self):
+        kd_inverted_free(self.index)
+
+    def search(self, Question question, queries, int64_t start, int64_t stop, poll):
+        if queries.shape[1] != self.n_columns:
+            raise ValueError(f"the queries have {queries.shape[1]} columns, not {self.n_columns}")
+        cdef kd_sparse_rows rows = sparse_rows_of(queries)
+        cdef kd_question asked = question.resolve(
+            self.n_rows, self.n_columns, rows.count, start, stop
+        )
+        cdef Call call = Call(poll)
+        cdef kd_status status
+        with nogil:
+            status = kd_inverted_search(self.index, &asked, &rows, start, stop, &call.poll)
+        call.check(status)
+
+
+def select_from_matrix(Question question, matrix, int64_t start, int64_t stop, poll):
+    cdef kd_points rows = points_of(matrix)
+    cdef kd_question asked = question.resolve(rows.dims, rows.dims, rows.count, start, stop)
+    cdef Call call = Call(poll)
+    cdef kd_status status
+    with nogil:
+        status = kd_select_from_matrix(&asked, &rows, start, stop, &call.poll)
+    call.check(status)
+
+
+def select_from_graph(Question question, graph, int64_t start, int64_t stop, poll):
+    cdef kd_sparse_rows rows = sparse_rows_of(graph)
+    cdef int64_t n_rows = graph.shape[1]
+    cdef kd_question asked = question.resolve(n_rows, n_rows, rows.count, start, stop)
+    cdef Call call = Call(poll)
+    cdef kd_status status
+    with nogil:
+        status = kd_select_from_graph(&asked, &rows, n_rows, start, stop, &call.poll)
+    call.check(status)

@@ -1,0 +1,20 @@
+/* The sparse kernels for one instruction set.
+ *
+ * Parameters: KERNELS, the name of the table to export; those of simd.h. */
+#include "../collect.h"
+#include "layout.h"
+
+INLINE uint32_t first_lanes(int64_t count) {
+    return count >= BLOCK ? UINT32_MAX : (1u << count) - 1;
+}
+
+INLINE void count_rows_from(int64_t first, int32_t *rows) {
+    UNROLL
+    for (int lane = 0; lane < BLOCK; lane += INT_LANES)
+        ints_store(rows + lane, ints_counting_from((int32_t)(first + lane)));
+}
+
+#include "precomputed.h"
+#include "search.h"
+
+const kd_sparse_kernels KERNELS = {search, select_nearest};

@@ -1,0 +1,84 @@
+/* The inverted index.
+ *
+ * A squared distance is |q|^2 + |x|^2 - 2 q.x, and q.x needs only the columns that both have. So
+ * each column lists its rows. In text, though, a hundred common words hold nine tenths of that
+ * work; such columns are stored in full, in a panel that vectors can read. */
+#ifndef KD_SPARSE_LAYOUT_H
+#define KD_SPARSE_LAYOUT_H
+
+#include "../probe.h"
+#include "../sparse.h"
+#include "../transform.h"
+
+#define NOT_IN_PANEL (-1)
+
+struct kd_inverted {
+    kd_sparse_rows rows;
+    int64_t n_columns, longest_row;
+    bool has_tiny;
+
+    kd_unit_divisors *divisors; /* for each row if the index is angular, or else NULL */
+    double *squared_norms;      /* padded to whole blocks; see `squared_norm` */
+    int32_t *by_norm;           /* the rows in order of (norm, number) */
+
+    /* Column j outside the panel has the rows and values from starts[j] up to starts[j + 1]. */
+    int64_t *starts;
+    int32_t *posted_rows;
+    double *posted_values;
+
+    int32_t *panel_slots; /* for each column, its place in the panel or NOT_IN_PANEL */
+    int64_t panel_width;
+    double *panel; /* [block of rows][slot][row in the block], aligned within panel_memory */
+    void *panel_memory;
+};
+
+ALWAYS_INLINE double *aligned_to_line(void *memory) {
+    return (double *)(((uintptr_t)memory | (CACHE_LINE - 1)) + 1);
+}
+
+/* One row or query. Its coordinates are its values over the divisors, if it has them. */
+typedef struct {
+    const int32_t *columns;
+    const double *values;
+    int64_t size;
+    const kd_unit_divisors *divisors;
+} sparse_vector;
+
+ALWAYS_INLINE sparse_vector vector_at(const kd_sparse_rows *rows, int64_t row,
+                                      const kd_unit_divisors *divisors) {
+    intptr_t first = rows->indptr[row];
+    return (sparse_vector){rows->columns + first, rows->values + first,
+                           rows->indptr[row + 1] - first, divisors};
+}
+
+ALWAYS_INLINE sparse_vector indexed_row(const kd_inverted *index, int64_t row) {
+    return vector_at(&index->rows, row, index->divisors ? index->divisors + row : NULL);
+}
+
+ALWAYS_INLINE double entry(sparse_vector v, int64_t i) {
+    return v.divisors ? v.values[i] / v.divisors->largest / v.divisors->length : v.values[i];
+}
+
+/* Exactly 1 in an angular index, so that rows with nothing in common with a query tie. NaN where
+ * sums of it could overflow, which makes every pair with this vector subtract first. */
+ALWAYS_INLINE double squared_norm(sparse_vector v, bool *has_tiny) {
+    if (v.divisors) return 1;
+    double sum = 0;
+    for (int64_t i = 0; i < v.size; i++) {
+        sum += v.values[i] * v.values[i];
+        *has_tiny |= fabs(v.values[i]) < TINY_COORDINATE && v.values[i] != 0;
+    }
+    return sum < 0x1p1000 ? sum : NAN;
+}
+
+/* The squared distance as a value of `norm`, computed by subtracting first. */
+double kd_subtracted_squares(sparse_vector query, sparse_vector row, kd_norm norm);
+
+typedef struct {
+    kd_status (*search)(const kd_inverted *, const kd_question *, const kd_sparse_rows *, int64_t,
+                        int64_t, kd_poll *);
+    kd_status (*select)(const kd_question *, const kd_points *, const kd_sparse_rows *, int64_t,
+                        int64_t, int64_t, kd_poll *);
+} kd_sparse_kernels;
+
+#endif

@@ -1,0 +1,2 @@
+#define KERNELS kd_sparse_portable
+#include "kernels.h"

@@ -1,0 +1,54 @@
+/* The parts of sparse search that need no vectors, and the choice of kernels for those that do. */
+#include "layout.h"
+
+extern const kd_sparse_kernels kd_sparse_portable, kd_sparse_avx2, kd_sparse_neon;
+
+static const kd_sparse_kernels *const kernels[] = {
+    [KD_PORTABLE] = &kd_sparse_portable,
+#if defined(KD_X86_64)
+    [KD_AVX2] = &kd_sparse_avx2,
+#elif defined(KD_ARM64)
+    [KD_NEON] = &kd_sparse_neon,
+#endif
+};
+
+/* The sum of (scale * offset)^2 over the columns that either has, and the largest offset. */
+static double merge(sparse_vector a, sparse_vector b, double scale, double *largest) {
+    double sum = 0;
+    *largest = 0;
+    for (int64_t i = 0, j = 0; i < a.size || j < b.size;) {
+        int32_t in_a = i < a.size ? a.columns[i] : INT32_MAX;
+        int32_t in_b = j < b.size ? b.columns[j] : INT32_MAX;
+        double offset = (in_a <= in_b ? entry(a, i++) : 0) - (in_b <= in_a ? entry(b, j++) : 0);
+        *largest = MAX(*largest, fabs(offset));
+        sum += (offset * scale) * (offset * scale);
+    }
+    return sum;
+}
+
+double kd_subtracted_squares(sparse_vector query, sparse_vector row, kd_norm norm) {
+    double largest, sum = merge(query, row, 1, &largest), unit = 1;
+    if (norm == KD_L2) return sum;
+    if (sum < TINY_SUM || sum == INFINITY) {
+        unit = ldexp(1, ilogb(MAX(MIN(largest, DBL_MAX), DBL_MIN)));
+        sum = merge(query, row, 1 / unit, &largest);
+    }
+    return wide_value(sum, unit);
+}
+
+kd_status kd_inverted_search(const kd_inverted *index, const kd_question *question,
+                             const kd_sparse_rows *queries, int64_t start, int64_t stop,
+                             kd_poll *poll) {
+    return kernels[kd_isa_in_use()]->search(index, question, queries, start, stop, poll);
+}
+
+kd_status kd_select_from_matrix(const kd_question *question, const kd_points *distances,
+                                int64_t start, int64_t stop, kd_poll *poll) {
+    return kernels[kd_isa_in_use()]->select(question, distances, NULL, distances->dims, start, stop,
+                                            poll);
+}
+
+kd_status kd_select_from_graph(const kd_question *question, const kd_sparse_rows *graph,
+                               int64_t n_rows, int64_t start, int64_t stop, kd_poll *poll) {
+    return kernels[kd_isa_in_use()]->select(question, NULL, graph, n_rows, start, stop, poll);
+}

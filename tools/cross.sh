@@ -31,10 +31,11 @@ describe() {
 build() {
     local out=$work/$1/wheel cc="python -m ziglang cc -target $zig"
     [ -d "$prefix" ] || micromamba create -qy -p "$prefix" --platform "$conda" -c conda-forge python=3.11
-    rm -rf "$out"
+    rm -rf "$out" "$work/source" # always the same path, so that zig's cache serves the next run
+    mkdir "$work/source" && tar -xf "$work"/sdist/*.tar.gz -C "$work/source" --strip-components 1
     CC=$cc LDSHARED="$cc -shared -s $link" CFLAGS="-DNDEBUG -I$prefix/$include" \
         _PYTHON_HOST_PLATFORM=$tag pip wheel -q --no-deps --no-build-isolation --no-cache-dir \
-        -w "$out" "$work"/sdist/*.tar.gz
+        -w "$out" "$work/source"
     case $1 in
     windows) # setuptools names extension modules for the machine that it runs on
         wheel unpack -d "$out" "$out"/*.whl

@@ -13,7 +13,7 @@ STABLE_ABI = not sysconfig.get_config_var("Py_GIL_DISABLED")
 if sys.platform == "win32":
     FLAGS = ["/std:c11", "/fp:precise"]
 else:
-    FLAGS = ["-std=c11", "-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fvisibility=hidden"]
+    FLAGS = ["-std=c11", "-O2", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fvisibility=hidden"]
 
 
 def extension(source: str, kernels: list[str], depends: list[str]) -> Extension:

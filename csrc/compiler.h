@@ -18,6 +18,7 @@
 #define NEVER_INLINE static __declspec(noinline)
 #define TARGET(features)
 #define UNROLL
+#define NO_UNROLL
 #define UNLIKELY(condition) (condition)
 #ifdef KD_X86_64
 #define PREFETCH(address) _mm_prefetch((const char *)(address), _MM_HINT_T0)
@@ -46,6 +47,7 @@ ALWAYS_INLINE int count_bits(uint32_t bits) {
 #else
 #define UNROLL _Pragma("GCC unroll 8")
 #endif
+#define NO_UNROLL _Pragma("GCC unroll 1")
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define PREFETCH(address) __builtin_prefetch(address)
 

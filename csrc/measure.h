@@ -60,21 +60,26 @@ INLINE vec term(kd_probe probe, kd_norm norm, vec offset, int64_t axis, vec scal
     }
 }
 
-/* Combines the terms of all axes. Only KD_L2_WIDE and KD_LP read `scales`. */
-INLINE void accumulate(kd_probe probe, kd_norm norm, kd_group group, const vec *scales,
-                       vec *totals) {
-#define TERM(axis, v)                                                                              \
-    term(probe, norm, offsets(probe, group, axis, v), axis, scales ? scales[v] : vec_splat(1))
+/* Combines the terms of all axes, for `count` vectors from `first`. */
+INLINE void accumulate(kd_probe probe, kd_norm norm, kd_group group, int first, int count,
+                       vec scale, vec *totals) {
     UNROLL
-    for (int v = 0; v < group.vectors; v++) totals[v] = TERM(0, v);
+    for (int v = 0; v < count; v++) {
+        totals[v] = term(probe, norm, offsets(probe, group, 0, first + v), 0, scale);
+    }
     for (int64_t axis = 1; axis < probe.dims; axis++) {
         UNROLL
-        for (int v = 0; v < group.vectors; v++) {
-            vec next = TERM(axis, v);
+        for (int v = 0; v < count; v++) {
+            vec next = term(probe, norm, offsets(probe, group, axis, first + v), axis, scale);
             totals[v] = norm == KD_LINF ? vec_max(totals[v], next) : vec_add(totals[v], next);
         }
     }
-#undef TERM
+}
+
+INLINE vec accumulate_one(kd_probe probe, kd_norm norm, kd_group group, int v, vec scale) {
+    vec total;
+    accumulate(probe, norm, group, v, 1, scale, &total);
+    return total;
 }
 
 INLINE vec positive_normal(vec x) {
@@ -82,74 +87,83 @@ INLINE vec positive_normal(vec x) {
 }
 
 /* Dividing by a power of two near the largest offset changes no bit of the sum but its exponent. */
-INLINE void measure_wide(kd_probe probe, kd_group group, vec *values) {
-    vec units[BLOCK_VECTORS], scales[BLOCK_VECTORS];
-    accumulate(probe, KD_LINF, group, NULL, units);
-    for (int v = 0; v < group.vectors; v++) {
-        units[v] = power_of_two_below(positive_normal(units[v]));
-        scales[v] = vec_div(vec_splat(1), units[v]);
-    }
-    accumulate(probe, KD_L2_WIDE, group, scales, values);
-    for (int v = 0; v < group.vectors; v++) {
-        double sum[VEC_LANES], unit[VEC_LANES];
-        vec_store(sum, values[v]);
-        vec_store(unit, units[v]);
-        for (int lane = 0; lane < VEC_LANES; lane++) sum[lane] = wide_value(sum[lane], unit[lane]);
-        values[v] = vec_load(sum);
-    }
+INLINE vec measure_wide(kd_probe probe, kd_group group, int v, vec largest) {
+    double sums[VEC_LANES], units[VEC_LANES];
+    vec unit = power_of_two_below(positive_normal(largest));
+    vec_store(units, unit);
+    vec_store(sums, accumulate_one(probe, KD_L2_WIDE, group, v, vec_div(vec_splat(1), unit)));
+    for (int lane = 0; lane < VEC_LANES; lane++) sums[lane] = wide_value(sums[lane], units[lane]);
+    return vec_load(sums);
 }
 
 /* Relative to the largest offset, the sum of powers is at least 1 and at most dims, for any p. */
-INLINE void measure_power(kd_probe probe, kd_group group, vec *values) {
-    vec largest[BLOCK_VECTORS], scales[BLOCK_VECTORS];
+INLINE vec measure_power(kd_probe probe, kd_group group, int v, vec largest) {
     const vec one = vec_splat(1);
-    accumulate(probe, KD_LINF, group, NULL, largest);
-    for (int v = 0; v < group.vectors; v++) scales[v] = vec_div(one, positive_normal(largest[v]));
-    accumulate(probe, KD_LP, group, scales, values);
-    for (int v = 0; v < group.vectors; v++) {
-        vec root = power_from_below(vec_max(values[v], one), 1 / probe.p);
-        values[v] = vec_mul(largest[v], vec_max(root, one));
-    }
+    vec sum = accumulate_one(probe, KD_LP, group, v, vec_div(one, positive_normal(largest)));
+    return vec_mul(largest, vec_max(power_from_below(vec_max(sum, one), 1 / probe.p), one));
 }
 
 /* The directions only add to the weighted squares, so boxes may leave them out. */
-INLINE void measure_quadratic(kd_probe probe, kd_group group, vec *values) {
-    accumulate(probe, KD_QUADRATIC, group, NULL, values);
-    for (int64_t row = 1; group.target == POINTS && row < probe.form_rows; row++) {
-        vec along[BLOCK_VECTORS];
-        UNROLL
-        for (int v = 0; v < group.vectors; v++) along[v] = vec_splat(0);
+INLINE vec measure_quadratic(kd_probe probe, kd_group group, int v, double bound) {
+    vec total = accumulate_one(probe, KD_QUADRATIC, group, v, vec_splat(1));
+    for (int64_t row = 1;
+         group.target == POINTS && row < probe.form_rows && vec_le(total, vec_splat(bound));
+         row++) {
+        vec along = vec_splat(0);
         for (int64_t axis = 0; axis < probe.dims; axis++) {
             vec direction = vec_splat(probe.form[row * probe.dims + axis]);
-            UNROLL
-            for (int v = 0; v < group.vectors; v++) {
-                along[v] = vec_add(along[v], vec_mul(direction, offsets(probe, group, axis, v)));
-            }
+            along = vec_add(along, vec_mul(direction, offsets(probe, group, axis, v)));
         }
-        UNROLL
-        for (int v = 0; v < group.vectors; v++) {
-            values[v] = vec_add(values[v], vec_mul(along[v], along[v]));
-        }
+        total = vec_add(total, vec_mul(along, along));
     }
+    return total;
 }
 
-/* Stores the group's values, and returns a mask of those that are at most `bound`. */
-INLINE uint32_t measure(kd_probe probe, kd_group group, double bound, double *stored) {
-    vec values[BLOCK_VECTORS];
-    switch (probe.norm) {
-    case KD_L1: accumulate(probe, KD_L1, group, NULL, values); break;
-    case KD_L2: accumulate(probe, KD_L2, group, NULL, values); break;
-    case KD_LINF: accumulate(probe, KD_LINF, group, NULL, values); break;
-    case KD_HAMMING: accumulate(probe, KD_HAMMING, group, NULL, values); break;
-    case KD_LP: measure_power(probe, group, values); break;
-    case KD_QUADRATIC: measure_quadratic(probe, group, values); break;
-    default: measure_wide(probe, group, values);
+/* The rarer metrics go one vector at a time, which keeps their code small. */
+INLINE vec measure_one(kd_probe probe, kd_group group, int v, double bound) {
+    const vec one = vec_splat(1);
+    if (probe.norm == KD_L2) return accumulate_one(probe, KD_L2, group, v, one);
+    if (probe.norm == KD_L1) return accumulate_one(probe, KD_L1, group, v, one);
+    if (probe.norm == KD_QUADRATIC) {
+        probe.period = NULL;
+        return measure_quadratic(probe, group, v, bound);
     }
+    vec largest = accumulate_one(probe, KD_LINF, group, v, one);
+    if (probe.norm == KD_L2_WIDE) return measure_wide(probe, group, v, largest);
+    if (probe.norm == KD_LP && vec_le(largest, vec_splat(bound)))
+        return measure_power(probe, group, v, largest);
+    return largest;
+}
+
+INLINE uint32_t measure_all(kd_probe probe, kd_norm norm, kd_group group, double bound,
+                            double *stored) {
+    vec values[BLOCK_VECTORS];
     uint32_t mask = 0;
+    probe.period = NULL;
+    accumulate(probe, norm, group, 0, group.vectors, vec_splat(1), values);
     UNROLL
     for (int v = 0; v < group.vectors; v++) {
         vec_store(stored + v * VEC_LANES, values[v]);
         mask |= vec_le(values[v], vec_splat(bound)) << v * VEC_LANES;
+    }
+    return mask;
+}
+
+/* Returns a mask of the group's values that are at most `bound`, and stores at least those. */
+INLINE uint32_t measure(kd_probe probe, kd_group group, double bound, double *stored) {
+    if (probe.norm == KD_L2 && !probe.period)
+        return measure_all(probe, KD_L2, group, bound, stored);
+    if (probe.norm == KD_L1 && !probe.period)
+        return measure_all(probe, KD_L1, group, bound, stored);
+    if (probe.norm == KD_LINF && !probe.period)
+        return measure_all(probe, KD_LINF, group, bound, stored);
+    if (probe.norm == KD_HAMMING) return measure_all(probe, KD_HAMMING, group, bound, stored);
+    uint32_t mask = 0;
+    NO_UNROLL
+    for (int v = 0; v < group.vectors; v++) {
+        vec values = measure_one(probe, group, v, bound);
+        vec_store(stored + v * VEC_LANES, values);
+        mask |= vec_le(values, vec_splat(bound)) << v * VEC_LANES;
     }
     return mask;
 }

@@ -49,7 +49,9 @@ INLINE uint32_t still_pending(const searcher *s, const siblings *boxes, uint32_t
 /* Counts a whole box if its farthest corner allows. */
 KERNEL bool counted_whole(searcher *s, kd_probe probe, int level, int64_t box, double near) {
     double far[KD_FANOUT];
-    measure_boxes(s, probe, FARTHEST_CORNERS, level, box / KD_FANOUT * KD_FANOUT, far);
+    uint32_t inside =
+        measure_boxes(s, probe, FARTHEST_CORNERS, level, box / KD_FANOUT * KD_FANOUT, far);
+    if (!(inside >> box % KD_FANOUT & 1)) return false;
     int64_t size = (int64_t)BLOCK << level * FANOUT_BITS, first = box * size;
     return count_together(&s->collector, near, far[box % KD_FANOUT], s->tree->rows + first,
                           MIN(size, s->tree->n_rows - first));

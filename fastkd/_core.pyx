@@ -3,6 +3,7 @@
 include "_binding.pxi"
 include "_question.pxi"
 include "_tree.pxi"
+include "_kdtree.pxi"
 include "_scan.pxi"
 include "_sparse.pxi"
 include "_transforms.pxi"

@@ -76,9 +76,10 @@ def test_query(case, p, workers):
 
 @given(cases(), EXACT_POWERS)
 def test_query_of_one_point(case, p):
-    k, tree = some_k(case), case.tree()
-    found = zip(*(tree.query(point, k, p=p) for point in case.queries[:4]), strict=True)
-    expected = oracle.nearest(case.data, case.queries[:4], k, p, boxsize=case.boxsize)
+    k, tree, points = some_k(case), case.tree(), case.queries[:4]
+    bound = case.rng.choice([np.inf, case.radii(p, None)])
+    found = zip(*(tree.query(point, k, 0, p, bound) for point in points), strict=True)
+    expected = oracle.nearest(case.data, points, k, p, boxsize=case.boxsize, upper_bound=bound)
     oracle.assert_same([np.reshape(part, (-1, k)) for part in found], expected)
 
 
@@ -134,6 +135,9 @@ def test_radius_queries(case, p, workers, radius_each):
     assert tree.query_ball_point(case.queries, r, p, workers=workers).tolist() == lists
     lengths = tree.query_ball_point(case.queries, r, p, workers=workers, return_length=True)
     assert_array_equal(lengths, np.diff(indptr), strict=True)
+    point, radius = case.queries[-1], np.ravel(r)[-1]
+    assert tree.query_ball_point(point, radius, p) == lists[-1]
+    assert tree.query_ball_point(point, radius, p, return_length=True) == lengths[-1]
 
 
 @given(cases(sizes=(300, 0, 1, 2, 33, 100)), EXACT_POWERS)

@@ -11,6 +11,8 @@ from fastkd.search.arrays import Bools, Floats, Indices, as_points, require_fini
 def as_ranks(k: Any) -> Indices:
     """``k`` as an array of the same shape: one count, or a list of ranks that start from 1."""
     ranks = np.asarray(k)
+    if type(k) is int and 0 < k < 2**31:
+        return ranks.astype(np.intp)
     if (
         ranks.dtype.kind not in "iuf"
         or ranks.ndim > 1
@@ -31,6 +33,8 @@ def as_radii(r: Any, name: str) -> Floats:
 
 def as_radius(r: Any, name: str) -> float:
     """``r`` as one number."""
+    if type(r) is float and not math.isnan(r):
+        return r
     radii = as_radii(r, name)
     if radii.size != 1:
         raise ValueError(f"{name} must be one number, got shape {radii.shape}")

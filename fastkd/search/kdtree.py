@@ -7,11 +7,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastkd import pickling
+from fastkd import _core, pickling
 from fastkd.search import arguments, pairs, periodic
 from fastkd.search.arrays import Floats, Indices, Points, as_matrix, as_points
-from fastkd.search.engine import EUCLIDEAN, NO_EXCLUSION, Exclusion, Hits, Kernel, minkowski
-from fastkd.search.threads import worker_count
+from fastkd.search.engine import (
+    EUCLIDEAN,
+    NO_EXCLUSION,
+    Exclusion,
+    Hits,
+    Kernel,
+    minkowski,
+    require_row_limit,
+)
+from fastkd.search.threads import poll, worker_count
 from fastkd.search.tree import Tree
 
 _SCIPY_LEAFSIZE = 10
@@ -69,11 +77,14 @@ class KDTree:
         leafsize = _SCIPY_LEAFSIZE if leafsize is None else int(leafsize)
         if leafsize < 1:
             raise ValueError(f"leafsize must be at least 1, got {leafsize}")
+        if shape := getattr(data, "shape", None):
+            require_row_limit(shape[0])  # before the conversion, which may copy
         points = as_matrix(data, "data")
         sizes = None if boxsize is None else periodic.as_boxsize(boxsize, points.shape[1])
         period = periodic.period_of(sizes)
         self._tree = Tree(points if period is None else periodic.wrap(points, period), workers)
-        self._period = period
+        self._core, self._period = self._tree._core, period
+        self._euclidean = EUCLIDEAN._replace(period=period)
         self.n, self.m = self._tree.n_rows, self._tree.n_columns
         self.leafsize, self.boxsize = leafsize, sizes
 
@@ -144,11 +155,16 @@ class KDTree:
         distances, indices : ndarray of shape (..., k)
             Nearest first, without the last axis if ``k`` is 1. A missing neighbour is ``(inf, n)``.
         """
+        kernel = self._euclidean if p == 2 else self._kernel(p)
+        if mask is None and eps == 0 and workers == 1:
+            x = x if type(x) is np.ndarray else as_points(x, "x")
+            if answer := _core.quick_query(self._core, x, k, kernel, distance_upper_bound, poll):
+                return answer
+        ranks = arguments.as_ranks(k)
         queries, shape = self._queries(x)
         arguments.require_eps(eps)
         radius = arguments.inclusive_radius(distance_upper_bound)
         exclusion = NO_EXCLUSION if mask is None else Exclusion(arguments.as_mask(mask, self.n))
-        kernel, ranks = self._kernel(p), arguments.as_ranks(k)
         # Every rank beyond the last row is missing alike.
         depth = int(ranks) if ranks.ndim == 0 else min(int(ranks.max()), self.n + 1)
         distances, indices = self._tree.nearest(
@@ -159,7 +175,9 @@ class KDTree:
             distances, indices = distances.take(columns, axis=1), indices.take(columns, axis=1)
         if ranks.ndim or depth > 1:
             shape += (indices.shape[1],)
-        return distances.reshape(shape)[()], indices.reshape(shape)[()]
+        if not shape:
+            return distances.item(), indices[0, 0]
+        return distances.reshape(shape), indices.reshape(shape)
 
     def query_self(self, k: int, p: float = 2, workers: int | None = 1) -> tuple[Floats, Indices]:
         """Find each row's ``k`` nearest other rows, as ``(distances, indices)`` of shape (n, k).
@@ -219,12 +237,15 @@ class KDTree:
         list, or object array of lists
             A list for one point. With ``return_length``, the lists' lengths instead.
         """
+        x, kernel, workers = as_points(x, "x"), self._kernel(p), worker_count(workers)
+        if (answer := _core.quick_ball(self._core, x, r, kernel, return_length, poll)) is not None:
+            return answer
         queries, shape = self._queries(x)
-        radii, kernel = arguments.radius_of_each(r, shape), self._kernel(p)
+        radii = arguments.radius_of_each(r, shape)
         if return_length:
-            counts = self._tree.count(queries, radii, kernel, worker_count(workers))
+            counts = self._tree.count(queries, radii, kernel, workers)
             return counts.astype(np.intp).reshape(shape)[()]
-        lists = pairs.row_lists(self._tree, queries, radii, kernel, worker_count(workers))
+        lists = pairs.row_lists(self._tree, queries, radii, kernel, workers)
         return np.fromiter(lists, object, len(lists)).reshape(shape) if shape else lists[0]
 
     def query_ball_tree(
@@ -302,7 +323,7 @@ class KDTree:
         )
 
     def _kernel(self, p: float) -> Kernel:
-        kernel = EUCLIDEAN if p == 2 else minkowski(p)
+        kernel = minkowski(p)
         return kernel if self._period is None else kernel._replace(period=self._period)
 
     def _queries(self, x: ArrayLike) -> tuple[Points, tuple[int, ...]]:

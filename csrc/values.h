@@ -32,7 +32,7 @@ ALWAYS_INLINE double reported_distance(kd_norm norm, bool squared, double value)
     if (norm == KD_L2 && !squared) return sqrt(value);
     if (norm != KD_L2_WIDE) return value;
     if (value > 0) return squared ? value * 0x1p512 * 0x1p512 : sqrt(value) * 0x1p512;
-    double raised = reflected(-value);
+    double raised = reflected(fabs(value));
     if (squared) return raised * 0x1p-1022;
     return raised >= DBL_MIN ? sqrt(raised) * 0x1p-511 : raised;
 }

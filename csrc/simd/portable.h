@@ -1,5 +1,5 @@
 /* The vocabulary in plain C, and its definition. Pointers need no alignment. A mask is an integer
- * with a bit for each lane. Compilers turn most of these loops into the baseline's vectors. */
+ * with a bit for each lane. Compilers turn much of this into the baseline's vectors. */
 #define ISA_TARGET
 
 typedef struct {
@@ -10,27 +10,39 @@ typedef struct {
     int32_t lane[INT_LANES];
 } ints;
 
-#define RETURN_LANES(type, lanes, expression)                                                      \
-    type result;                                                                                   \
-    UNROLL                                                                                         \
-    for (int i = 0; i < lanes; i++) result.lane[i] = (expression);                                 \
+/* Spelled out lane by lane: GCC takes several times as long to compile these as loops. */
+#define AT_LANE(number, statement)                                                                 \
+    {                                                                                              \
+        const int i = number;                                                                      \
+        statement;                                                                                 \
+    }
+#define FOUR_LANES(first, statement)                                                               \
+    AT_LANE(first, statement)                                                                      \
+    AT_LANE(first + 1, statement)                                                                  \
+    AT_LANE(first + 2, statement)                                                                  \
+    AT_LANE(first + 3, statement)
+#define EIGHT_LANES(statement)                                                                     \
+    FOUR_LANES(0, statement)                                                                       \
+    FOUR_LANES(4, statement)
+#define RETURN_VEC(expression)                                                                     \
+    vec result;                                                                                    \
+    FOUR_LANES(0, result.lane[i] = (expression))                                                   \
     return result
-#define RETURN_VEC(expression) RETURN_LANES(vec, VEC_LANES, expression)
-#define RETURN_INTS(expression) RETURN_LANES(ints, INT_LANES, expression)
-#define RETURN_MASK(lanes, condition)                                                              \
+#define RETURN_INTS(expression)                                                                    \
+    ints result;                                                                                   \
+    EIGHT_LANES(result.lane[i] = (expression))                                                     \
+    return result
+#define RETURN_MASK(condition)                                                                     \
     uint32_t mask = 0;                                                                             \
-    UNROLL                                                                                         \
-    for (int i = 0; i < lanes; i++) mask |= (uint32_t)(condition) << i;                            \
+    EIGHT_LANES(mask |= (uint32_t)(condition) << i)                                                \
     return mask
 
 INLINE vec vec_splat(double x) { RETURN_VEC(x); }
 INLINE vec vec_of(double a, double b, double c, double d) { return (vec){{a, b, c, d}}; }
 INLINE vec vec_load(const double *from) { RETURN_VEC(from[i]); }
 INLINE vec vec_load_floats(const float *from) { RETURN_VEC(from[i]); }
-INLINE void vec_store(double *to, vec a) { memcpy(to, a.lane, sizeof a); }
-INLINE void vec_store_floats(float *to, vec a) {
-    for (int i = 0; i < VEC_LANES; i++) to[i] = (float)a.lane[i];
-}
+INLINE void vec_store(double *to, vec a) { FOUR_LANES(0, to[i] = a.lane[i]) }
+INLINE void vec_store_floats(float *to, vec a) { FOUR_LANES(0, to[i] = (float)a.lane[i]) }
 
 INLINE vec vec_add(vec a, vec b) { RETURN_VEC(a.lane[i] + b.lane[i]); }
 INLINE vec vec_sub(vec a, vec b) { RETURN_VEC(a.lane[i] - b.lane[i]); }
@@ -48,7 +60,11 @@ INLINE vec vec_or(vec a, vec b) { RETURN_VEC(double_of(bits_of(a.lane[i]) | bits
 INLINE vec vec_shift_up_52(vec a) { RETURN_VEC(double_of(bits_of(a.lane[i]) << 52)); }
 INLINE vec vec_shift_down_52(vec a) { RETURN_VEC(double_of(bits_of(a.lane[i]) >> 52)); }
 
-INLINE uint32_t vec_le(vec a, vec b) { RETURN_MASK(VEC_LANES, a.lane[i] <= b.lane[i]); }
+INLINE uint32_t vec_le(vec a, vec b) {
+    uint32_t mask = 0;
+    FOUR_LANES(0, mask |= (uint32_t)(a.lane[i] <= b.lane[i]) << i)
+    return mask;
+}
 /* Infinity in the lanes whose bit is clear; higher bits are ignored. */
 INLINE vec vec_keep(vec a, uint32_t mask) { RETURN_VEC(mask >> i & 1 ? a.lane[i] : INFINITY); }
 /* The smallest lane, in every lane. */
@@ -61,7 +77,7 @@ INLINE double vec_first(vec a) { return a.lane[0]; }
 INLINE ints ints_splat(int32_t x) { RETURN_INTS(x); }
 INLINE ints ints_counting_from(int32_t x) { RETURN_INTS(x + i); }
 INLINE ints ints_load(const int32_t *from) { RETURN_INTS(from[i]); }
-INLINE void ints_store(int32_t *to, ints a) { memcpy(to, a.lane, sizeof a); }
+INLINE void ints_store(int32_t *to, ints a) { EIGHT_LANES(to[i] = a.lane[i]) }
 /* The upper halves of eight float64s. They order non-negative values to 20 bits of precision. */
 INLINE ints ints_high_words(vec a, vec b) {
     RETURN_INTS((int32_t)(bits_of(i < VEC_LANES ? a.lane[i % 4] : b.lane[i % 4]) >> 32));
@@ -73,8 +89,8 @@ INLINE ints ints_and(ints a, ints b) { RETURN_INTS(a.lane[i] & b.lane[i]); }
 INLINE ints ints_or(ints a, ints b) { RETURN_INTS(a.lane[i] | b.lane[i]); }
 INLINE ints ints_min(ints a, ints b) { RETURN_INTS(MIN(a.lane[i], b.lane[i])); }
 INLINE ints ints_max(ints a, ints b) { RETURN_INTS(MAX(a.lane[i], b.lane[i])); }
-INLINE uint32_t ints_lt(ints a, ints b) { RETURN_MASK(INT_LANES, a.lane[i] < b.lane[i]); }
-INLINE uint32_t ints_eq(ints a, ints b) { RETURN_MASK(INT_LANES, a.lane[i] == b.lane[i]); }
+INLINE uint32_t ints_lt(ints a, ints b) { RETURN_MASK(a.lane[i] < b.lane[i]); }
+INLINE uint32_t ints_eq(ints a, ints b) { RETURN_MASK(a.lane[i] == b.lane[i]); }
 
 /* Lane i takes lane i ^ flip, for a constant flip of 1, 2, 3 or 7. */
 INLINE ints ints_swap(ints a, int flip) { RETURN_INTS(a.lane[i ^ flip]); }

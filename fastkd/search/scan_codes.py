@@ -10,7 +10,7 @@ from fastkd.search.scan_grid import fit_grid, sample_rows
 from fastkd.search.scan_projection import Projection
 
 _PIECE_COORDINATES = 2**18  # a piece stays in the cache from one pass over it to the next
-_PROJECTED_SAMPLE = 512
+_PROJECTED_SAMPLE = 4096
 _FEWEST_ROWS = 128
 
 

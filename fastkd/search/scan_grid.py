@@ -8,7 +8,7 @@ import numpy as np
 from fastkd import _core
 from fastkd.search.arrays import Floats, Points
 
-_GRID_SAMPLE = 512
+_SMALLEST_SAMPLE, _LARGEST_SAMPLE = 96, 512
 _WILD = 16  # times as far out as three quarters of the rows
 _WORD_REACH = math.sqrt(2 * 2**16)  # the steps at which half a squared distance fills a word
 
@@ -39,7 +39,8 @@ def ordinary_rows(sample: Points) -> tuple[Points, Points]:
 
 def fit_grid(points: Points, norm: int) -> Grid:
     """The finest grid that holds nearly all the rows, and on which totals hardly ever wrap."""
-    sample, median = ordinary_rows(sample_rows(points, _GRID_SAMPLE).astype(np.float64))
+    size = min(max(len(points) // 16, _SMALLEST_SAMPLE), _LARGEST_SAMPLE)
+    sample, median = ordinary_rows(sample_rows(points, size).astype(np.float64))
     low, high = sample.min(axis=0), sample.max(axis=0)
     half_range = float((high / 2 - low / 2).max())
     half_width = min(half_range, 1.1 * _quantile(_reach(sample, median), 0.98) or half_range)

@@ -16,7 +16,7 @@ from fastkd.search.scan_grid import ordinary_rows, sample_rows
 Singles = NDArray[np.float32]
 
 TILE_NS = 0.0075  # for one query and one coordinate
-_SIZES = (8, 16, 32, 64, 96, 128, 192, 256)
+SIZES = (8, 16, 32, 64, 96, 128, 192, 256)
 _SAMPLE = 2048
 _PROBES = 64
 _USUAL_K = 10
@@ -49,27 +49,30 @@ class Projection(NamedTuple):
 
 def worth_projecting(n_rows: int, n_columns: int, n_queries: int) -> bool:
     """Whether so many queries take long enough to pay for finding and applying a projection."""
-    if not 2 * _SIZES[0] <= n_columns <= _MAX_COLUMNS or n_rows < 2 * _SAMPLE:
+    if not 2 * SIZES[0] <= n_columns <= _MAX_COLUMNS or n_rows < 2 * _SAMPLE:
         return False
-    size = min(n_columns // 2, _SIZES[-1])
+    size = min(n_columns // 2, SIZES[-1])
     effort = 3e6 + n_columns * (size * 0.03 * (6 * _SAMPLE + n_rows / 2) + n_rows)
     return n_queries * n_rows * n_columns * TILE_NS > 3 * effort
 
 
-@np.errstate(over="ignore", under="ignore")
+@np.errstate(all="ignore")
 def find_projection(points: Points) -> Projection | None:
     """The projection that makes a scan fastest, or ``None`` if none is a clear gain."""
     n_rows, n_columns = points.shape
-    sample, centre = ordinary_rows(sample_rows(points, _SAMPLE))
+    sample, unseen = sample_rows(points, _SAMPLE), sample_rows(points, _SAMPLE, offset=_SAMPLE)
+    if not (np.isfinite(sample).all() and np.isfinite(unseen).all()):
+        return None
+    sample, centre = ordinary_rows(sample)
     # Clipping to the sample's box moves no points apart, and bounds the rounding error.
     low, high = sample.min(axis=0), sample.max(axis=0)
     longest = math.hypot(*np.maximum(high - centre, centre - low))
     if not 1e-12 < longest < 1e12:  # squares must stay within float32
         return None
 
-    sizes = [size for size in _SIZES if 2 * size <= n_columns]
+    sizes = [size for size in SIZES if 2 * size <= n_columns]
     components = _principal_components(((sample - centre) / longest).astype(np.float32), sizes[-1])
-    unseen = np.clip(sample_rows(points, _SAMPLE, offset=_SAMPLE), low, high) - centre
+    unseen = np.clip(unseen, low, high) - centre
     passing = _rows_passing(unseen.astype(np.float32), components, sizes)
 
     # The rows that pass grow about as the square root of those that are wanted.

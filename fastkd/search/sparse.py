@@ -120,7 +120,7 @@ def _checked_rows(
     """CSR arrays, checked in all but the order of their columns."""
     _require_structure(indptr, columns, len(values), shape)
     rows = SparseRows(
-        np.require(indptr, np.intp, "CA"),
+        np.require(indptr, np.intp, ["C", "A"]),
         _narrow(columns[: indptr[-1]], shape[1]),
         np.asarray(as_points(values[: indptr[-1]], "X"), np.float64),
         (int(shape[0]), int(shape[1])),
@@ -158,4 +158,4 @@ def _require_structure(indptr: Any, columns: Any, n_values: int, shape: tuple[in
 
 
 def _narrow(columns: Any, n_columns: int) -> NDArray[np.int32] | NDArray[np.int64]:
-    return np.require(columns, np.int32 if n_columns < 2**31 else np.int64, "CA")
+    return np.require(columns, np.int32 if n_columns < 2**31 else np.int64, ["C", "A"])

@@ -88,7 +88,7 @@ typedef struct {
     int64_t culprit;    /* the query behind KD_OVERFLOW */
 } kd_poll;
 
-typedef enum { KD_PORTABLE, KD_AVX2, KD_NEON } kd_isa;
+typedef enum { KD_PORTABLE, KD_AVX2, KD_AVX512, KD_NEON } kd_isa;
 
 bool kd_isa_supported(kd_isa isa);
 void kd_use_isa(kd_isa isa); /* before any other call */

@@ -11,6 +11,7 @@ static kd_isa chosen = KD_PORTABLE;
 bool kd_isa_supported(kd_isa isa) {
 #if defined(KD_X86_64)
     if (isa == KD_AVX2) return cpu_has_avx2();
+    if (isa == KD_AVX512) return cpu_has_avx512();
 #elif defined(KD_ARM64)
     if (isa == KD_NEON) return true;
 #endif

@@ -20,7 +20,7 @@ cdef extern from "fastkd.h" nogil:
     ctypedef enum kd_dtype:
         KD_FLOAT32, KD_FLOAT64
     ctypedef enum kd_isa:
-        KD_PORTABLE, KD_AVX2, KD_NEON
+        KD_PORTABLE, KD_AVX2, KD_AVX512, KD_NEON
 
     ctypedef struct kd_points:
         const void *coordinates
@@ -38,7 +38,7 @@ cdef extern from "fastkd.h" nogil:
 
 
 MAX_ROWS = KD_MAX_ROWS
-cdef tuple ISA_NAMES = ("portable", "avx2", "neon")
+cdef tuple ISA_NAMES = ("portable", "avx2", "avx512", "neon")
 
 
 def supported_isas():

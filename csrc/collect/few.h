@@ -56,13 +56,19 @@ KERNEL void free_slots(kd_collector *c) {
     list_store(c->keys, list);
 }
 
+INLINE ints high_words_at(const double *values) {
+    vec some[VECS_PER_INTS];
+    UNROLL
+    for (int v = 0; v < VECS_PER_INTS; v++) some[v] = vec_load(values + v * VEC_LANES);
+    return ints_high_words(some);
+}
+
 /* Sorting a first block at once is three times as fast as inserting it. */
 INLINE void sort_first_block(kd_collector *c, const double *values, uint32_t mask,
                              const int32_t *rows, ints *list) {
     UNROLL
     for (int v = 0; v < LIST_VECTORS; v++) {
-        const double *from = values + v * INT_LANES;
-        ints words = ints_high_words(vec_load(from), vec_load(from + VEC_LANES));
+        ints words = high_words_at(values + v * INT_LANES);
         list[v] =
             ints_or(ints_and(words, ints_splat(-FEW_SLOTS)), ints_counting_from(v * INT_LANES));
     }

@@ -11,8 +11,11 @@ INLINE void load_square(const void *const *rows, kd_dtype dtype, int64_t axis, v
 }
 
 INLINE vec load_axis(const void *const *rows, kd_dtype dtype, int64_t axis) {
-    return vec_of(coordinate_at(rows[0], dtype, axis), coordinate_at(rows[1], dtype, axis),
-                  coordinate_at(rows[2], dtype, axis), coordinate_at(rows[3], dtype, axis));
+    double some[VEC_LANES];
+    UNROLL
+    for (int lane = 0; lane < VEC_LANES; lane++)
+        some[lane] = coordinate_at(rows[lane], dtype, axis);
+    return vec_of(some);
 }
 
 /* Copies `count` rows into `columns` axis by axis, as measure.h reads them. */

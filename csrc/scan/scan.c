@@ -11,6 +11,7 @@ static const kd_scan_kernels *const kernels[] = {
     [KD_PORTABLE] = &kd_scan_portable,
 #if defined(KD_X86_64)
     [KD_AVX2] = &kd_scan_avx2,
+    [KD_AVX512] = &kd_scan_avx2,
 #elif defined(KD_ARM64)
     [KD_NEON] = &kd_scan_neon,
 #endif

@@ -5,11 +5,12 @@
 
 #define ISA_TARGET TARGET("avx2,fma,bmi,bmi2,popcnt")
 
+#include "x86_ints.h"
+
 typedef __m256d vec;
-typedef __m256i ints;
 
 INLINE vec vec_splat(double x) { return _mm256_set1_pd(x); }
-INLINE vec vec_of(double a, double b, double c, double d) { return _mm256_setr_pd(a, b, c, d); }
+INLINE vec vec_of(const double x[VEC_LANES]) { return _mm256_setr_pd(x[0], x[1], x[2], x[3]); }
 INLINE vec vec_load(const double *from) { return _mm256_loadu_pd(from); }
 INLINE vec vec_load_floats(const float *from) { return _mm256_cvtps_pd(_mm_loadu_ps(from)); }
 INLINE void vec_store(double *to, vec a) { _mm256_storeu_pd(to, a); }
@@ -19,6 +20,7 @@ INLINE vec vec_add(vec a, vec b) { return _mm256_add_pd(a, b); }
 INLINE vec vec_sub(vec a, vec b) { return _mm256_sub_pd(a, b); }
 INLINE vec vec_mul(vec a, vec b) { return _mm256_mul_pd(a, b); }
 INLINE vec vec_div(vec a, vec b) { return _mm256_div_pd(a, b); }
+INLINE vec vec_sqrt(vec a) { return _mm256_sqrt_pd(a); }
 INLINE vec vec_min(vec a, vec b) { return _mm256_min_pd(a, b); }
 INLINE vec vec_max(vec a, vec b) { return _mm256_max_pd(a, b); }
 INLINE vec vec_abs(vec a) { return _mm256_andnot_pd(vec_splat(-0.0), a); }
@@ -48,24 +50,10 @@ INLINE vec vec_lowest(vec a) {
 }
 INLINE double vec_first(vec a) { return _mm_cvtsd_f64(_mm256_castpd256_pd128(a)); }
 
-INLINE ints ints_splat(int32_t x) { return _mm256_set1_epi32(x); }
-INLINE ints ints_counting_from(int32_t x) {
-    return _mm256_add_epi32(ints_splat(x), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
-}
-INLINE ints ints_load(const int32_t *from) { return _mm256_loadu_si256((const ints *)from); }
-INLINE void ints_store(int32_t *to, ints a) { _mm256_storeu_si256((ints *)to, a); }
-INLINE ints ints_high_words(vec a, vec b) {
-    __m256 interleaved = _mm256_shuffle_ps(_mm256_castpd_ps(a), _mm256_castpd_ps(b), 0xdd);
+INLINE ints ints_high_words(const vec a[VECS_PER_INTS]) {
+    __m256 interleaved = _mm256_shuffle_ps(_mm256_castpd_ps(a[0]), _mm256_castpd_ps(a[1]), 0xdd);
     return _mm256_permute4x64_epi64(_mm256_castps_si256(interleaved), 0xd8);
 }
-INLINE ints ints_signed_order(ints a) {
-    return _mm256_xor_si256(a, _mm256_srli_epi32(_mm256_srai_epi32(a, 31), 1));
-}
-
-INLINE ints ints_and(ints a, ints b) { return _mm256_and_si256(a, b); }
-INLINE ints ints_or(ints a, ints b) { return _mm256_or_si256(a, b); }
-INLINE ints ints_min(ints a, ints b) { return _mm256_min_epi32(a, b); }
-INLINE ints ints_max(ints a, ints b) { return _mm256_max_epi32(a, b); }
 INLINE uint32_t ints_lt(ints a, ints b) {
     return (uint32_t)_mm256_movemask_ps(_mm256_castsi256_ps(_mm256_cmpgt_epi32(b, a)));
 }
@@ -73,17 +61,6 @@ INLINE uint32_t ints_eq(ints a, ints b) {
     return (uint32_t)_mm256_movemask_ps(_mm256_castsi256_ps(_mm256_cmpeq_epi32(a, b)));
 }
 
-INLINE ints ints_swap(ints a, int flip) {
-    if (flip & 4) a = _mm256_permute2x128_si256(a, a, 1);
-    return flip == 1   ? _mm256_shuffle_epi32(a, 0xb1)
-           : flip == 2 ? _mm256_shuffle_epi32(a, 0x4e)
-                       : _mm256_shuffle_epi32(a, 0x1b);
-}
-INLINE ints ints_blend(ints a, ints b, int bit) {
-    return bit == 1   ? _mm256_blend_epi32(a, b, 0xaa)
-           : bit == 2 ? _mm256_blend_epi32(a, b, 0xcc)
-                      : _mm256_blend_epi32(a, b, 0xf0);
-}
 /* Two cheap shuffles: on AMD cores one vpermd takes twice as long. */
 INLINE ints ints_shift_in_zero(ints a) {
     return _mm256_alignr_epi8(a, _mm256_permute2x128_si256(a, a, 0x08), 12);

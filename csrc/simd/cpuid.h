@@ -1,4 +1,4 @@
-/* Whether this x86-64 CPU, and the operating system, can run the AVX2 kernels. */
+/* Whether this x86-64 CPU, and the operating system, can run the AVX2 and AVX-512 kernels. */
 #ifndef KD_CPUID_H
 #define KD_CPUID_H
 
@@ -36,6 +36,16 @@ static bool cpu_has_avx2(void) {
     read_cpuid(7, registers);
     if ((registers[EBX] & bmi_avx2_bmi2) != bmi_avx2_bmi2) return false;
     return (saved_registers() & xmm_ymm) == xmm_ymm;
+}
+
+static bool cpu_has_avx512(void) {
+    const unsigned f_dq_bw_vl = 1u << 16 | 1u << 17 | 1u << 30 | 1u << 31, vnni = 1u << 11;
+    const unsigned masks_zmm = 0xe0;
+    int registers[4];
+    if (!cpu_has_avx2()) return false;
+    read_cpuid(7, registers);
+    return ((unsigned)registers[EBX] & f_dq_bw_vl) == f_dq_bw_vl &&
+           ((unsigned)registers[ECX] & vnni) && (saved_registers() & masks_zmm) == masks_zmm;
 }
 
 #endif

@@ -21,8 +21,9 @@ typedef struct {
 static const uint32_t lane_bits[INT_LANES] = {1, 2, 4, 8, 16, 32, 64, 128};
 
 INLINE vec vec_splat(double x) { return (vec){vdupq_n_f64(x), vdupq_n_f64(x)}; }
-INLINE vec vec_of(double a, double b, double c, double d) {
-    return (vec){vsetq_lane_f64(b, vdupq_n_f64(a), 1), vsetq_lane_f64(d, vdupq_n_f64(c), 1)};
+INLINE vec vec_of(const double x[VEC_LANES]) {
+    return (vec){vsetq_lane_f64(x[1], vdupq_n_f64(x[0]), 1),
+                 vsetq_lane_f64(x[3], vdupq_n_f64(x[2]), 1)};
 }
 INLINE vec vec_load(const double *from) { return (vec){vld1q_f64(from), vld1q_f64(from + 2)}; }
 INLINE vec vec_load_floats(const float *from) {
@@ -41,6 +42,7 @@ INLINE vec vec_add(vec a, vec b) { return VEC_PAIRWISE(vaddq_f64, a, b); }
 INLINE vec vec_sub(vec a, vec b) { return VEC_PAIRWISE(vsubq_f64, a, b); }
 INLINE vec vec_mul(vec a, vec b) { return VEC_PAIRWISE(vmulq_f64, a, b); }
 INLINE vec vec_div(vec a, vec b) { return VEC_PAIRWISE(vdivq_f64, a, b); }
+INLINE vec vec_sqrt(vec a) { return (vec){vsqrtq_f64(a.low), vsqrtq_f64(a.high)}; }
 INLINE vec vec_min(vec a, vec b) { return VEC_PAIRWISE(vminq_f64, a, b); }
 INLINE vec vec_max(vec a, vec b) { return VEC_PAIRWISE(vmaxq_f64, a, b); }
 INLINE vec vec_abs(vec a) { return (vec){vabsq_f64(a.low), vabsq_f64(a.high)}; }
@@ -86,7 +88,8 @@ INLINE void ints_store(int32_t *to, ints a) {
     vst1q_s32(to, a.low);
     vst1q_s32(to + 4, a.high);
 }
-INLINE ints ints_high_words(vec a, vec b) {
+INLINE ints ints_high_words(const vec both[VECS_PER_INTS]) {
+    vec a = both[0], b = both[1];
     return (ints){vuzp2q_s32(vreinterpretq_s32_f64(a.low), vreinterpretq_s32_f64(a.high)),
                   vuzp2q_s32(vreinterpretq_s32_f64(b.low), vreinterpretq_s32_f64(b.high))};
 }

@@ -38,7 +38,8 @@ typedef struct {
     return mask
 
 INLINE vec vec_splat(double x) { RETURN_VEC(x); }
-INLINE vec vec_of(double a, double b, double c, double d) { return (vec){{a, b, c, d}}; }
+/* For numbers just computed, which a load would have to wait for. */
+INLINE vec vec_of(const double x[VEC_LANES]) { RETURN_VEC(x[i]); }
 INLINE vec vec_load(const double *from) { RETURN_VEC(from[i]); }
 INLINE vec vec_load_floats(const float *from) { RETURN_VEC(from[i]); }
 INLINE void vec_store(double *to, vec a) { FOUR_LANES(0, to[i] = a.lane[i]) }
@@ -48,6 +49,7 @@ INLINE vec vec_add(vec a, vec b) { RETURN_VEC(a.lane[i] + b.lane[i]); }
 INLINE vec vec_sub(vec a, vec b) { RETURN_VEC(a.lane[i] - b.lane[i]); }
 INLINE vec vec_mul(vec a, vec b) { RETURN_VEC(a.lane[i] * b.lane[i]); }
 INLINE vec vec_div(vec a, vec b) { RETURN_VEC(a.lane[i] / b.lane[i]); }
+INLINE vec vec_sqrt(vec a) { RETURN_VEC(sqrt(a.lane[i])); }
 /* Which operand a NaN yields differs between instruction sets. */
 INLINE vec vec_min(vec a, vec b) { RETURN_VEC(MIN(a.lane[i], b.lane[i])); }
 INLINE vec vec_max(vec a, vec b) { RETURN_VEC(MAX(a.lane[i], b.lane[i])); }
@@ -79,8 +81,8 @@ INLINE ints ints_counting_from(int32_t x) { RETURN_INTS(x + i); }
 INLINE ints ints_load(const int32_t *from) { RETURN_INTS(from[i]); }
 INLINE void ints_store(int32_t *to, ints a) { EIGHT_LANES(to[i] = a.lane[i]) }
 /* The upper halves of eight float64s. They order non-negative values to 20 bits of precision. */
-INLINE ints ints_high_words(vec a, vec b) {
-    RETURN_INTS((int32_t)(bits_of(i < VEC_LANES ? a.lane[i % 4] : b.lane[i % 4]) >> 32));
+INLINE ints ints_high_words(const vec a[VECS_PER_INTS]) {
+    RETURN_INTS((int32_t)(bits_of(a[i / VEC_LANES].lane[i % VEC_LANES]) >> 32));
 }
 /* From sign and magnitude to an order that holds for negative values too. */
 INLINE ints ints_signed_order(ints a) { RETURN_INTS(a.lane[i] ^ (a.lane[i] < 0 ? INT32_MAX : 0)); }

@@ -79,6 +79,6 @@ INLINE words levels_mismatches(words a, words b) {
 INLINE void vec_transpose(vec *rows) {
     vec columns[VEC_LANES];
     for (int i = 0; i < VEC_LANES; i++)
-        columns[i] = vec_of(rows[0].lane[i], rows[1].lane[i], rows[2].lane[i], rows[3].lane[i]);
+        columns[i] = (vec){{rows[0].lane[i], rows[1].lane[i], rows[2].lane[i], rows[3].lane[i]}};
     memcpy(rows, columns, sizeof columns);
 }

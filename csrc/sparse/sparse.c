@@ -7,6 +7,7 @@ static const kd_sparse_kernels *const kernels[] = {
     [KD_PORTABLE] = &kd_sparse_portable,
 #if defined(KD_X86_64)
     [KD_AVX2] = &kd_sparse_avx2,
+    [KD_AVX512] = &kd_sparse_avx2,
 #elif defined(KD_ARM64)
     [KD_NEON] = &kd_sparse_neon,
 #endif

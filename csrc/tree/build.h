@@ -19,8 +19,10 @@ typedef struct {
 } builder;
 
 INLINE vec gather(const stored *column, const int32_t *rows, int64_t dims) {
-    return vec_of(column[rows[0] * dims], column[rows[1] * dims], column[rows[2] * dims],
-                  column[rows[3] * dims]);
+    double some[VEC_LANES];
+    UNROLL
+    for (int lane = 0; lane < VEC_LANES; lane++) some[lane] = column[rows[lane] * dims];
+    return vec_of(some);
 }
 
 INLINE double lowest_lane(vec values) { return vec_first(vec_lowest(values)); }
@@ -55,9 +57,12 @@ INLINE void make_keys(builder *b, const stored *column, const int32_t *rows, int
     vec origin = vec_splat(MAX(low, capped));
     int32_t *keys = b->keys;
     for (int64_t i = 0; i < count; i += INT_LANES) {
-        vec first = vec_sub(gather(column, rows + i, dims), origin);
-        vec second = vec_sub(gather(column, rows + i + VEC_LANES, dims), origin);
-        ints_store(keys + i, ints_signed_order(ints_high_words(first, second)));
+        vec offsets[VECS_PER_INTS];
+        UNROLL
+        for (int v = 0; v < VECS_PER_INTS; v++) {
+            offsets[v] = vec_sub(gather(column, rows + i + v * VEC_LANES, dims), origin);
+        }
+        ints_store(keys + i, ints_signed_order(ints_high_words(offsets)));
     }
     for (int64_t i = real; i < count; i++) keys[i] = INT32_MAX; /* padding stays last */
 }

@@ -42,8 +42,12 @@ INLINE uint32_t measure_boxes(searcher *s, kd_probe probe, kd_target target, int
 
 INLINE uint32_t still_pending(const searcher *s, const siblings *boxes, uint32_t pending) {
     vec bound = vec_splat(s->collector.bound * s->shrink);
-    return pending & (vec_le(vec_load(boxes->values), bound) |
-                      vec_le(vec_load(boxes->values + VEC_LANES), bound) << VEC_LANES);
+    uint32_t within = 0;
+    UNROLL
+    for (int v = 0; v < BOX_VECTORS; v++) {
+        within |= vec_le(vec_load(boxes->values + v * VEC_LANES), bound) << v * VEC_LANES;
+    }
+    return pending & within;
 }
 
 /* Counts a whole box if its farthest corner allows. */

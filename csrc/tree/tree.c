@@ -3,12 +3,14 @@
 
 extern const kd_tree_kernels kd_tree_portable_float32, kd_tree_portable_float64;
 extern const kd_tree_kernels kd_tree_avx2_float32, kd_tree_avx2_float64;
+extern const kd_tree_kernels kd_tree_avx512_float32, kd_tree_avx512_float64;
 extern const kd_tree_kernels kd_tree_neon_float32, kd_tree_neon_float64;
 
 static const kd_tree_kernels *const kernels[][2] = {
     [KD_PORTABLE] = {&kd_tree_portable_float32, &kd_tree_portable_float64},
 #if defined(KD_X86_64)
     [KD_AVX2] = {&kd_tree_avx2_float32, &kd_tree_avx2_float64},
+    [KD_AVX512] = {&kd_tree_avx512_float32, &kd_tree_avx512_float64},
 #elif defined(KD_ARM64)
     [KD_NEON] = {&kd_tree_neon_float32, &kd_tree_neon_float64},
 #endif

@@ -1,0 +1,46 @@
+"""Where WAkNN starts: a weight for each column, from how its entries are spread."""
+
+import numpy as np
+
+from fastkd.learn.targets import Codes
+from fastkd.search.arrays import Floats
+from fastkd.search.sparse import SparseRows
+
+
+def uniform(rows: SparseRows, codes: Codes) -> Floats:
+    """Plain cosine similarity, for columns that are weighted already."""
+    return np.ones(rows.shape[1])
+
+
+def idf(rows: SparseRows, codes: Codes) -> Floats:
+    """The smoothed inverse document frequency, as scikit-learn's ``TfidfTransformer`` has it."""
+    holders = np.bincount(rows.columns[rows.values != 0], minlength=rows.shape[1])
+    weights: Floats = np.log((1 + rows.shape[0]) / (1 + holders)) + 1
+    return weights
+
+
+def mutual_information(rows: SparseRows, codes: Codes) -> Floats:
+    """What a column's being non-zero tells of the class, in nats.
+
+    A column with no zeros would tell nothing, so there it is being above the mean.
+    """
+    n_rows, n_columns = rows.shape
+    columns, present = rows.columns, rows.values != 0
+    full = np.bincount(columns[present], minlength=n_columns) == n_rows
+    if full.any():
+        means = np.bincount(columns, rows.values / n_rows, n_columns)
+        present &= ~full[columns] | (rows.values > means[columns])
+    columns, labels = columns[present], np.repeat(codes, np.diff(rows.indptr))[present]
+    holders = np.bincount(columns, minlength=n_columns)
+
+    information = np.zeros(n_columns)
+    for code, size in enumerate(np.bincount(codes)):
+        inside = np.bincount(columns[labels == code], minlength=n_columns)
+        for joint, margin in (inside, holders), (size - inside, n_rows - holders):
+            seen = joint > 0
+            information[seen] += joint[seen] * np.log(joint[seen] * n_rows / (margin[seen] * size))
+    information /= n_rows
+    return information.clip(0)
+
+
+STARTS = {"idf": idf, "uniform": uniform, "mutual_information": mutual_information}

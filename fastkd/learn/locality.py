@@ -1,0 +1,88 @@
+"""How the classes lie around a point: the statistics behind DANN and its subspace."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastkd.learn import _scatter
+from fastkd.learn.parameters import require_rows
+from fastkd.learn.targets import Codes
+from fastkd.search.arrays import Floats, Indices, Points
+
+_SMALLEST_DEFAULT, _LARGEST_DEFAULT = 50, 200
+_SAMPLE_ROWS = 256
+# A value this many typical gaps from its column's median is a no-data marker, not a measurement.
+_MARKER_GAPS = 1e7
+# Coordinates are clipped here, in standard deviations, so that no weighted square overflows.
+_FAR = 1e100
+
+
+def neighborhood_size(requested: int | None, n_rows: int) -> int:
+    """The number of rows in a neighbourhood: a fifth of them by default, within limits."""
+    if requested is None:
+        return min(max(_SMALLEST_DEFAULT, n_rows // 5), _LARGEST_DEFAULT, n_rows)
+    return require_rows(requested, "neighborhood_size", n_rows)
+
+
+class Scatter(NamedTuple):
+    """For each neighbourhood, B is ``between.T @ between``, and ``within`` is W or its diagonal."""
+
+    between: Floats
+    within: Floats
+
+
+class Locality:
+    """Labelled rows, with each feature divided by a power of two near its standard deviation.
+
+    That is exact, so equal offsets stay equal, and it brings data of any scale into range.
+    """
+
+    def __init__(self, X: Points, codes: Codes, n_classes: int) -> None:
+        # The kernel trusts the labels, which may come from a damaged pickle.
+        if codes.shape != X.shape[:1] or codes.min() < 0 or codes.max() >= n_classes:
+            raise ValueError("The labels do not match the rows and classes")
+        self._codes, self._n_classes = codes, n_classes
+        #: In the data's own units, a feature's deviation is ``deviations * 2**exponents``.
+        self.deviations, self.exponents = np.frexp([_deviation(column) for column in X.T])
+        self.points = self.rescale(X)
+
+    def rescale(self, X: Points) -> Floats:
+        """``X`` in the units of ``points``."""
+        with np.errstate(over="ignore", under="ignore"):
+            scaled: Floats = np.ldexp(X, -self.exponents, dtype=np.float64)
+        return scaled.clip(-_FAR, _FAR, out=scaled)
+
+    def scatter(self, distances: Floats, neighbors: Indices, within_rows: int) -> Scatter:
+        """The scatter of each row of ``neighbors``, weighted by the tricube of its ``distances``.
+
+        ``within_rows`` is 0 to skip W, 1 for its diagonal, or the number of features for all of it.
+        """
+        n_queries, size = neighbors.shape
+        dims = self.points.shape[1]
+        between = np.zeros((n_queries, min(size, self._n_classes), dims))
+        within = np.zeros((n_queries, within_rows, dims))
+        classes_met = _scatter.scatter(
+            self.points, self._codes, self._n_classes, neighbors, distances, between, within
+        )
+        return Scatter(between[:, :classes_met], within)
+
+    def bytes_a_query(self, size: int) -> int:
+        """Enough for a neighbourhood and its B. As if it were copied, so that chunks end soon."""
+        return 8 * size * (len(self.exponents) + 2)
+
+
+def _deviation(column: Points) -> float:
+    """The standard deviation (ddof=1) without no-data markers; 1 if the values are all equal."""
+    halves = np.multiply(column, 0.5, dtype=np.float64)
+    offsets = halves - _sample_median(halves)
+    gaps = np.abs(offsets)
+    if not gaps.any():
+        return 1.0
+    typical = _sample_median(gaps[gaps > 0])
+    usual = offsets[gaps <= _MARKER_GAPS * typical]
+    return float(np.std(usual / typical, ddof=1)) * typical * 2
+
+
+def _sample_median(values: Floats) -> float:
+    sample = np.sort(values[:: len(values) // _SAMPLE_ROWS or 1])
+    return float(sample[(len(sample) - 1) // 2])

@@ -12,6 +12,11 @@ cdef object ndarray = np.ndarray, empty = np.empty, intp = np.intp
 cdef object FLOAT32 = np.dtype(np.float32), FLOAT64 = np.dtype(np.float64), INTP = np.dtype(intp)
 
 
+cdef kd_metric minkowski_metric(kernel, int64_t dims) except *:
+    norm, p, squared, period, _ = kernel[:]
+    return kd_metric(<kd_norm><int>norm, p, squared, <double *>address(period, dims * 8), NULL, 0)
+
+
 cdef int read_plain(TreeCore core, x, kernel, kd_points *points, kd_question *asked) except -1:
     """Fill in `points` and the metric, and return the number of axes of `x`, or 0 to decline."""
     if type(x) is not ndarray:
@@ -35,10 +40,8 @@ cdef int read_plain(TreeCore core, x, kernel, kd_points *points, kd_question *as
         return 0
     memset(asked, 0, sizeof(kd_question))
     asked.n_radii = 1
-    norm, asked.metric.p, asked.metric.squared, period, _ = kernel[:]
-    asked.metric.norm = <kd_norm><int>norm
-    asked.metric.period = <double *>address(period, points.dims * 8)
-    return ndim if period is None or inside_box(points, asked.metric.period) else 0
+    asked.metric = minkowski_metric(kernel, points.dims)
+    return ndim if not asked.metric.period or inside_box(points, asked.metric.period) else 0
 
 
 cdef bint inside_box(const kd_points *points, const double *period) noexcept:

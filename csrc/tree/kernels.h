@@ -17,4 +17,6 @@ typedef double stored;
 #include "build.h"
 #include "search.h"
 
-const kd_tree_kernels KERNELS = {grow, search};
+#include "join.h"
+
+const kd_tree_kernels KERNELS = {grow, search, join};

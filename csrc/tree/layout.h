@@ -2,6 +2,7 @@
 #ifndef KD_LAYOUT_H
 #define KD_LAYOUT_H
 
+#include "../pairs.h"
 #include "../probe.h"
 #include "../tree.h"
 
@@ -30,6 +31,7 @@ typedef struct {
     kd_status (*grow)(kd_tree *, const kd_points *, int64_t, int, int32_t *, int *, kd_poll *);
     kd_status (*search)(const kd_tree *, const kd_question *, const kd_points *, int64_t, int64_t,
                         kd_poll *);
+    kd_status (*join)(const kd_tree *, const kd_metric *, double, kd_pairs *, kd_poll *);
 } kd_tree_kernels;
 
 /* A query's number within its window, and the leaf where its search starts. */

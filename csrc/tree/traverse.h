@@ -9,7 +9,8 @@
 typedef struct {
     const kd_tree *tree;
     kd_collector collector;
-    double shrink; /* below 1 where eps lets boxes be pruned early */
+    double shrink;          /* below 1 where eps lets boxes be pruned early */
+    bool later_leaves_only; /* skip the leaves stored before the home leaf */
     kd_poll *poll;
 } searcher;
 
@@ -90,7 +91,7 @@ INLINE void traverse(searcher *s, kd_probe probe, int64_t home) {
         int64_t first = home & -KD_FANOUT;
         uint32_t pending =
             measure_boxes(s, probe, NEAREST_CORNERS, level, first, path[level].values);
-        pending &= ~(1u << (home - first));
+        pending &= s->later_leaves_only ? ~1u << (home - first) : ~(1u << (home - first));
         while (pending || level < top) {
             if (!pending) {
                 level++;

@@ -103,6 +103,11 @@ kd_status kd_tree_search(const kd_tree *tree, const kd_question *question, const
                                                          poll);
 }
 
+kd_status kd_tree_join(const kd_tree *tree, const kd_metric *metric, double radius, kd_pairs *pairs,
+                       kd_poll *poll) {
+    return kernels[kd_isa_in_use()][tree->dtype]->join(tree, metric, radius, pairs, poll);
+}
+
 void kd_tree_copy_points(const kd_tree *tree, void *points) {
     for (int64_t position = 0; position < tree->n_rows; position++) {
         int64_t from = position / BLOCK * BLOCK * tree->dims + position % BLOCK;

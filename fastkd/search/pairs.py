@@ -5,13 +5,18 @@ from typing import Any
 import numpy as np
 
 from fastkd import _core
+from fastkd.search import threads
 from fastkd.search.arrays import Floats, Indices, Points
-from fastkd.search.engine import Engine, Exclusion, Hits, Kernel
+from fastkd.search.engine import Engine, Hits, Kernel
+from fastkd.search.tree import Tree
 
 MATRIX_TYPES = ("dok_matrix", "coo_matrix", "dok_array", "coo_array", "dict", "ndarray")
 
 _RECORD = np.dtype([("i", np.intp), ("j", np.intp), ("v", np.float64)], align=True)
 _TOTALS_PER_CHUNK = 1 << 20
+_SAMPLED_ROWS, _LEAST_SAMPLING_STEP = 1000, 16
+# Roughly the peak for each hit: in an array of pairs, in a list, and as a key of a set or dict.
+_BYTES_A_PAIR, _BYTES_AN_INT, _BYTES_A_TUPLE = 28, 40, 120
 
 
 def row_lists(
@@ -19,16 +24,20 @@ def row_lists(
 ) -> list[list[int]]:
     """For each query, the ascending list of the rows within ``radius``."""
     hits = engine.within(queries, radius, kernel, workers, by_row=True, distances=False)
+    _require_room(len(hits.indices) * _BYTES_AN_INT)
     return _core.row_lists(hits.indptr, hits.indices)
 
 
-def close_pairs(engine: Engine, radius: float, kernel: Kernel, output_type: str) -> Any:
+def close_pairs(tree: Tree, radius: float, kernel: Kernel, output_type: str) -> Any:
     """The pairs of rows ``i < j`` within ``radius``, as a set or a sorted array."""
-    later = Exclusion(own_rows=np.arange(engine.n_rows), later_rows_only=True)
-    hits = engine.within(engine.points(), radius, kernel, 1, later, by_row=True, distances=False)
-    if output_type == "ndarray":
-        return np.column_stack((_query_of_each(hits), hits.indices))
-    return set(zip(_query_of_each(hits).tolist(), hits.indices.tolist(), strict=True))
+    # An estimate sizes the buffer, so a result far too large fails before the search.
+    step = max(_LEAST_SAMPLING_STEP, tree.n_rows // _SAMPLED_ROWS)
+    sample = np.ascontiguousarray(tree.points()[::step])
+    others = np.maximum(tree.count(sample, np.array([[radius]]), kernel) - 1, 0).sum()
+    estimate = int(others / max(len(sample), 1) * tree.n_rows / 2)
+    _require_room(estimate * (_BYTES_A_TUPLE if output_type == "set" else _BYTES_A_PAIR))
+    pairs = _core.close_pairs(tree._core, kernel, radius, 2 * estimate + tree.n_rows, threads.poll)
+    return _core.pair_set(pairs, tree.n_rows) if output_type == "set" else pairs
 
 
 def distance_matrix(
@@ -86,3 +95,13 @@ def _query_of_each(hits: Hits) -> Indices:
 def _as_dict(hits: Hits) -> dict[tuple[int, int], float]:
     keys = zip(_query_of_each(hits).tolist(), hits.indices.tolist(), strict=True)
     return dict(zip(keys, hits.distances.tolist(), strict=True))
+
+
+def _require_room(n_bytes: int) -> None:
+    """Ask for the memory in one piece: the system would grant it in small ones, and then kill."""
+    try:
+        np.empty(n_bytes, np.uint8)
+    except (MemoryError, ValueError):
+        raise MemoryError(
+            f"The result needs about {n_bytes / 1e9:,.1f} GB; use a smaller radius, or only count"
+        ) from None

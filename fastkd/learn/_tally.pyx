@@ -1,5 +1,4 @@
-# cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True
-# cython: initializedcheck=False, freethreading_compatible=True
+# cython: boundscheck=False, wraparound=False, cdivision=True, initializedcheck=False
 """Adding up votes. The rules that say what a vote is worth are in ``voting.py``.
 
 Row i of ``labels`` holds the classes that query i's neighbours vote for. A class scores the sum
@@ -191,7 +190,9 @@ cdef inline double _mean(
 
 
 cdef inline const double *_row(const double[:, ::1] values, Py_ssize_t row) noexcept nogil:
-    return NULL if values is None else &values[row, 0]
+    if values is None:
+        return NULL
+    return &values[row, 0]
 
 
 cdef int _check(

@@ -1,6 +1,7 @@
 """What every estimator shares: an atomic ``fit``, checks of ``X`` against it, and pickling."""
 
 import functools
+import io
 import pickle
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar, cast
@@ -42,6 +43,13 @@ def atomic(fit: Method) -> Method:
     return cast(Method, fit_draft)
 
 
+class _RoutingPickler(pickle.Pickler):
+    """Routing refers back to its estimator, but only to name it in messages: keep the name."""
+
+    def reducer_override(self, value: Any) -> Any:
+        return (str, (type(value).__name__,)) if isinstance(value, Estimator) else NotImplemented
+
+
 class Estimator(compat.BaseEstimator):
     """The base of every estimator. Its attributes are its pickle, so keep them plain."""
 
@@ -81,7 +89,8 @@ class Estimator(compat.BaseEstimator):
         fields = dict(vars(self))
         if _ROUTING in fields:
             # As bytes it loads on a machine without scikit-learn, which has no use for it.
-            fields[_ROUTING] = pickle.dumps(fields[_ROUTING])
+            _RoutingPickler(stream := io.BytesIO()).dump(fields[_ROUTING])
+            fields[_ROUTING] = stream.getvalue()
         return stamp(fields)
 
     def __setstate__(self, state: dict[str, Any]) -> None:

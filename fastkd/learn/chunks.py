@@ -3,9 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from fastkd.learn.validation import Table, is_sparse
+from fastkd.learn.validation import Table
 from fastkd.progress import progress
 from fastkd.search import threads
+from fastkd.search.sparse import is_sparse
 
 Result = TypeVar("Result")
 
@@ -28,10 +29,8 @@ def split(n_rows: int, size: int, workers: int = 1, verbose: bool = False) -> li
     """Equal chunks of at most ``size`` rows: one, or the same number for each worker."""
     if verbose:
         size = min(size, max(n_rows // _BAR_STEPS, _MIN_ROWS_A_BAR_STEP))
-    count = -(-n_rows // size)
-    if count > 1:
-        count = min(n_rows, count + -count % workers)
-    return [slice(n_rows * i // count, n_rows * (i + 1) // count) for i in range(count)]
+    parts = threads.even_ranges(n_rows, size, workers if n_rows > size else 1)
+    return [slice(part.start, part.stop) for part in parts]
 
 
 def run_chunks(

@@ -91,6 +91,9 @@ class NeighborsClassifier(Classifier, NeighborsBase):
     def _label_dtype(self) -> np.dtype[Any]:
         return self._classes[0].dtype
 
+    def _rows_vote_alike(self) -> bool:
+        return all(field is None for voters in self._voters for field in voters[2:])
+
     def _write_labels(
         self, neighbors: Indices, weights: Floats | None, rows: RowNumbers, outputs: Sequence[Array]
     ) -> None:
@@ -172,7 +175,9 @@ class KNeighborsClassifier(NeighborsClassifier, KNeighborsBase):
         class_k: str = "fixed",
         verbose: bool = False,
     ) -> None:
-        super().__init__(algorithm, leaf_size, metric, p, metric_params, n_jobs, standardize, verbose)
+        super().__init__(
+            algorithm, leaf_size, metric, p, metric_params, n_jobs, standardize, verbose
+        )
         self.n_neighbors = n_neighbors
         self.weights = weights
         self.class_weight = class_weight
@@ -216,7 +221,9 @@ class RadiusNeighborsClassifier(NeighborsClassifier, RadiusBase):
         class_weight: ClassWeight = None,
         verbose: bool = False,
     ) -> None:
-        super().__init__(algorithm, leaf_size, metric, p, metric_params, n_jobs, standardize, verbose)
+        super().__init__(
+            algorithm, leaf_size, metric, p, metric_params, n_jobs, standardize, verbose
+        )
         self.radius = radius
         self.weights = weights
         self.outlier_label = outlier_label
@@ -247,8 +254,8 @@ class RadiusNeighborsClassifier(NeighborsClassifier, RadiusBase):
     def _abstain(self, rows: Indices, outputs: Sequence[Array]) -> None:
         if self.outlier_label_ is None:
             raise ValueError(
-                f"No neighbors found for test samples {rows}. Use a larger radius, give an "
-                "outlier_label, or remove them."
+                f"No neighbors found for test samples {rows}, so they have no class. "
+                "Use a larger radius, give an outlier_label, or remove them."
             )
         for classes, label, out in zip(self._classes, self.outlier_label_, outputs, strict=True):
             is_label = classes == label

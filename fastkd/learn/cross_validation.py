@@ -84,7 +84,9 @@ class ChoosesK(KNeighborsBase):
 
     def _candidates(self, limit: int) -> Indices:
         if limit < 1:
-            raise ValueError("Cannot choose k from one sample: no training row of any weight is left")
+            raise ValueError(
+                "Cannot choose k from one sample: no training row of any weight is left"
+            )
         if self.ks is None:
             return np.arange(1, 1 + min(math.isqrt(self.n_samples_fit_), MAX_DEFAULT_K, limit))
         if not isinstance(self.ks, Iterable):
@@ -177,7 +179,9 @@ class KNeighborsClassifierCV(NeighborsClassifier, ChoosesK):
         class_k: str = "fixed",
         verbose: bool = False,
     ) -> None:
-        super().__init__(algorithm, leaf_size, metric, p, metric_params, n_jobs, standardize, verbose)
+        super().__init__(
+            algorithm, leaf_size, metric, p, metric_params, n_jobs, standardize, verbose
+        )
         self.ks = ks
         self.cv = cv
         self.scoring = scoring
@@ -208,7 +212,9 @@ class KNeighborsClassifierCV(NeighborsClassifier, ChoosesK):
         for block in blocks:
             rows = fold.test[block[0]]
             weights = None if fold.weights is None else fold.weights[rows]
-            predicted = [self._predict_each_k(block, e.running_winners, e.winners) for e in electorates]
+            predicted = [
+                self._predict_each_k(block, e.running_winners, e.winners) for e in electorates
+            ]
             if self.scoring_ == "accuracy":
                 right = [p == c[rows, None] for p, c in zip(predicted, codes, strict=True)]
                 totals += column_sums(np.logical_and.reduce(right), weights)
@@ -217,6 +223,13 @@ class KNeighborsClassifierCV(NeighborsClassifier, ChoosesK):
         if self.scoring_ == "accuracy":
             return np.divide(totals, fold.test_weight())
         return CLASS_SCORES[self.scoring_](ClassTotals(*totals))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        # scikit-learn expects an enormous class weight to win nearly every vote. Here it makes
+        # k = 1 the most accurate choice, and a single vote is not swayed by its weight.
+        tags.classifier_tags.poor_score = True
+        return tags
 
 
 class KNeighborsRegressorCV(NeighborsRegressor, ChoosesK):
@@ -261,7 +274,9 @@ class KNeighborsRegressorCV(NeighborsRegressor, ChoosesK):
         standardize: bool = False,
         verbose: bool = False,
     ) -> None:
-        super().__init__(algorithm, leaf_size, metric, p, metric_params, n_jobs, standardize, verbose)
+        super().__init__(
+            algorithm, leaf_size, metric, p, metric_params, n_jobs, standardize, verbose
+        )
         self.ks = ks
         self.cv = cv
         self.scoring = scoring

@@ -124,7 +124,8 @@ class KNeighborsBase(NeighborsBase):
             vote(neighbors, weights, range(n_rows)[rows], [out[rows] for out in outputs])
 
         workers = worker_count(self.n_jobs)
-        size = chunk_rows(queries, k * (BYTES_A_WEIGHTED_VOTE if weighted else BYTES_A_PLAIN_VOTE))
+        plain = not weighted and self._rows_vote_alike()
+        size = chunk_rows(queries, k * (BYTES_A_PLAIN_VOTE if plain else BYTES_A_WEIGHTED_VOTE))
         chunks = split(n_rows, size, workers, self.verbose)
         if len(chunks) > 1:
             queries = sliceable(queries)

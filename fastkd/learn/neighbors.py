@@ -114,6 +114,10 @@ class NeighborsBase(Estimator):
         """
         raise NotImplementedError
 
+    def _rows_vote_alike(self) -> bool:
+        """Whether no row or class has a weight of its own, so that a vote takes little memory."""
+        return True
+
     def _graph(self, indptr: Indices, indices: Indices, distances: Floats | None) -> Any:
         """A CSR matrix with an entry for each neighbour: its distance, even if 0, or else 1."""
         try:

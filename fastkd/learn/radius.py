@@ -120,7 +120,6 @@ class RadiusBase(NeighborsBase):
         vote: Vote,
         outputs: Sequence[Array],
     ) -> None:
-        queries = sliceable(queries)
         radius = require_real(self.radius, "radius")
         weighted = needs_distances(weighting)
 
@@ -143,6 +142,8 @@ class RadiusBase(NeighborsBase):
         workers = worker_count(self.n_jobs)
         size = chunk_rows(queries, sum(out[:1].nbytes for out in outputs))
         chunks = split(queries.shape[0], size, workers, self.verbose)
+        if len(chunks) > 1:
+            queries = sliceable(queries)
         run_chunks(consult, chunks, workers, self.verbose, "Predicting")
 
     def _abstain(self, rows: Indices, outputs: Sequence[Array]) -> None:

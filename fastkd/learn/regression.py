@@ -61,6 +61,9 @@ class NeighborsRegressor(Regressor, NeighborsBase):
         super()._check_parameters()
         needs_distances(self.weights)
 
+    def _rows_vote_alike(self) -> bool:
+        return self._sample_weight is None
+
     def _responses(self) -> Responses:
         return Responses(self._targets.reshape(len(self._targets), -1), self._sample_weight)
 
@@ -101,7 +104,9 @@ class KNeighborsRegressor(NeighborsRegressor, KNeighborsBase):
         standardize: bool = False,
         verbose: bool = False,
     ) -> None:
-        super().__init__(algorithm, leaf_size, metric, p, metric_params, n_jobs, standardize, verbose)
+        super().__init__(
+            algorithm, leaf_size, metric, p, metric_params, n_jobs, standardize, verbose
+        )
         self.n_neighbors = n_neighbors
         self.weights = weights
 
@@ -138,7 +143,9 @@ class RadiusNeighborsRegressor(NeighborsRegressor, RadiusBase):
         standardize: bool = False,
         verbose: bool = False,
     ) -> None:
-        super().__init__(algorithm, leaf_size, metric, p, metric_params, n_jobs, standardize, verbose)
+        super().__init__(
+            algorithm, leaf_size, metric, p, metric_params, n_jobs, standardize, verbose
+        )
         self.radius = radius
         self.weights = weights
 

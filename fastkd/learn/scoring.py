@@ -19,6 +19,8 @@ class ClassTotals(NamedTuple):
     actual: Floats
     predicted: Floats
     right: Floats
+    #: Positive if any row, of whatever weight, is in the class or was put in it.
+    seen: Floats
 
 
 def column_sums(values: Array, weights: Floats | None) -> Floats:
@@ -33,12 +35,14 @@ def column_sums(values: Array, weights: Floats | None) -> Floats:
 
 def class_totals(actual: Codes, predicted: Codes, n_classes: int, weights: Floats | None) -> Floats:
     """The fields of `ClassTotals`, stacked, for each column of ``predicted``."""
-    totals = np.empty((3, predicted.shape[1], n_classes))
+    totals = np.empty((4, predicted.shape[1], n_classes))
     totals[0] = np.bincount(actual, weights, n_classes)
     for j, column in enumerate(predicted.T):
         totals[1, j] = np.bincount(column, weights, n_classes)
         right = column == actual
         totals[2, j] = np.bincount(actual, right if weights is None else right * weights, n_classes)
+        totals[3, j] = totals[1, j] if weights is None else np.bincount(column, None, n_classes)
+    totals[3] += np.bincount(actual, None, n_classes)
     return totals
 
 
@@ -51,10 +55,6 @@ def _mean(values: Floats, weights: Floats) -> Floats:
     return mean
 
 
-def _seen(totals: ClassTotals) -> Floats:
-    return np.sign(totals.actual + totals.predicted)
-
-
 def _f1(totals: ClassTotals) -> Floats:
     return _ratio(2 * totals.right, totals.actual + totals.predicted)
 
@@ -62,10 +62,10 @@ def _f1(totals: ClassTotals) -> Floats:
 CLASS_SCORES: dict[str, Callable[[ClassTotals], Floats]] = {
     "accuracy": lambda t: t.right.sum(axis=-1) / t.actual.sum(axis=-1),
     "balanced_accuracy": lambda t: _mean(_ratio(t.right, t.actual), np.sign(t.actual)),
-    "f1_macro": lambda t: _mean(_f1(t), _seen(t)),
+    "f1_macro": lambda t: _mean(_f1(t), np.sign(t.seen)),
     "f1_weighted": lambda t: _mean(_f1(t), t.actual),
-    "precision_macro": lambda t: _mean(_ratio(t.right, t.predicted), _seen(t)),
-    "recall_macro": lambda t: _mean(_ratio(t.right, t.actual), _seen(t)),
+    "precision_macro": lambda t: _mean(_ratio(t.right, t.predicted), np.sign(t.seen)),
+    "recall_macro": lambda t: _mean(_ratio(t.right, t.actual), np.sign(t.seen)),
 }
 
 

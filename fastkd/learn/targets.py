@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastkd.learn.compat import DataConversionWarning
-from fastkd.learn.validation import Array, is_sparse, require_length
+from fastkd.learn.validation import Array, require_length
 from fastkd.search.arrays import Floats
+from fastkd.search.sparse import is_sparse
 
 #: Positions in a sorted array of classes.
 Codes: TypeAlias = NDArray[np.int32]
@@ -62,7 +63,7 @@ def encode_labels(labels: Array) -> tuple[Array, Codes]:
         _require_finite(labels)
         if (labels != np.floor(labels)).any():
             raise ValueError(_CONTINUOUS)
-    if kind in "biuf" and labels.min() >= -(2**31) and labels.max().item() < 2**31:
+    if kind in "biuf" and labels.min().item() >= -(2**31) and labels.max().item() < 2**31:
         lowest = int(labels.min())
         if int(labels.max()) - lowest < max(len(labels), 2**10):
             return _encode_by_counting(labels, lowest)

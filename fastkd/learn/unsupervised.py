@@ -59,7 +59,9 @@ class NearestNeighbors(KNeighborsBase, RadiusBase):
         standardize: bool = False,
         verbose: bool = False,
     ) -> None:
-        super().__init__(algorithm, leaf_size, metric, p, metric_params, n_jobs, standardize, verbose)
+        super().__init__(
+            algorithm, leaf_size, metric, p, metric_params, n_jobs, standardize, verbose
+        )
         self.n_neighbors = n_neighbors
         self.radius = radius
 
@@ -104,7 +106,9 @@ class KNeighborsTransformer(Transformer, KNeighborsBase):
         standardize: bool = False,
         verbose: bool = False,
     ) -> None:
-        super().__init__(algorithm, leaf_size, metric, p, metric_params, n_jobs, standardize, verbose)
+        super().__init__(
+            algorithm, leaf_size, metric, p, metric_params, n_jobs, standardize, verbose
+        )
         self.mode = mode
         self.n_neighbors = n_neighbors
 

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastkd.search.arrays import Floats, Indices, as_points, require_matrix
+from fastkd.search.sparse import as_csr, is_sparse
 
 Array: TypeAlias = NDArray[Any]
 #: Anything with a two-dimensional ``shape`` that ``take_rows`` can slice.
@@ -45,11 +46,6 @@ def require_choice(value: Any, name: str, choices: Collection[str]) -> str:
     return value
 
 
-def is_sparse(X: Any) -> bool:
-    """Whether ``X`` is a SciPy sparse array or matrix, found without importing SciPy."""
-    return hasattr(type(X), "tocsr")
-
-
 def as_table(X: Any) -> Table:
     """``X`` with at least one row and one column. What can be sliced is not read or copied."""
     if not (hasattr(X, "shape") and (hasattr(X, "__getitem__") or is_sparse(X))):
@@ -69,11 +65,13 @@ def as_table(X: Any) -> Table:
 
 def sliceable(X: Table) -> Table:
     """``X`` in a form whose rows are cheap to take, again and again."""
-    return X.tocsr() if is_sparse(X) else X
+    return as_csr(X) if is_sparse(X) else X
 
 
 def take_rows(X: Table, rows: slice | Indices) -> Table:
     """Some rows of ``X`` by position, in the same kind of container."""
+    if isinstance(rows, slice) and rows == slice(0, X.shape[0]):
+        return X
     return X.iloc[rows] if hasattr(X, "iloc") else sliceable(X)[rows]
 
 

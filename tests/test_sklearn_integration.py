@@ -37,19 +37,33 @@ ESTIMATORS = [
 ]
 
 
-NOT_A_COUNT = "A weight multiplies a row's vote; a repeated row would take several of the k places."
-EXPECTED_FAILURES = {
-    "check_sample_weight_equivalence_on_dense_data": NOT_A_COUNT,
-    "check_sample_weight_equivalence_on_sparse_data": NOT_A_COUNT,
+# A weight multiplies a row's vote, whereas a repeated row would take several of the k places.
+WEIGHTS_ARE_NOT_COUNTS = {
+    "check_sample_weight_equivalence_on_dense_data",
+    "check_sample_weight_equivalence_on_sparse_data",
 }
+EXPECTED_FAILURES = {
+    "KNeighborsClassifier": WEIGHTS_ARE_NOT_COUNTS,
+    "KNeighborsRegressor": WEIGHTS_ARE_NOT_COUNTS,
+    # These ask for the class of points with no neighbour, which is an error by default.
+    "RadiusNeighborsClassifier": {*WEIGHTS_ARE_NOT_COUNTS, "check_class_weight_classifiers"},
+}
+
+
+def failed_checks(estimator):
+    results = estimator_checks.check_estimator(estimator, on_skip=None, on_fail=None)
+    assert len(results) > 30
+    return {result["check_name"] for result in results if result["status"] == "failed"}
 
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
 def test_check_estimator(estimator):
-    estimator_checks.check_estimator(
-        estimator, expected_failed_checks=EXPECTED_FAILURES, on_skip=None
-    )
+    assert failed_checks(estimator) <= EXPECTED_FAILURES.get(type(estimator).__name__, set())
+
+
+def test_the_class_weight_check_passes_where_every_point_has_neighbors():
+    estimator_checks.check_class_weight_classifiers("", fastkd.RadiusNeighborsClassifier(100))
 
 
 @pytest.mark.filterwarnings("ignore:One or more samples have no neighbors")

@@ -43,6 +43,13 @@ KERNEL void accept_many(kd_collector *c, const double *values, uint32_t mask, co
     c->limit = 2 * c->k;
 }
 
+/* For large k the collector lets its bound lag, which suits rows that are cheap to measure. */
+INLINE void tighten_bound(kd_collector *c) {
+    if (c->accept != accept_many || c->count <= c->k) return;
+    sort_ranks(c->candidates, c->spare, c->count, c->k - 1, c->k, false, 0);
+    keep_first_k(c);
+}
+
 /* Sorts the nearest k, or as many as there are, to the front of the candidates. */
 INLINE void settle_many(kd_collector *c) {
     size_t kept = MIN(c->count, c->k);

@@ -57,13 +57,6 @@ INLINE void update_limit(const scanner *s, seeker *q) {
         q->second_limit = reach / s->scan->second_opinion->step + q->second_error;
 }
 
-/* For large k the collector lets its bound lag, which suits rows that are cheap to measure. */
-INLINE void tighten_bound(kd_collector *c) {
-    if (c->accept != accept_many || c->count <= c->k) return;
-    sort_ranks(c->candidates, c->spare, c->count, c->k - 1, c->k, false, 0);
-    keep_first_k(c);
-}
-
 /* Keeps the rows within the limit. `to` may be `from`. */
 INLINE int64_t keep_passing(const listed_row *from, int64_t count, int32_t limit, listed_row *to) {
     int64_t kept = 0;

@@ -46,17 +46,22 @@ KERNEL void offer_powers(kd_collector *c, kd_probe probe, kd_group points, doubl
     }
 }
 
+/* Offers the lanes of a mask from `measure`, which is not empty. */
+INLINE void offer_measured(kd_collector *c, kd_probe probe, kd_group points, double *values,
+                           uint32_t mask, const int32_t *rows) {
+    if (probe.norm == KD_LP)
+        offer_powers(c, probe, points, values, mask, rows);
+    else
+        c->offer(c, values, mask, rows);
+}
+
 /* Measures a group of points and offers those of the `present` lanes that are within the bound. */
 INLINE void offer_block(kd_collector *c, kd_probe probe, kd_group points, uint32_t present,
                         const int32_t *rows) {
     double values[BLOCK];
     for (int lane = points.vectors * VEC_LANES; lane < BLOCK; lane++) values[lane] = INFINITY;
     uint32_t mask = measure(probe, points, c->bound, values) & present;
-    if (!mask) return;
-    if (probe.norm == KD_LP)
-        offer_powers(c, probe, points, values, mask, rows);
-    else
-        c->offer(c, values, mask, rows);
+    if (mask) offer_measured(c, probe, points, values, mask, rows);
 }
 
 /* The two arrays share an allocation, and few.h swaps them. */

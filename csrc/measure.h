@@ -168,6 +168,15 @@ INLINE uint32_t measure(kd_probe probe, kd_group group, double bound, double *st
     return mask;
 }
 
+INLINE uint32_t lanes_within(const double *values, int vectors, double bound) {
+    uint32_t mask = 0;
+    UNROLL
+    for (int v = 0; v < vectors; v++) {
+        mask |= vec_le(vec_load(values + v * VEC_LANES), vec_splat(bound)) << v * VEC_LANES;
+    }
+    return mask;
+}
+
 /* The lanes of the smallest of the stored values that `mask` selects. */
 INLINE uint32_t smallest_lanes(const double *values, int vectors, uint32_t mask) {
     vec lowest = vec_keep(vec_load(values), mask);

@@ -39,13 +39,14 @@ ALWAYS_INLINE bool counts_groups(const kd_collector *c) {
 
 /* Counts rows without measuring them, if all values from `near` to `far` share a shell. */
 INLINE bool count_together(kd_collector *c, double near, double far, const int32_t *rows,
-                           int64_t count) {
+                           int64_t count, kd_poll *poll) {
     int64_t shell = shell_of(c, near);
     if (shell == c->question->n_radii || far > c->radius_bounds[shell]) return false;
     const double *weights = c->question->row_weights;
     double total = weights ? 0 : (double)count;
     for (int64_t i = 0; weights && i < count; i++) total += weights[rows[i]];
     c->totals[shell] += total;
+    poll->work += weights ? count : 1;
     return true;
 }
 

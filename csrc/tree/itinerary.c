@@ -57,9 +57,7 @@ static void order_by_home(const kd_tree *tree, const kd_visit *visits, int32_t c
 }
 
 kd_visit *kd_tree_itinerary(const kd_tree *tree, const kd_points *queries, int64_t start,
-                            int32_t count) {
-    kd_visit *visits = malloc((size_t)count * sizeof *visits);
-    if (!visits) return NULL;
+                            int32_t count, kd_visit *visits) {
     const void *window =
         (const char *)queries->coordinates + start * tree->dims * dtype_size(queries->dtype);
     if (queries->dtype == KD_FLOAT32)
@@ -67,8 +65,6 @@ kd_visit *kd_tree_itinerary(const kd_tree *tree, const kd_points *queries, int64
     else
         find_homes(tree, window, KD_FLOAT64, count, visits);
     if (!worth_ordering(tree, visits, count)) return visits;
-    kd_visit *ordered = malloc((size_t)count * sizeof *ordered);
-    if (ordered) order_by_home(tree, visits, count, ordered);
-    free(visits);
-    return ordered;
+    order_by_home(tree, visits, count, visits + count);
+    return visits + count;
 }

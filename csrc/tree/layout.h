@@ -39,8 +39,9 @@ typedef struct {
     int32_t query, home;
 } kd_visit;
 
-/* The order in which to answer `count` queries from `start`, to be freed; NULL without memory. */
+/* The order in which to answer `count` queries from `start`. It is one half of `visits`, which has
+ * room for twice as many. */
 kd_visit *kd_tree_itinerary(const kd_tree *tree, const kd_points *queries, int64_t start,
-                            int32_t count);
+                            int32_t count, kd_visit *visits);
 
 #endif

@@ -1,117 +1,217 @@
 /* The one traversal, for every question. Parameters: those of kernels.h.
  *
- * It starts in the query's home leaf, which usually yields a tight bound at once, and climbs. At
- * each level it measures the boxes of all siblings together and descends into those within the
- * bound, nearest first. */
+ * A walk starts in the query's home leaf, which usually yields a tight bound at once. It stacks
+ * the siblings of the leaf and of all its ancestors, then opens those within the bound: lowest
+ * level first, and nearest first within a level.
+ *
+ * Each step of one walk waits on the one before, and ends in a branch that no CPU can predict. So
+ * a team of queries advances in rounds, a step each. Their steps overlap, and each decision becomes
+ * a place on one roster or another instead of a branch. */
+#include "team.h"
 
 #define BOX_VECTORS (KD_FANOUT / VEC_LANES)
+#define LAST_BOX (1u << (KD_FANOUT - 1))
 
+/* What a round needs, by value, so that it stays in registers and its constants fold. */
 typedef struct {
     const kd_tree *tree;
-    kd_collector collector;
-    double shrink;          /* below 1 where eps lets boxes be pruned early */
-    bool later_leaves_only; /* skip the leaves stored before the home leaf */
-    kd_poll *poll;
-} searcher;
+    kd_probe probe; /* but for the query's own parts */
+    double shrink;  /* below 1 where eps lets boxes be pruned early */
+} terrain;
 
-/* Boxes that share a parent. */
-typedef struct {
-    double values[KD_FANOUT];
-    uint32_t pending;
-} siblings;
+INLINE kd_probe probe_of(terrain land, const walker *w) {
+    kd_probe probe = land.probe;
+    probe.query = w->query;
+    if (probe.norm == KD_QUADRATIC) probe.form += w->collector.query * probe.form_rows * probe.dims;
+    return probe;
+}
 
-INLINE void visit_leaf(searcher *s, kd_probe probe, int64_t leaf) {
-    const kd_tree *tree = s->tree;
-    kd_group points = {POINTS, BLOCK_VECTORS, DTYPE,
-                       (const stored *)tree->leaves + leaf * BLOCK * probe.dims};
-    uint32_t present = UINT32_MAX;
-    if (UNLIKELY(leaf == tree->n_leaves - 1)) present >>= tree->n_leaves * BLOCK - tree->n_rows;
-    offer_block(&s->collector, probe, points, present, tree->rows + leaf * BLOCK);
-    if (interrupted(s->poll, BLOCK * probe.dims)) {
-        s->collector.status = KD_INTERRUPTED;
-        s->collector.bound = -INFINITY; /* prunes all that is left */
+INLINE kd_group leaf_points(terrain land, int64_t leaf) {
+    return (kd_group){POINTS, BLOCK_VECTORS, DTYPE,
+                      (const stored *)land.tree->leaves + leaf * BLOCK * land.probe.dims};
+}
+
+INLINE void open_leaves(terrain land, const roster *walkers) {
+    const kd_tree *tree = land.tree;
+    roster finders;
+    finders.count = 0;
+    for (size_t i = 0; i < walkers->count; i++) {
+        walker *w = walkers->members[i];
+        uint32_t within =
+            measure(probe_of(land, w), leaf_points(land, w->box), w->collector.bound, w->values);
+        if (UNLIKELY(w->box == tree->n_leaves - 1))
+            within &= UINT32_MAX >> (tree->n_leaves * BLOCK - tree->n_rows);
+        w->within = within;
+        enlist_if(&finders, w, within);
+    }
+    for (size_t i = 0; i < finders.count; i++) {
+        walker *w = finders.members[i];
+        offer_measured(&w->collector, probe_of(land, w), leaf_points(land, w->box), w->values,
+                       w->within, tree->rows + (int64_t)w->box * BLOCK);
     }
 }
 
 /* Measures a level's boxes from `first`, and returns a mask of those within the bound. */
-INLINE uint32_t measure_boxes(searcher *s, kd_probe probe, kd_target target, int level,
-                              int64_t first, double *values) {
-    const double *edges = box_edges(s->tree, probe.dims, s->tree->level_start[level] + first);
-    return measure(probe, (kd_group){target, BOX_VECTORS, KD_FLOAT64, edges},
-                   s->collector.bound * s->shrink, values);
+INLINE uint32_t measure_boxes(terrain land, const walker *w, kd_target target, int level,
+                              int32_t first, double *values) {
+    const kd_tree *tree = land.tree;
+    const double *edges = box_edges(tree, land.probe.dims, tree->level_start[level] + first);
+    uint32_t present = (1u << MIN(tree->level_size[level] - first, KD_FANOUT)) - 1;
+    return present & measure(probe_of(land, w), (kd_group){target, BOX_VECTORS, KD_FLOAT64, edges},
+                             w->collector.bound * land.shrink, values);
 }
 
-INLINE uint32_t still_pending(const searcher *s, const siblings *boxes, uint32_t pending) {
-    vec bound = vec_splat(s->collector.bound * s->shrink);
-    uint32_t within = 0;
-    UNROLL
-    for (int v = 0; v < BOX_VECTORS; v++) {
-        within |= vec_le(vec_load(boxes->values + v * VEC_LANES), bound) << v * VEC_LANES;
-    }
-    return pending & within;
+ALWAYS_INLINE void push(walker *w, int level, int32_t first, uint32_t pending) {
+    w->stack[w->depth] = (siblings){first, (uint16_t)level, (uint16_t)pending};
+    w->depth += pending != 0;
 }
 
-/* Counts a whole box if its farthest corner allows. */
-KERNEL bool counted_whole(searcher *s, kd_probe probe, int level, int64_t box, double near) {
-    double far[KD_FANOUT];
-    uint32_t inside =
-        measure_boxes(s, probe, FARTHEST_CORNERS, level, box / KD_FANOUT * KD_FANOUT, far);
-    if (!(inside >> box % KD_FANOUT & 1)) return false;
-    int64_t size = (int64_t)BLOCK << level * FANOUT_BITS, first = box * size;
-    return count_together(&s->collector, near, far[box % KD_FANOUT], s->tree->rows + first,
-                          MIN(size, s->tree->n_rows - first));
-}
-
-/* KD_LP's lower bound never ties, so a box that is one repeated point takes that point's distance.
- */
-KERNEL double sharpened(const kd_tree *tree, kd_probe probe, int64_t number, double near) {
-    const double *edges = box_edges(tree, probe.dims, number);
-    for (int64_t axis = 0; axis < probe.dims; axis++)
-        if (edges[2 * axis * KD_FANOUT] != edges[(2 * axis + 1) * KD_FANOUT]) return near;
-    return kd_power_distance(&probe, edges, KD_FLOAT64, 2 * KD_FANOUT);
-}
-
-INLINE bool must_open(searcher *s, kd_probe probe, int level, int64_t box, double near) {
-    const kd_tree *tree = s->tree;
-    const kd_collector *c = &s->collector;
-    if (UNLIKELY(box >= tree->level_size[level])) return false;
-    int64_t number = tree->level_start[level] + box;
-    if (probe.norm == KD_LP) near = sharpened(tree, probe, number, near);
-    if (UNLIKELY(near >= c->bound) && (near > c->bound || tree->lowest_rows[number] > c->bound_row))
-        return false;
-    return !(level > 0 && counts_groups(c) && counted_whole(s, probe, level, box, near));
-}
-
-INLINE void traverse(searcher *s, kd_probe probe, int64_t home) {
-    const bool nearest_first = s->collector.question->goal == KD_NEAREST;
-    siblings path[KD_MAX_LEVELS];
-    visit_leaf(s, probe, home);
-    for (int top = 0; top < s->tree->n_levels; top++, home >>= FANOUT_BITS) {
-        int level = top;
-        int64_t first = home & -KD_FANOUT;
-        uint32_t pending =
-            measure_boxes(s, probe, NEAREST_CORNERS, level, first, path[level].values);
-        pending &= s->later_leaves_only ? ~1u << (home - first) : ~(1u << (home - first));
-        while (pending || level < top) {
-            if (!pending) {
-                level++;
-                first = first >> FANOUT_BITS & -KD_FANOUT;
-                pending = still_pending(s, &path[level], path[level].pending);
-                continue;
-            }
-            int lane = lowest_bit(
-                nearest_first ? smallest_lanes(path[level].values, BOX_VECTORS, pending) : pending);
-            pending &= ~(1u << lane);
-            if (!must_open(s, probe, level, first + lane, path[level].values[lane])) continue;
-            if (level == 0) {
-                visit_leaf(s, probe, first + lane);
-                pending = still_pending(s, &path[0], pending);
-            } else {
-                path[level--].pending = pending;
-                first = (first + lane) * KD_FANOUT;
-                pending =
-                    measure_boxes(s, probe, NEAREST_CORNERS, level, first, path[level].values);
-            }
+INLINE void stack_ancestors(terrain land, const roster *walkers, bool later_leaves_only) {
+    const uint32_t earlier = later_leaves_only ? 0 : UINT32_MAX;
+    for (int level = land.tree->n_levels - 1; level >= 0; level--) {
+        for (size_t i = 0; i < walkers->count; i++) {
+            walker *w = walkers->members[i];
+            int32_t ancestor = w->box >> level * FANOUT_BITS, first = ancestor & -KD_FANOUT;
+            uint32_t own = 1u << (ancestor - first), others = (earlier | (0 - own)) ^ own;
+            push(w, level, first,
+                 others & measure_boxes(land, w, NEAREST_CORNERS, level, first,
+                                        w->box_values[w->depth]));
         }
     }
+}
+
+/* Counts the boxes whose farthest corner allows it, and returns the others. */
+INLINE uint32_t count_whole_boxes(terrain land, walker *w, int level, int32_t first,
+                                  uint32_t pending, kd_poll *poll) {
+    double far[KD_FANOUT];
+    uint32_t inside = pending & measure_boxes(land, w, FARTHEST_CORNERS, level, first, far);
+    for (; UNLIKELY(inside); inside &= inside - 1) {
+        int lane = lowest_bit(inside);
+        int64_t size = (int64_t)BLOCK << level * FANOUT_BITS, start = (first + lane) * size;
+        if (count_together(&w->collector, w->box_values[w->depth][lane], far[lane],
+                           land.tree->rows + start, MIN(size, land.tree->n_rows - start), poll))
+            pending &= ~(1u << lane);
+    }
+    return pending;
+}
+
+INLINE void open_nodes(terrain land, const roster *walkers, kd_poll *poll) {
+    for (size_t i = 0; i < walkers->count; i++) {
+        walker *w = walkers->members[i];
+        int32_t level = w->level - 1, first = w->box * KD_FANOUT;
+        uint32_t pending =
+            measure_boxes(land, w, NEAREST_CORNERS, level, first, w->box_values[w->depth]);
+        if (counts_groups(&w->collector))
+            pending = count_whole_boxes(land, w, level, first, pending, poll);
+        push(w, level, first, pending);
+    }
+}
+
+/* KD_LP's lower bound never ties, so a box that is one repeated point is measured exactly. */
+KERNEL bool repeats_a_loser(const kd_tree *tree, kd_probe probe, const kd_collector *c,
+                            int64_t number) {
+    const double *edges = box_edges(tree, probe.dims, number);
+    for (int64_t axis = 0; axis < probe.dims; axis++)
+        if (edges[2 * axis * KD_FANOUT] != edges[(2 * axis + 1) * KD_FANOUT]) return false;
+    double distance = kd_power_distance(&probe, edges, KD_FLOAT64, 2 * KD_FANOUT);
+    return precedes((kd_candidate){c->bound, c->bound_row},
+                    (kd_candidate){distance, tree->lowest_rows[number]});
+}
+
+/* Takes the next box off the stack. Returns false if the bound has ruled out its top entry. */
+INLINE bool choose_box(terrain land, walker *w, bool nearest_first) {
+    const kd_tree *tree = land.tree;
+    const kd_collector *c = &w->collector;
+    siblings *top = &w->stack[w->depth - 1];
+    const double *values = w->box_values[w->depth - 1];
+    uint32_t pending = top->pending;
+    int lane = lowest_bit(pending);
+    if (nearest_first) {
+        pending &= lanes_within(values, BOX_VECTORS, c->bound * land.shrink);
+        lane = lowest_bit(smallest_lanes(values, BOX_VECTORS, top->pending));
+        if (UNLIKELY(values[lane] == c->bound)) { /* then only a lower row can win */
+            const int32_t *lowest = tree->lowest_rows + tree->level_start[top->level] + top->first;
+            pending &= ~ints_lt(ints_splat(c->bound_row), ints_load(lowest));
+            lane = lowest_bit(pending | LAST_BOX);
+        }
+    }
+    w->box = top->first + lane;
+    w->level = top->level;
+    top->pending = (uint16_t)(pending & ~(1u << lane));
+    w->depth -= top->pending == 0;
+    if (land.probe.norm == KD_LP && pending)
+        return !repeats_a_loser(tree, probe_of(land, w), c, tree->level_start[w->level] + w->box);
+    return pending;
+}
+
+/* With `plain`, the norm (and perhaps dims) are constants and there is no period. */
+INLINE void walk_with(team *t, int32_t n_tasks, bool plain, kd_norm norm, int64_t dims) {
+    const kd_question *question = t->question;
+    /* Wide values cannot be scaled, and an exact answer satisfies any eps. */
+    double stretch = norm == KD_L2_WIDE ? 1 : 1 + question->eps;
+    terrain land = {t->tree, probe_for(&question->metric, norm, dims, NULL, 0),
+                    1 / (norm == KD_L2 ? stretch * stretch : stretch)};
+    if (plain) land.probe.period = NULL;
+    const bool nearest_first = question->goal == KD_NEAREST;
+
+    roster idle, walking, leaves, nodes;
+    walking.count = 0;
+    for (idle.count = 0; idle.count < t->size; idle.count++)
+        idle.members[idle.count] = &t->walkers[idle.count];
+
+    for (int32_t task = 0; t->status == KD_OK && (task < n_tasks || walking.count);) {
+        idle.count = MIN(idle.count, (size_t)(n_tasks - task));
+        for (size_t i = 0; i < idle.count; i++) {
+            idle.members[i]->task = task++;
+            enlist_if(&walking, idle.members[i], true);
+        }
+        t->begin(t, &idle);
+        if (t->status != KD_OK) return;
+        size_t n_homes = land.tree->n_rows ? idle.count : 0;
+        if (n_homes) {
+            open_leaves(land, &idle);
+            stack_ancestors(land, &idle, t->later_leaves_only);
+        }
+
+        size_t n_walkers = walking.count;
+        walking.count = idle.count = leaves.count = nodes.count = 0;
+        for (size_t i = 0; i < n_walkers; i++) {
+            walker *w = walking.members[i];
+            enlist_if(&walking, w, w->depth != 0);
+            enlist_if(&idle, w, w->depth == 0);
+        }
+        if (t->finish) t->finish(t, &idle);
+
+        for (size_t i = 0; i < walking.count; i++) {
+            walker *w = walking.members[i];
+            bool chosen = choose_box(land, w, nearest_first);
+            enlist_if(&leaves, w, chosen & (w->level == 0));
+            enlist_if(&nodes, w, chosen & (w->level != 0));
+        }
+        open_nodes(land, &nodes, t->poll);
+        open_leaves(land, &leaves);
+        if (interrupted(t->poll, (int64_t)(n_homes + leaves.count) * BLOCK * dims))
+            t->status = KD_INTERRUPTED;
+    }
+}
+
+KERNEL void walk_plane(team *t, int32_t n_tasks) { walk_with(t, n_tasks, true, KD_L2, 2); }
+KERNEL void walk_space(team *t, int32_t n_tasks) { walk_with(t, n_tasks, true, KD_L2, 3); }
+KERNEL void walk_euclidean(team *t, int32_t n_tasks) {
+    walk_with(t, n_tasks, true, KD_L2, t->tree->dims);
+}
+KERNEL void walk_any(team *t, int32_t n_tasks) {
+    walk_with(t, n_tasks, false, t->norm, t->tree->dims);
+}
+
+/* Takes tasks 0 up to `n_tasks` from t->begin to t->finish, unless t->status says why not. */
+INLINE void walk(team *t, int32_t n_tasks) {
+    if (t->norm != KD_L2 || t->question->metric.period)
+        walk_any(t, n_tasks);
+    else if (t->tree->dims == 2)
+        walk_plane(t, n_tasks);
+    else if (t->tree->dims == 3)
+        walk_space(t, n_tasks);
+    else
+        walk_euclidean(t, n_tasks);
 }

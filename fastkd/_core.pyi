@@ -59,6 +59,43 @@ class TreeCore:
     ) -> int: ...
     def points(self) -> Points: ...
 
+CODE_BLOCK: int
+MOST_ROW_AXES: int
+
+@final
+class Codes:
+    def __init__(
+        self,
+        norm: int,
+        n_rows: int,
+        dims: int,
+        fit_grid: Callable[[int, int], tuple[Floats, float]],
+        stretch: float = 1,
+        by_row: bool = False,
+    ) -> None: ...
+    @property
+    def middle(self) -> int: ...
+    @property
+    def step(self) -> float: ...
+    def clamp(self, array: Points) -> Points: ...
+    def fill(self, images: Points, first_row: int) -> float: ...
+    def finish(self, error: float) -> None: ...
+
+def inspect_points(array: Points) -> bool: ...
+def scan_needs(question: Question) -> tuple[int | None, int]: ...
+def scan(
+    points: Points,
+    has_tiny: bool,
+    codes: Codes | None,
+    second_opinion: Codes | None,
+    question: Question,
+    queries: Points,
+    images: Points,
+    start: int,
+    stop: int,
+    poll: Callable[[], None],
+) -> int: ...
+
 @final
 class InvertedCore:
     def __init__(self, matrix: SparseRows, angular: bool, poll: Callable[[], None]) -> None: ...

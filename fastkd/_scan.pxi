@@ -1,14 +1,16 @@
 # The scan's binding. csrc/scan/scan.h gives the order of the steps.
 
 cdef extern from "scan/scan.h" nogil:
-    const int KD_TOP_LEVEL, KD_CHUNK_AXES, KD_CODE_BLOCK
+    const int KD_CODE_BLOCK, KD_FEWEST_ROW_AXES, KD_MOST_ROW_AXES
 
     ctypedef struct kd_codes:
         kd_norm norm
         int64_t n_rows, dims
         const double *centre
         double step, stretch, error
-        bool by_row
+        bool by_row, wraps
+        int middle
+        int64_t chunk_axes
 
     ctypedef struct kd_scan:
         kd_points points, images
@@ -21,6 +23,7 @@ cdef extern from "scan/scan.h" nogil:
     kd_status kd_codes_fill(
         const kd_codes *codes, const kd_points *images, int64_t first_row, double *error
     )
+    void kd_codes_clamp(const kd_codes *codes, const kd_points *points, float *clamped)
     kd_status kd_scan_inspect(const kd_points *points, int *has_tiny)
     kd_status kd_scan_search(
         const kd_scan *scan, const kd_question *question, const kd_points *queries,
@@ -28,28 +31,51 @@ cdef extern from "scan/scan.h" nogil:
     )
 
 
-TOP_LEVEL, CHUNK_AXES, CODE_BLOCK = KD_TOP_LEVEL, KD_CHUNK_AXES, KD_CODE_BLOCK
+CODE_BLOCK, MOST_ROW_AXES = KD_CODE_BLOCK, KD_MOST_ROW_AXES
 
 
 @cython.final
 cdef class Codes:
+    """`fit_grid(middle, wrapping_axes)` returns the centre and step for the codes' levels."""
+
     cdef kd_codes codes
     cdef object centre, memory
 
     def __cinit__(
-        self, int norm, int64_t n_rows, centre, double step, double stretch=1, bint by_row=False
+        self, int norm, int64_t n_rows, int64_t dims, fit_grid, double stretch=1, bint by_row=False
     ):
-        self.centre = centre
+        if dims < 1 or by_row and not KD_FEWEST_ROW_AXES <= dims <= KD_MOST_ROW_AXES:
+            raise ValueError(f"such codes cannot have {dims} columns")
         self.codes.norm = <kd_norm>norm
         self.codes.n_rows = n_rows
-        self.codes.dims = len(centre)
-        self.codes.centre = <double *>address(centre, self.codes.dims * 8)
-        self.codes.step = step
+        self.codes.dims = dims
         self.codes.stretch = stretch
         self.codes.by_row = by_row
         cdef size_t size = kd_codes_plan(&self.codes)
         self.memory = np.empty(size, np.uint8)
         kd_codes_place(&self.codes, address(self.memory, size))
+        self.centre, self.codes.step = fit_grid(
+            self.codes.middle, self.codes.chunk_axes if self.codes.wraps else 0
+        )
+        self.codes.centre = <double *>address(self.centre, dims * 8)
+
+    @property
+    def middle(self):
+        return self.codes.middle
+
+    @property
+    def step(self):
+        return self.codes.step
+
+    def clamp(self, array):
+        cdef kd_points points = points_of(array)
+        if points.dims != self.codes.dims or not self.codes.by_row:
+            raise ValueError(f"the queries have {points.dims} columns, not {self.codes.dims}")
+        clamped = np.empty((points.count, points.dims), np.float32)
+        cdef float *start = <float *>address(clamped, points.count * points.dims * 4)
+        with nogil:
+            kd_codes_clamp(&self.codes, &points, start)
+        return clamped
 
     def fill(self, images, int64_t first_row):
         cdef kd_points points = points_of(images)

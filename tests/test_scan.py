@@ -112,8 +112,8 @@ def test_any_grid_gives_the_same_answer(isa, monkeypatch, job, p, coarseness):
     """Fine grids make rows clamp and totals wrap; coarse ones make rounding errors dominate."""
     points, queries, _ = job
 
-    def bad_grid(images, norm):
-        centre, step = scan_grid.fit_grid(images, norm)
+    def bad_grid(*arguments):
+        centre, step = scan_grid.fit_grid(*arguments)
         return scan_grid.Grid(centre + 7.3 * step, step * 10**coarseness)
 
     monkeypatch.setattr(scan_codes, "fit_grid", bad_grid)

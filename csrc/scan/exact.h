@@ -1,12 +1,23 @@
 /* Exact values from row-major points. The sum must run in axis order, so each row takes a lane. */
 #define PICKED 8 /* scattered rows are measured this many at a time */
+#define PICKED_VECTORS (PICKED / VEC_LANES)
 
-/* Four axes of four rows, an axis to a vector. */
+ALWAYS_INLINE const void *point_at(const kd_points *points, int64_t row) {
+    return (const char *)points->coordinates + row * points->dims * dtype_size(points->dtype);
+}
+
+/* A mask of the lowest `count` bits, from 1 to 32. */
+ALWAYS_INLINE uint32_t first_bits(int count) { return UINT32_MAX >> (32 - count); }
+
+INLINE vec load_axes(const void *point, kd_dtype dtype, int64_t axis) {
+    return dtype == KD_FLOAT32 ? vec_load_floats((const float *)point + axis)
+                               : vec_load((const double *)point + axis);
+}
+
+/* VEC_LANES axes of as many rows, an axis to a vector. */
 INLINE void load_square(const void *const *rows, kd_dtype dtype, int64_t axis, vec *square) {
     UNROLL
-    for (int i = 0; i < VEC_LANES; i++)
-        square[i] = dtype == KD_FLOAT32 ? vec_load_floats((const float *)rows[i] + axis)
-                                        : vec_load((const double *)rows[i] + axis);
+    for (int i = 0; i < VEC_LANES; i++) square[i] = load_axes(rows[i], dtype, axis);
     vec_transpose(square);
 }
 
@@ -18,34 +29,41 @@ INLINE vec load_axis(const void *const *rows, kd_dtype dtype, int64_t axis) {
     return vec_of(some);
 }
 
-/* Copies `count` rows into `columns` axis by axis, as measure.h reads them. */
-KERNEL void transpose_rows(const kd_points *points, const int32_t *rows, int count,
-                           double *columns) {
-    const kd_dtype dtype = points->dtype;
-    const int64_t dims = points->dims;
-    for (int lane = 0; lane < count; lane += VEC_LANES) {
-        const void *four[VEC_LANES];
-        for (int i = 0; i < VEC_LANES; i++) four[i] = point_at(points, rows[lane + i]);
-        int64_t axis = 0;
-        for (vec square[VEC_LANES]; axis + VEC_LANES <= dims; axis += VEC_LANES) {
-            load_square(four, dtype, axis, square);
-            UNROLL
-            for (int i = 0; i < VEC_LANES; i++)
-                vec_store(columns + (axis + i) * count + lane, square[i]);
-        }
-        for (; axis < dims; axis++)
-            vec_store(columns + axis * count + lane, load_axis(four, dtype, axis));
+INLINE void transpose_some(const void *const *rows, kd_dtype dtype, int64_t dims, double *columns,
+                           int stride) {
+    for (int64_t axis = 0; dims < VEC_LANES && axis < dims; axis++)
+        vec_store(columns + axis * stride, load_axis(rows, dtype, axis));
+    for (int64_t next = 0; dims >= VEC_LANES && next < dims; next += VEC_LANES) {
+        int64_t axis = MIN(next, dims - VEC_LANES);
+        vec square[VEC_LANES];
+        load_square(rows, dtype, axis, square);
+        UNROLL
+        for (int i = 0; i < VEC_LANES; i++) vec_store(columns + (axis + i) * stride, square[i]);
     }
 }
 
-KERNEL void offer_columns(kd_collector *c, kd_probe probe, const double *columns, uint32_t present,
-                          const int32_t *rows) {
+/* Copies `count` rows into `columns` axis by axis, as measure.h reads them. */
+KERNEL void transpose_rows(const kd_points *points, const int32_t *rows, int count,
+                           double *columns) {
+    for (int lane = 0; lane < count; lane += VEC_LANES) {
+        const void *some[VEC_LANES];
+        UNROLL
+        for (int i = 0; i < VEC_LANES; i++) some[i] = point_at(points, rows[lane + i]);
+        if (points->dtype == KD_FLOAT32)
+            transpose_some(some, KD_FLOAT32, points->dims, columns + lane, count);
+        else
+            transpose_some(some, KD_FLOAT64, points->dims, columns + lane, count);
+    }
+}
+
+KERNEL void offer_columns(kd_collector *c, const kd_probe *probe, const double *columns,
+                          uint32_t present, const int32_t *rows) {
     kd_group group = {POINTS, BLOCK_VECTORS, KD_FLOAT64, columns};
-    if (probe.norm == KD_L2 && !probe.period) /* worth a copy in which both are constant */
-        offer_block(c, (kd_probe){.norm = KD_L2, .dims = probe.dims, .query = probe.query}, group,
+    if (probe->norm == KD_L2 && !probe->period) /* worth a copy in which both are constant */
+        offer_block(c, (kd_probe){.norm = KD_L2, .dims = probe->dims, .query = probe->query}, group,
                     present, rows);
     else
-        offer_block(c, probe, group, present, rows);
+        offer_block(c, *probe, group, present, rows);
 }
 
 INLINE vec add_square(vec sum, vec coordinates, double query) {
@@ -56,60 +74,76 @@ INLINE vec add_square(vec sum, vec coordinates, double query) {
 /* Transposes in registers, which is twice as fast as going through memory. */
 INLINE uint32_t measure_squares(const kd_points *points, kd_dtype dtype, const double *query,
                                 const int32_t *rows, double bound, double *values) {
+    const int64_t dims = points->dims;
     const void *picked[PICKED];
+    vec sums[PICKED_VECTORS];
+    UNROLL
     for (int i = 0; i < PICKED; i++) picked[i] = point_at(points, rows[i]);
-    vec first = vec_splat(0), last = first;
+    UNROLL
+    for (int v = 0; v < PICKED_VECTORS; v++) sums[v] = vec_splat(0);
     int64_t axis = 0;
-    for (; axis + VEC_LANES <= points->dims; axis += VEC_LANES) {
-        vec square[VEC_LANES];
-        load_square(picked, dtype, axis, square);
+    for (; axis + VEC_LANES <= dims; axis += VEC_LANES) {
         UNROLL
-        for (int i = 0; i < VEC_LANES; i++) first = add_square(first, square[i], query[axis + i]);
-        load_square(picked + VEC_LANES, dtype, axis, square);
-        UNROLL
-        for (int i = 0; i < VEC_LANES; i++) last = add_square(last, square[i], query[axis + i]);
+        for (int v = 0; v < PICKED_VECTORS; v++) {
+            vec square[VEC_LANES];
+            load_square(picked + v * VEC_LANES, dtype, axis, square);
+            UNROLL
+            for (int i = 0; i < VEC_LANES; i++)
+                sums[v] = add_square(sums[v], square[i], query[axis + i]);
+        }
     }
-    for (; axis < points->dims; axis++) {
-        first = add_square(first, load_axis(picked, dtype, axis), query[axis]);
-        last = add_square(last, load_axis(picked + VEC_LANES, dtype, axis), query[axis]);
+    uint32_t mask = 0;
+    UNROLL
+    for (int v = 0; v < PICKED_VECTORS; v++) {
+        for (int64_t last = axis; last < dims; last++)
+            sums[v] =
+                add_square(sums[v], load_axis(picked + v * VEC_LANES, dtype, last), query[last]);
+        vec_store(values + v * VEC_LANES, sums[v]);
+        mask |= vec_le(sums[v], vec_splat(bound)) << v * VEC_LANES;
     }
-    vec_store(values, first);
-    vec_store(values + VEC_LANES, last);
-    return vec_le(first, vec_splat(bound)) | vec_le(last, vec_splat(bound)) << VEC_LANES;
+    return mask;
 }
 
 /* Measures and offers the first `count` of `rows`, which holds BLOCK valid row numbers. */
 KERNEL void offer_picked(kd_collector *c, const kd_probe *probe, const kd_points *points,
                          const int32_t *rows, int count, double *columns) {
-    if (probe->norm != KD_L2) {
-        transpose_rows(points, rows, PICKED, columns);
-        kd_group group = {POINTS, PICKED / VEC_LANES, KD_FLOAT64, columns};
-        offer_block(c, *probe, group, first_bits(count), rows);
-        return;
-    }
     double values[BLOCK] = {0};
-    uint32_t mask = points->dtype == KD_FLOAT32
-                        ? measure_squares(points, KD_FLOAT32, probe->query, rows, c->bound, values)
-                        : measure_squares(points, KD_FLOAT64, probe->query, rows, c->bound, values);
+    uint32_t mask = 0;
+    for (int lane = 0; lane < count; lane += PICKED) {
+        const int32_t *some = rows + lane;
+        if (probe->norm != KD_L2) {
+            transpose_rows(points, some, PICKED, columns);
+            kd_group group = {POINTS, PICKED_VECTORS, KD_FLOAT64, columns};
+            offer_block(c, *probe, group, first_bits(MIN(count - lane, PICKED)), some);
+        } else if (points->dtype == KD_FLOAT32) {
+            mask |= measure_squares(points, KD_FLOAT32, probe->query, some, c->bound, values + lane)
+                    << lane;
+        } else {
+            mask |= measure_squares(points, KD_FLOAT64, probe->query, some, c->bound, values + lane)
+                    << lane;
+        }
+    }
     if (mask &= first_bits(count)) c->offer(c, values, mask, rows);
+}
+
+/* Adds to the masks of lanes that have held only finite numbers, and some tiny one. */
+INLINE void inspect_some(vec x, uint32_t *finite, uint32_t *tiny) {
+    x = vec_abs(x);
+    *finite &= vec_le(x, vec_splat(DBL_MAX));
+    *tiny |= vec_le(x, vec_splat(TINY_COORDINATE)) & ~vec_le(x, vec_splat(0));
 }
 
 KERNEL kd_status inspect(const kd_points *points, int *has_tiny) {
     const int64_t size = points->count * points->dims;
-    int64_t tiny = 0, not_finite = 0;
-    if (points->dtype == KD_FLOAT32) {
-        const float *all = points->coordinates;
-        int32_t found = 0;
-        for (int64_t i = 0; i < size; i++) found |= !(fabsf(all[i]) <= FLT_MAX);
-        not_finite = found;
-    } else {
-        const double *all = points->coordinates;
-        for (int64_t i = 0; i < size; i++) {
-            int64_t magnitude = (int64_t)(bits_of(all[i]) & INT64_MAX);
-            tiny |= (magnitude > 0) & (magnitude < (int64_t)bits_of(TINY_COORDINATE));
-            not_finite |= magnitude >= (int64_t)bits_of(INFINITY);
-        }
-    }
+    const void *all = points->coordinates;
+    uint32_t finite = first_bits(VEC_LANES), tiny = 0, never_tiny = 0;
+    int64_t i = 0;
+    for (; points->dtype == KD_FLOAT32 && i + VEC_LANES <= size; i += VEC_LANES)
+        inspect_some(load_axes(all, KD_FLOAT32, i), &finite, &never_tiny);
+    for (; points->dtype == KD_FLOAT64 && i + VEC_LANES <= size; i += VEC_LANES)
+        inspect_some(load_axes(all, KD_FLOAT64, i), &finite, &tiny);
+    for (; i < size; i++)
+        inspect_some(vec_splat(coordinate_at(all, points->dtype, i)), &finite, &tiny);
     if (tiny) *has_tiny = true;
-    return not_finite ? KD_NOT_FINITE : KD_OK;
+    return finite == first_bits(VEC_LANES) ? KD_OK : KD_NOT_FINITE;
 }

@@ -1,44 +1,55 @@
 /* The linear scan, for data on which a tree cannot prune.
  *
- * Points and queries are rounded to a grid of byte-sized levels (codes.h). Integer tiles bound
- * every distance from below (tile.h), the rows that the bound cannot rule out go on a shortlist
- * (shortlist.h), and only those are measured exactly (exact.h). search.h drives the three.
+ * Points and queries are rounded to a grid of byte-sized levels (codes.h, encode.h). Integer tiles
+ * bound every distance from below (tile.h), the rows that the bound cannot rule out (filter.h) go
+ * on a shortlist (shortlist.h), and only those are measured exactly (exact.h). search.h drives
+ * them.
  *
- * To encode: fill in the grid; kd_codes_plan; kd_codes_place in that many bytes; kd_codes_fill
- * for all rows, on any threads; set `error`. The codes are then read-only. */
+ * To encode: set `norm`, `n_rows`, `dims` and `by_row`; kd_codes_plan; kd_codes_place in that many
+ * bytes; set the grid; kd_codes_fill for all rows, on any threads; set `error`. The codes are then
+ * read-only. They are laid out for the instruction set that planned them, which also reads them. */
 #ifndef KD_SCAN_H
 #define KD_SCAN_H
 
 #include "../fastkd.h"
 
-#define KD_TOP_LEVEL 180 /* two products of a level and half this just fit a signed word */
-#define KD_CHUNK_AXES 32 /* summed in one word */
 #define KD_CODE_BLOCK 32 /* rows are encoded this many at a time */
+
+/* The columns that codes `by_row` may have. */
+#define KD_FEWEST_ROW_AXES 8
+#define KD_MOST_ROW_AXES 16384
 
 /* What is encoded is each point's image: the point itself, or a projection of it. */
 typedef struct {
     kd_norm norm; /* KD_L1, KD_L2, KD_LINF or KD_HAMMING */
     int64_t n_rows, dims;
+    bool by_row; /* laid out to check single rows, under KD_L2 */
+
     const double *centre; /* the image at the middle level */
     double step;          /* between levels */
     double stretch;       /* images are at most this many times as far apart as their points, */
     double error;         /* plus this many steps and the query's rounding error */
-    bool by_row;          /* laid out to check single rows, under KD_L2 */
 
-    int64_t n_chunks, n_words, n_blocks, scatter;
+    kd_isa isa;
+    int middle;         /* levels run from 0 to twice this */
+    bool wraps;         /* whether a chunk's sum can exceed its cell */
+    int64_t chunk_axes; /* are summed in one cell */
+    int64_t n_chunks, n_cells, n_blocks, scatter, row_bytes;
     int shift;
-    uint16_t *blocks;    /* [block][word][BLOCK] */
+    void *levels;        /* cells by [block][cell][row], or bytes by [row][axis] if `by_row` */
     int32_t *first_rows; /* [block] */
-    uint8_t *rows;       /* [row][axis], in place of those two if `by_row` */
 } kd_codes;
 
 size_t kd_codes_plan(kd_codes *codes);
 void kd_codes_place(kd_codes *codes, void *memory);
 
-/* Encodes the images of the rows from `first_row`, a multiple of KD_CODE_BLOCK, and stores their largest
- * rounding error in steps. */
+/* Encodes the images of the rows from `first_row`, a multiple of KD_CODE_BLOCK, and stores their
+ * largest rounding error in steps. */
 kd_status kd_codes_fill(const kd_codes *codes, const kd_points *images, int64_t first_row,
                         double *error);
+
+/* Stores the points in steps from the centre, clamped to the grid of codes `by_row`. */
+void kd_codes_clamp(const kd_codes *codes, const kd_points *points, float *clamped);
 
 /* Sets *has_tiny as collect.h needs it, and never clears it. */
 kd_status kd_scan_inspect(const kd_points *points, int *has_tiny);
@@ -46,8 +57,8 @@ kd_status kd_scan_inspect(const kd_points *points, int *has_tiny);
 typedef struct {
     kd_points points;
     bool has_tiny;
-    const kd_codes *codes; /* NULL to measure every row, as a periodic metric requires */
-    kd_points images;      /* of the queries from `start` */
+    const kd_codes *codes;          /* NULL to measure every row, as a periodic metric requires */
+    kd_points images;               /* of the queries from `start` */
     const kd_codes *second_opinion; /* NULL, or the points by row, if the images are projections */
 } kd_scan;
 
@@ -57,7 +68,9 @@ kd_status kd_scan_search(const kd_scan *scan, const kd_question *question, const
                          int64_t start, int64_t stop, kd_poll *poll);
 
 typedef struct {
+    void (*plan)(kd_codes *);
     kd_status (*fill)(const kd_codes *, const kd_points *, int64_t, double *);
+    void (*clamp)(const kd_codes *, const kd_points *, float *);
     kd_status (*inspect)(const kd_points *, int *);
     kd_status (*search)(const kd_scan *, const kd_question *, const kd_points *, int64_t, int64_t,
                         kd_poll *);

@@ -1,111 +1,51 @@
 /* Answering queries in batches. A batch meets the rows strip by strip, while the strip is in the
- * cache, and the first strips are short because the bounds change fastest then. */
-#define BATCH_QUERIES (16 * TILE_QUERIES)
+ * cache. */
+#define BATCH_QUERIES (32 * TILE_QUERIES)
 #define BATCH_BYTES (1 << 24)
-#define STRIP_BYTES (1 << 17)
-#define STRIP_ROWS (STRIP_BLOCKS * BLOCK)
-#define REVIEW_GROWTH 3 /* shortlists are reviewed when the rows seen have grown by this factor */
+#define STRIP_BYTES (1 << 18)
+#define FIRST_STRIP_BLOCKS 64
+#define REVIEW_GROWTH 4 /* shortlists are reviewed when the rows seen have grown by this factor */
 
-/* What measuring a row costs relative to the ways that share their loads between queries. */
-#define TILE_SPEEDUP 32
+/* What measuring a row costs relative to doing so for many queries at once. */
 #define BLOCK_SPEEDUP 3
-
-typedef struct {
-    int64_t first;
-    int n_blocks;
-} strip;
-
-INLINE int32_t first_row_of(const kd_scan *scan, int64_t block) {
-    return scan->codes ? scan->codes->first_rows[block] : (int32_t)(block * BLOCK);
-}
-
-INLINE uint32_t present_lanes(const kd_scan *scan, int32_t first_row) {
-    return first_bits((int)MIN(scan->points.count - first_row, BLOCK));
-}
-
-/* Adds the passing rows to the shortlist, or returns false if they are most of the strip. */
-KERNEL bool shortlist_strip(scanner *s, seeker *q, strip where, const strip_totals *found) {
-    const words limit = words_repeat((uint32_t)q->limit * 0x10001);
-    listed_row *const first = q->shortlist + q->n_listed, *end = first;
-    for (uint32_t blocks = passing_blocks(found, where.n_blocks); blocks; blocks &= blocks - 1) {
-        const uint16_t *totals = found->totals[lowest_bit(blocks)];
-        int32_t row = first_row_of(s->scan, where.first + lowest_bit(blocks));
-        uint32_t lanes = words_at_most(words_load(totals), limit) & present_lanes(s->scan, row);
-        for (; lanes; lanes &= lanes - 1)
-            *end++ = (listed_row){row + lowest_bit(lanes), totals[lowest_bit(lanes)]};
-        if (end - first > where.n_blocks * BLOCK / 2) return false;
-    }
-    q->n_listed += end - first;
-    if (q->n_listed > s->capacity - STRIP_ROWS) review(s, q, (s->capacity - STRIP_ROWS) / 2);
-    return true;
-}
-
-/* Returns the number of queries for which the filter is of no use here, and lists them. */
-KERNEL int filter_strip(scanner *s, seeker **batch, int size, strip where, seeker **unfiltered) {
-    const kd_codes *codes = s->scan->codes;
-    const uint16_t *blocks = codes->blocks + where.first * codes->n_words * BLOCK;
-    int n_unfiltered = 0;
-    for (int first = 0, count; first < size; first += count) {
-        /* A tile with more than half of its places taken is worth padding. */
-        bool many = 2 * (size - first) > TILE_QUERIES;
-        count = many ? MIN(size - first, TILE_QUERIES) : 1;
-        tile_queries queries;
-        for (int i = 0; i < TILE_QUERIES; i++) {
-            const seeker *q = batch[first + MIN(i, count - 1)];
-            queries.code[i] = q->code;
-            queries.limit[i] = (uint32_t)q->limit * 0x10001;
-        }
-        tile_kernels[codes->norm][many](codes, &queries, blocks, where.n_blocks, s->strips);
-        for (int i = 0; i < count; i++)
-            if (!shortlist_strip(s, batch[first + i], where, s->strips + i))
-                unfiltered[n_unfiltered++] = batch[first + i];
-        if (!keep_going(s, count * where.n_blocks * 2 * codes->n_words * BLOCK / TILE_SPEEDUP)) break;
-    }
-    return n_unfiltered;
-}
 
 KERNEL void measure_strip(scanner *s, seeker *const *batch, int size, strip where) {
     const kd_points *points = &s->scan->points;
     for (int64_t block = where.first; block < where.first + where.n_blocks; block++) {
         int32_t first_row = first_row_of(s->scan, block), rows[BLOCK];
-        for (int lane = 0; lane < BLOCK; lane++)
-            rows[lane] = (int32_t)MIN((int64_t)first_row + lane, points->count - 1);
+        const uint32_t present = present_lanes(s->scan, first_row);
+        const int32_t last_lane = count_bits(present) - 1;
+        for (int lane = 0; lane < BLOCK; lane++) rows[lane] = first_row + MIN(lane, last_lane);
         transpose_rows(points, rows, BLOCK, s->columns);
         for (int i = 0; i < size; i++) {
             if (!keep_going(s, BLOCK * s->row_work / BLOCK_SPEEDUP)) return;
-            offer_columns(&batch[i]->collector, batch[i]->probe, s->columns,
-                          present_lanes(s->scan, first_row), rows);
+            offer_columns(&batch[i]->collector, &batch[i]->probe, s->columns, present, rows);
         }
     }
-    for (int i = 0; s->scan->codes && i < size; i++) update_limit(s, batch[i]);
+    for (int i = 0; s->scan->codes && i < size; i++) tighten_limit(s, batch[i]);
 }
 
 KERNEL void scan_rows(scanner *s, seeker **batch, int size) {
     const kd_codes *codes = s->scan->codes;
     const int64_t n_blocks = (s->scan->points.count + BLOCK - 1) / BLOCK;
-    const int64_t fitting = codes ? STRIP_BYTES / (codes->n_words * BLOCK * 2) : STRIP_BLOCKS;
-    const int64_t longest = MAX(MIN(fitting, STRIP_BLOCKS), 1);
-    int64_t next_review = REVIEW_GROWTH * ((int64_t)batch[0]->collector.k / BLOCK + 1);
+    const int64_t fitting = codes ? STRIP_BYTES / (codes->row_bytes * BLOCK) : STRIP_BLOCKS;
+    const int64_t longest = MAX(MIN(fitting, STRIP_BLOCKS), 8);
+    int64_t next_review = 0;
     for (strip where = {0, 0}; where.first < n_blocks && s->status == KD_OK;) {
-        where.n_blocks = (int)MIN(MIN(2 * where.first + !where.first, longest), n_blocks - where.first);
+        int64_t length = where.first ? longest : MIN(longest, FIRST_STRIP_BLOCKS);
+        where.n_blocks = (int)MIN(length, n_blocks - where.first);
         seeker *unfiltered[BATCH_QUERIES];
         int n_unfiltered = codes ? filter_strip(s, batch, size, where, unfiltered) : size;
         if (n_unfiltered) measure_strip(s, codes ? unfiltered : batch, n_unfiltered, where);
+        if (!where.first) next_review = REVIEW_GROWTH * where.n_blocks;
         where.first += where.n_blocks;
         bool last = where.first == n_blocks;
-        if (codes && (last || where.first >= next_review)) {
-            for (int i = 0; i < size; i++) review(s, batch[i], last ? 0 : s->capacity - STRIP_ROWS);
+        /* Near the end a tighter bound would come too late to pay for itself. */
+        if (codes && (last || (where.first >= next_review && 2 * where.first < n_blocks))) {
+            for (int i = 0; i < size; i++) review(s, batch[i], last ? 0 : s->room);
             next_review = REVIEW_GROWTH * where.first;
         }
     }
-}
-
-KERNEL void begin_query(scanner *s, seeker *q, int64_t number, kd_norm norm) {
-    collector_begin(&q->collector, number, norm);
-    q->probe.norm = norm;
-    q->n_listed = 0;
-    if (s->scan->codes) update_limit(s, q);
-    if (q->collector.status != KD_OK) s->status = q->collector.status;
 }
 
 /* Scans until every query has its answer, which takes a second pass if squares left their range. */
@@ -128,34 +68,83 @@ KERNEL void answer_batch(scanner *s, seeker **batch, int size) {
 
 /* At an extreme scale all squares are 0 or all infinite, and a pass under KD_L2 would be wasted. */
 INLINE kd_norm first_norm(const scanner *s, kd_norm norm) {
-    bool extreme = s->steps_per_unit > 1 / TINY_COORDINATE || s->steps_per_unit < 0x1p-500;
+    const kd_codes *codes = s->scan->second_opinion ? s->scan->second_opinion : s->scan->codes;
+    bool extreme = codes && (codes->step < TINY_COORDINATE || codes->step > 0x1p500);
     return norm == KD_L2 && extreme ? KD_L2_WIDE : norm;
 }
 
-/* A query's coordinates, shortlist, code and levels share one allocation, in that order. */
-INLINE size_t seeker_bytes(const scanner *s) {
-    return (size_t)s->scan->points.dims * (sizeof(double) + 1) + (size_t)s->capacity * sizeof(listed_row) +
-           (s->scan->codes ? (size_t)s->scan->codes->n_words * sizeof(uint32_t) : 0);
+/* Encodes `count` queries, at most VEC_LANES, whose images start at row `first`. */
+KERNEL void encode_queries(scanner *s, seeker *queries, int count, int64_t first) {
+    const kd_codes *codes = s->scan->codes;
+    int32_t rows[VEC_LANES];
+    double errors[VEC_LANES];
+    for (int i = 0; i < VEC_LANES; i++) rows[i] = (int32_t)(first + MIN(i, count - 1));
+    encode(codes, true, &s->scan->images, rows, s->columns, s->query_cells, errors);
+    for (int i = 0; i < count; i++) {
+        copy_query_code(codes, s->query_cells + i, queries[i].code);
+        queries[i].error = errors[i] + codes->error;
+    }
 }
 
-KERNEL void start_query(scanner *s, seeker *q, double *memory, const kd_points *queries,
-                        int64_t start, int64_t number) {
+KERNEL void start_query(scanner *s, seeker *q, const kd_points *queries, int64_t number) {
     const kd_scan *scan = s->scan;
     const kd_metric *metric = &q->collector.question->metric;
-    int oddities = load_query(queries, queries->dims, number, memory);
+    double *query = (double *)q->probe.query;
+    int oddities = load_query(queries, queries->dims, number, query);
     if (oddities & HAS_NON_FINITE) s->status = KD_NOT_FINITE;
     q->has_tiny = scan->has_tiny || oddities;
-    q->probe = probe_for(metric, metric->norm, queries->dims, memory, number);
-    q->shortlist = (listed_row *)(memory + queries->dims);
-    q->code = (uint32_t *)(q->shortlist + s->capacity);
-    if (scan->codes)
-        q->error = encode_query(scan->codes, s->encoder, &scan->images, number - start, q->code);
-    if (scan->second_opinion) {
-        q->levels = (uint8_t *)(q->code + scan->codes->n_words);
-        q->second_error = encode_by_row(scan->second_opinion, s->encoder, queries, number, q->levels) +
+    q->probe = probe_for(metric, metric->norm, queries->dims, query, number);
+    if (scan->second_opinion)
+        q->second_error = encode_by_row(scan->second_opinion, queries, number, q->levels) +
                           scan->second_opinion->error;
-    }
     begin_query(s, q, number, first_norm(s, metric->norm));
+}
+
+/* Hands out pieces of one allocation, or with no allocation only adds up their sizes. */
+typedef struct {
+    char *start;
+    size_t used;
+} arena;
+
+INLINE void *take(arena *a, int64_t count, size_t size) {
+    void *piece = a->start ? a->start + a->used : NULL;
+    /* An odd number of cache lines keeps the queries' buffers out of each other's cache sets. */
+    a->used += (((size_t)count * size / CACHE_LINE + 1) | 1) * CACHE_LINE;
+    return piece;
+}
+
+INLINE int64_t shortlist_capacity(const scanner *s) {
+    int64_t most = s->room + STRIP_BLOCKS * BLOCK / USELESS_SHARE;
+    return s->scan->codes ? MIN(most, s->scan->points.count) + BLOCK : 0;
+}
+
+KERNEL void equip_seeker(const scanner *s, seeker *q, arena *a) {
+    const kd_scan *scan = s->scan;
+    q->probe.query = take(a, scan->points.dims, sizeof(double));
+    q->code = take(a, scan->codes ? scan->codes->n_cells : 0, sizeof *q->code);
+    q->levels = take(a, scan->second_opinion ? scan->second_opinion->row_bytes : 0, 1);
+    q->rows = take(a, shortlist_capacity(s), sizeof *q->rows);
+    q->totals = take(a, shortlist_capacity(s), sizeof *q->totals);
+}
+
+/* Returns the place of `size` seekers. */
+KERNEL seeker *equip_scanner(scanner *s, int size, arena *a) {
+    const kd_codes *codes = s->scan->codes;
+    s->hits = take(a, codes != NULL, sizeof *s->hits);
+    s->passing = take(a, codes ? MOST_HITS : 0, sizeof *s->passing);
+    s->chosen = take(a, shortlist_capacity(s), sizeof *s->chosen);
+    s->columns = take(a, s->scan->points.dims * BLOCK, sizeof *s->columns);
+    s->query_cells = take(a, codes ? codes->n_cells * BLOCK : 0, sizeof *s->query_cells);
+    return take(a, size, sizeof(seeker));
+}
+
+/* Enough queries to share the reading of the codes, and no more: they too must stay in the cache.
+ */
+INLINE int batch_size(const kd_codes *codes, size_t query_bytes, int64_t n_queries) {
+    int64_t tiles = codes ? 4 + codes->n_rows * codes->row_bytes / (STRIP_BYTES / 4) : 16;
+    int64_t affordable = MAX(BATCH_BYTES / (int64_t)query_bytes, 1);
+    if (affordable > TILE_QUERIES) affordable -= affordable % TILE_QUERIES;
+    return (int)MIN(MIN(tiles * TILE_QUERIES, BATCH_QUERIES), MIN(affordable, n_queries));
 }
 
 KERNEL kd_status search(const kd_scan *scan, const kd_question *question, const kd_points *queries,
@@ -166,40 +155,32 @@ KERNEL kd_status search(const kd_scan *scan, const kd_question *question, const 
                  .poll = poll,
                  .steps_per_unit = scan->codes ? steps_per_unit(scan->codes, &question->metric) : 1,
                  .row_work = (dims + 16) * (question->metric.norm == KD_LP ? 8 : 1),
-                 .capacity = scan->codes ? MIN(4 * STRIP_ROWS + 8 * k, n_rows) + STRIP_ROWS : 0};
-    /* An odd number of cache lines keeps the queries' buffers out of each other's cache sets. */
-    const size_t stride = ((seeker_bytes(&s) / CACHE_LINE + 1) | 1) * CACHE_LINE;
-    const int64_t affordable = BATCH_BYTES / (int64_t)(stride + 4 * (size_t)k * sizeof(kd_candidate));
-    const int size = (int)MAX(MIN(MIN(affordable, BATCH_QUERIES), stop - start), 1);
+                 .room = (scan->second_opinion ? 4096 : 1024) + 8 * k};
+    arena each = {0}, shared = {0};
+    equip_seeker(&s, &(seeker){0}, &each);
+    const int size =
+        batch_size(scan->codes, each.used + 4 * (size_t)k * sizeof(kd_candidate), stop - start);
+    equip_scanner(&s, size, &shared);
+    char *memory = malloc(CACHE_LINE + shared.used + (size_t)size * each.used);
+    if (!memory) return KD_NO_MEMORY;
 
-    seeker *seekers = malloc((size_t)size * sizeof *seekers);
-    char *memory = malloc((size_t)size * stride);
-    s.sorted = malloc((size_t)s.capacity * sizeof *s.sorted + 1);
-    s.columns = malloc((size_t)dims * BLOCK * sizeof(double));
-    s.strips = calloc(TILE_QUERIES, sizeof *s.strips);
-    if (!encoder_open(&s.encoder, dims) || !seekers || !memory || !s.sorted || !s.columns || !s.strips)
-        s.status = KD_NO_MEMORY;
+    arena aligned = {memory, CACHE_LINE - (uintptr_t)memory % CACHE_LINE};
+    seeker *seekers = equip_scanner(&s, size, &aligned);
     int n_open = 0;
-    while (n_open < size && s.status == KD_OK)
-        if (!collector_open(&seekers[n_open++].collector, question, n_rows)) s.status = KD_NO_MEMORY;
-
+    for (; n_open < size && s.status == KD_OK; n_open++) {
+        equip_seeker(&s, seekers + n_open, &aligned);
+        if (!collector_open(&seekers[n_open].collector, question, n_rows)) s.status = KD_NO_MEMORY;
+    }
     for (int64_t first = start; first < stop && s.status == KD_OK; first += size) {
         seeker *batch[BATCH_QUERIES];
         int count = (int)MIN(size, stop - first);
-        for (int i = 0; i < count; i++) {
-            batch[i] = seekers + i;
-            start_query(&s, batch[i], (double *)(memory + i * stride), queries, start, first + i);
-        }
+        for (int i = 0; scan->codes && i < count; i += VEC_LANES)
+            encode_queries(&s, seekers + i, MIN(count - i, VEC_LANES), first - start + i);
+        for (int i = 0; i < count; i++) start_query(&s, batch[i] = seekers + i, queries, first + i);
         keep_going(&s, count * s.row_work);
         answer_batch(&s, batch, count);
     }
-
     for (int i = 0; i < n_open; i++) collector_close(&seekers[i].collector, poll);
-    free(seekers);
     free(memory);
-    free(s.sorted);
-    free(s.columns);
-    free(s.strips);
-    free(s.encoder.scaled);
     return s.status;
 }

@@ -1,13 +1,8 @@
 /* The rows that the tiles could not rule out for one query.
  *
- * Most of them pass only because the bound is still loose, and measuring a row costs thirty times
- * as much as its share of a tile. So they wait. Now and then the most promising few are measured,
- * which tightens the bound, and that disposes of most of the others unmeasured. */
-#define BUCKETS 64
-
-typedef struct {
-    int32_t row, total;
-} listed_row;
+ * Most of them pass only because the bound is still loose, and measuring a row costs a hundred
+ * times as much as its share of a tile. So they wait. Now and then the most promising few are
+ * measured, which tightens the bound, and that disposes of most of the others unmeasured. */
 
 /* A query in flight. */
 typedef struct {
@@ -22,9 +17,17 @@ typedef struct {
     uint8_t *levels; /* likewise for the second opinion */
     double second_error, second_limit;
 
-    listed_row *shortlist;
+    int32_t *rows; /* the shortlist */
+    uint16_t *totals;
     int64_t n_listed;
 } seeker;
+
+/* Rows of a hit that are still to be listed. */
+typedef struct {
+    uint32_t lanes;
+    int32_t first_row;
+    uint16_t hit, query;
+} passing_rows;
 
 /* What the queries in flight share. */
 typedef struct {
@@ -33,12 +36,13 @@ typedef struct {
     kd_status status;
     double steps_per_unit;
     int64_t row_work; /* of measuring one row */
-    int64_t capacity; /* of a shortlist */
+    int64_t room;     /* a longer shortlist might not hold the next strip */
 
-    listed_row *sorted;   /* [capacity] */
-    double *columns;      /* [dims][BLOCK] */
-    strip_totals *strips; /* [TILE_QUERIES] */
-    encoder encoder;
+    tile_hits *hits;
+    passing_rows *passing; /* [MOST_HITS] */
+    int32_t *chosen;       /* as long as a shortlist */
+    double *columns;       /* [dims][BLOCK] */
+    cell *query_cells;     /* [n_cells][BLOCK] */
 } scanner;
 
 INLINE bool keep_going(scanner *s, int64_t work) {
@@ -57,88 +61,128 @@ INLINE void update_limit(const scanner *s, seeker *q) {
         q->second_limit = reach / s->scan->second_opinion->step + q->second_error;
 }
 
-/* Keeps the rows within the limit. `to` may be `from`. */
-INLINE int64_t keep_passing(const listed_row *from, int64_t count, int32_t limit, listed_row *to) {
-    int64_t kept = 0;
-    for (int64_t i = 0; i < count; i++) {
-        listed_row next = from[i];
-        to[kept] = next;
-        kept += next.total <= limit;
-    }
-    return kept;
+INLINE void tighten_limit(const scanner *s, seeker *q) {
+    tighten_bound(&q->collector);
+    update_limit(s, q);
 }
 
-/* One pass of a counting sort. Order only saves time, so a rough one will do. */
-INLINE void sort_roughly(const listed_row *from, int64_t count, listed_row *to) {
-    int32_t lowest = UINT16_MAX, highest = 0, shift = 0;
-    for (int64_t i = 0; i < count; i++) {
-        lowest = MIN(lowest, from[i].total);
-        highest = MAX(highest, from[i].total);
+/* A total that a few more than `wanted` totals are within; they fill `n_blocks` blocks, `stride`
+ * apart, and are at least twice as many. The smallest totals mostly fall in different lanes, so
+ * the lanes' minima stand for them. That holds up to half the lanes, and beyond it in groups. */
+KERNEL int32_t rough_cut(const uint16_t *totals, int64_t stride, int64_t n_blocks, int64_t wanted) {
+    const int64_t n_groups = (wanted + BLOCK / 2 - 1) / (BLOCK / 2);
+    int64_t sum = 0;
+    for (int64_t group = 0; group < n_groups; group++) {
+        words lowest = words_repeat(doubled(NO_LIMIT));
+        for (int64_t block = group; block < n_blocks; block += n_groups)
+            lowest = words_min(lowest, words_load(totals + block * stride));
+        uint16_t minima[BLOCK];
+        int32_t keys[LIST_SIZE];
+        ints list[LIST_VECTORS];
+        words_store(minima, lowest);
+        for (int lane = 0; lane < BLOCK; lane++) keys[lane] = minima[lane];
+        list_load(list, keys);
+        list_sort(list);
+        list_store(keys, list);
+        if (n_groups == 1) return keys[list_position((size_t)wanted - 1)];
+        sum += keys[list_position((size_t)((wanted - 1) / n_groups))];
     }
-    while ((highest - lowest) >> shift >= BUCKETS) shift++;
-    uint32_t starts[BUCKETS + 1] = {0};
-    for (int64_t i = 0; i < count; i++) starts[((from[i].total - lowest) >> shift) + 1]++;
-    for (int bucket = 1; bucket < BUCKETS; bucket++) starts[bucket] += starts[bucket - 1];
-    for (int64_t i = 0; i < count; i++) to[starts[(from[i].total - lowest) >> shift]++] = from[i];
+    return (int32_t)(sum / n_groups);
 }
 
-/* What will be read of a row first. The hardware follows a long row once it has been started. */
-INLINE void prefetch_row(const kd_scan *scan, int32_t row) {
-    const kd_points *points = &scan->points;
-    const char *start = point_at(points, row);
-    size_t size = MIN((size_t)points->dims * dtype_size(points->dtype), 8 * CACHE_LINE);
-    if (scan->second_opinion) {
-        start = (const char *)scan->second_opinion->rows + row * points->dims;
-        size = MIN((size_t)points->dims, 16 * CACHE_LINE);
-    }
-    for (size_t offset = 0; offset < size; offset += CACHE_LINE) PREFETCH(start + offset);
-    PREFETCH(start + size - 1);
+INLINE void prefetch_bytes(const void *start, int64_t size) {
+    for (int64_t offset = 0; offset < size; offset += CACHE_LINE)
+        PREFETCH((const char *)start + offset);
 }
 
-/* Measures those of the listed rows that are still within the limit when their turn comes. */
-KERNEL void measure_listed(scanner *s, seeker *q, const listed_row *listed, int64_t count) {
-    const kd_scan *scan = s->scan;
-    const kd_codes *second = scan->second_opinion;
-    const int64_t ahead = second ? PICKED / 2 : PICKED;
-    int32_t rows[BLOCK] = {0};
-    for (int64_t next = 0, fetched = 0; next < count;) {
-        int picked = 0;
-        for (; picked < PICKED && next < count; next++) {
-            for (; fetched < MIN(next + ahead + 1, count); fetched++)
-                if (listed[fetched].total <= q->limit) prefetch_row(scan, listed[fetched].row);
-            if (listed[next].total > q->limit) continue;
-            rows[picked] = listed[next].row;
-            picked += !second || row_within(second, rows[picked], q->levels, q->second_limit);
-            if (!keep_going(s, second ? s->row_work / 2 : s->row_work)) return;
+/* The hardware follows a long row once it has been started. */
+INLINE void prefetch_point(const kd_points *points, int32_t row) {
+    const int64_t size = MIN(points->dims * (int64_t)dtype_size(points->dtype), 8 * CACHE_LINE);
+    prefetch_bytes(point_at(points, row), size);
+    PREFETCH((const char *)point_at(points, row) + size - 1);
+}
+
+/* Measures the rows, and may overwrite BLOCK more. */
+KERNEL void measure_rows(scanner *s, seeker *q, int32_t *rows, int64_t count) {
+    const kd_points *points = &s->scan->points;
+    const int64_t at_once = 2 * PICKED, padding = rows[0];
+    for (int i = 0; i < BLOCK; i++) rows[count + i] = (int32_t)padding;
+    for (int64_t first = 0, fetched = 0; first < count; first += at_once) {
+        for (; fetched < MIN(first + at_once + PICKED, count); fetched++)
+            prefetch_point(points, rows[fetched]);
+        int size = (int)MIN(count - first, at_once);
+        offer_picked(&q->collector, &q->probe, points, rows + first, size, s->columns);
+        if (!keep_going(s, size * s->row_work)) return;
+    }
+}
+
+/* Likewise, but only those that pass the second opinion. */
+KERNEL void check_rows(scanner *s, seeker *q, const int32_t *rows, int64_t count) {
+    const kd_codes *second = s->scan->second_opinion;
+    int32_t passed[PICKED + BLOCK];
+    int n_passed = 0;
+    for (int64_t next = 0, fetched = 0; next < count; next++) {
+        for (; fetched < MIN(next + 4, count); fetched++)
+            prefetch_bytes(row_levels(second, rows[fetched]),
+                           MIN(second->row_bytes, 16 * CACHE_LINE));
+        passed[n_passed] = rows[next];
+        n_passed += row_within(second, rows[next], q->levels, q->second_limit);
+        if (n_passed == PICKED || (n_passed && next == count - 1)) {
+            measure_rows(s, q, passed, n_passed);
+            update_limit(s, q);
+            n_passed = 0;
         }
-        if (!picked) return;
-        for (int i = picked; i < PICKED; i++) rows[i] = rows[0];
-        offer_picked(&q->collector, &q->probe, &scan->points, rows, picked, s->columns);
-        update_limit(s, q);
+        if (!keep_going(s, s->row_work / 4)) return;
     }
+}
+
+/* Takes the rows within `cut` off the shortlist and measures them. Drops those beyond the limit. */
+KERNEL void measure_listed(scanner *s, seeker *q, int32_t cut) {
+    const int32_t limit = q->limit;
+    int32_t *rows = q->rows, *chosen = s->chosen;
+    uint16_t *totals = q->totals;
+    int64_t n_chosen = 0, n_kept = 0;
+    cut = MIN(cut, limit);
+    for (int64_t i = 0, count = q->n_listed; i < count; i++) {
+        int32_t total = totals[i];
+        chosen[n_chosen] = rows[n_kept] = rows[i];
+        totals[n_kept] = (uint16_t)total;
+        n_chosen += total <= cut;
+        n_kept += (total <= limit) - (total <= cut);
+    }
+    q->n_listed = n_kept;
+    if (!n_chosen) return;
+    if (s->scan->second_opinion)
+        check_rows(s, q, chosen, n_chosen);
+    else
+        measure_rows(s, q, chosen, n_chosen);
+    tighten_limit(s, q);
+}
+
+/* How many of the most promising rows are likely to set a good bound. One may be the query's own.
+ * Projections rank the rows less well, and a second opinion makes mistakes cheap. */
+INLINE int64_t promising(const scanner *s, const seeker *q) {
+    return ((int64_t)q->collector.k + 1) * (s->scan->second_opinion ? 2 : 1);
 }
 
 /* Measures the most promising rows, and more until at most `room` still wait. */
 KERNEL void review(scanner *s, seeker *q, int64_t room) {
-    kd_collector *c = &q->collector;
-    listed_row *waiting = s->sorted;
-    int64_t count = q->n_listed;
+    const bool bound_moves = q->collector.question->goal == KD_NEAREST;
+    for (int64_t wanted = promising(s, q); q->n_listed && s->status == KD_OK; wanted *= 4) {
+        int32_t cut = NO_LIMIT;
+        if (bound_moves && q->n_listed > 2 * wanted) {
+            words_store(q->totals + q->n_listed, words_repeat(doubled(NO_LIMIT)));
+            cut = rough_cut(q->totals, BLOCK, (q->n_listed + BLOCK - 1) / BLOCK, wanted);
+        }
+        measure_listed(s, q, cut);
+        if (q->n_listed <= room) return;
+    }
+}
+
+KERNEL void begin_query(scanner *s, seeker *q, int64_t number, kd_norm norm) {
+    collector_begin(&q->collector, number, norm);
+    q->probe.norm = norm;
     q->n_listed = 0;
-    if (c->question->goal != KD_NEAREST) {
-        measure_listed(s, q, q->shortlist, count);
-        return;
-    }
-    sort_roughly(q->shortlist, count, waiting);
-    /* Projections rank the rows less well, and a second opinion makes mistakes cheap. */
-    int64_t budget = ((int64_t)c->k + PICKED) / PICKED * PICKED * (s->scan->second_opinion ? 2 : 1);
-    for (; count > 0 && s->status == KD_OK; budget *= 2) {
-        int64_t done = MIN(budget, count);
-        measure_listed(s, q, waiting, done);
-        tighten_bound(c);
-        update_limit(s, q);
-        count = keep_passing(waiting + done, count - done, q->limit, q->shortlist);
-        waiting = q->shortlist;
-        if (count <= room) break;
-    }
-    q->n_listed = count;
+    if (s->scan->codes) update_limit(s, q);
+    if (q->collector.status != KD_OK) s->status = q->collector.status;
 }

@@ -1,83 +1,97 @@
-/* The inner loop: the totals of a few queries against a strip of blocks, as codes.h defines them. */
-#define STRIP_BLOCKS 32 /* a mask has a bit for each */
+/* The inner loop: the totals of a few queries against a strip of blocks, as codes.h defines them.
+ */
+#define STRIP_BLOCKS 128
+#define MOST_HITS (STRIP_BLOCKS * TILE_QUERIES)
 
-/* What a strip yields for one query. */
+/* A hit is a block in which some row is within some query's limit. Under NO_LIMIT all are, so
+ * they come block by block, and within a block query by query. */
 typedef struct {
-    uint16_t totals[STRIP_BLOCKS][BLOCK];
-    int32_t any_passes[STRIP_BLOCKS];
-} strip_totals;
+    uint16_t totals[MOST_HITS][BLOCK];
+    uint32_t tags[MOST_HITS];
+} tile_hits;
+
+ALWAYS_INLINE uint32_t tag_of(int block, int query) { return (uint32_t)(block << 8 | query); }
+ALWAYS_INLINE int tagged_block(uint32_t tag) { return (int)(tag >> 8); }
+ALWAYS_INLINE int tagged_query(uint32_t tag) { return tag & 0xff; }
+
+/* A word as words_repeat takes it. */
+ALWAYS_INLINE uint32_t doubled(int32_t word) { return (uint16_t)word * 0x10001u; }
 
 typedef struct {
     const uint32_t *code[TILE_QUERIES];
     uint32_t limit[TILE_QUERIES]; /* doubled */
 } tile_queries;
 
-INLINE words add_pair(kd_norm norm, words total, words rows, words query) {
+INLINE cells add_cell(kd_norm norm, cells sums, cells rows, cells query) {
     switch (norm) {
-    case KD_L2: return words_add(total, levels_dot(rows, query));
-    case KD_L1: return words_add(total, levels_twice_excess(rows, query));
-    case KD_HAMMING: return words_add(total, levels_mismatches(rows, query));
-    default: return levels_max(total, levels_gaps(rows, query));
+    case KD_L2: return add_products(sums, rows, query);
+    case KD_L1: return add_twice_excess(sums, rows, query);
+    case KD_HAMMING: return add_mismatches(sums, rows, query);
+    default: return widen_gaps(sums, rows, query);
     }
 }
 
-/* The chunk that starts at `word` and ends before `end`. */
+/* The chunk whose cells start at `next` and end before `end`. */
 INLINE void chunk_totals(kd_norm norm, int n_queries, const tile_queries *queries,
-                         const uint16_t *block, int64_t word, int64_t end, words *totals) {
-    words biases = words_load(block + word * BLOCK);
+                         const cell *block, int64_t next, int64_t end, int shift, words *totals) {
+    cells biases = cells_load(block + next * BLOCK), sums[TILE_QUERIES];
     UNROLL
     for (int q = 0; q < n_queries; q++)
-        totals[q] = words_add(biases, words_repeat(queries->code[q][word]));
-    while (++word < end) {
-        words rows = words_load(block + word * BLOCK);
+        sums[q] = cells_add(biases, cells_repeat(queries->code[q][next]));
+    next++;
+    do {
+        cells rows = cells_load(block + next * BLOCK);
         UNROLL
         for (int q = 0; q < n_queries; q++)
-            totals[q] = add_pair(norm, totals[q], rows, words_repeat(queries->code[q][word]));
-    }
+            sums[q] = add_cell(norm, sums[q], rows, cells_repeat(queries->code[q][next]));
+    } while (++next < end);
+    UNROLL
+    for (int q = 0; q < n_queries; q++)
+        totals[q] = cells_to_words(norm == KD_LINF ? largest_level(sums[q]) : sums[q], shift);
 }
 
-/* `norm`, `n_queries` and `one_chunk` are constants. No branch depends on the totals: at a few
- * hundred passing rows a query, most tiles hold one. */
-INLINE void run_tiles(kd_norm norm, int n_queries, bool one_chunk, const kd_codes *codes,
-                      tile_queries queries, const uint16_t *block, int n_blocks, strip_totals *out) {
-    const int64_t n_words = codes->n_words;
-    const int shift = codes->shift;
-    for (int b = 0; b < n_blocks; b++, block += n_words * BLOCK) {
+/* `norm`, `n_queries` and `one_chunk` are constants. Every block is written down as a hit, and the
+ * next overwrites it if it was none: hits are too common for a branch to predict. */
+INLINE int run_tiles(kd_norm norm, int n_queries, bool one_chunk, const kd_codes *codes,
+                     tile_queries queries, const cell *block, int n_blocks, tile_hits *hits) {
+    const int64_t n_cells = codes->n_cells, chunk_cells = codes->chunk_axes / CELL_LEVELS + 1;
+    const int shift = norm == KD_LINF || (one_chunk && CELLS_ARE_WORDS) ? 0 : codes->shift;
+    size_t count = 0;
+    for (int b = 0; b < n_blocks; b++, block += n_cells * BLOCK) {
         words totals[TILE_QUERIES];
-        if (one_chunk) chunk_totals(norm, n_queries, &queries, block, 0, n_words, totals);
-        for (int64_t word = 0; !one_chunk && word < n_words; word += CHUNK_PAIRS + 1) {
-            int64_t end = MIN(word + CHUNK_PAIRS + 1, n_words);
-            chunk_totals(norm, n_queries, &queries, block, word, end, totals);
+        /* Earlier chunks wait where no hit is yet, to leave the registers to the present one. */
+        uint16_t(*earlier)[BLOCK] = hits->totals + count;
+        if (one_chunk) chunk_totals(norm, n_queries, &queries, block, 0, n_cells, shift, totals);
+        for (int64_t next = 0; !one_chunk && next < n_cells; next += chunk_cells) {
+            int64_t end = MIN(next + chunk_cells, n_cells);
+            chunk_totals(norm, n_queries, &queries, block, next, end, shift, totals);
             UNROLL
-            for (int q = 0; q < n_queries; q++) {
-                words earlier = word ? words_load(out[q].totals[b]) : words_repeat(0);
-                words_store(out[q].totals[b],
-                            norm == KD_LINF
-                                ? levels_max(earlier, totals[q])
-                                : words_add(earlier, words_shift_right(totals[q], shift)));
-            }
+            for (int q = 0; q < n_queries; q++)
+                words_store(earlier[q],
+                            next ? words_add(words_load(earlier[q]), totals[q]) : totals[q]);
         }
         UNROLL
         for (int q = 0; q < n_queries; q++) {
-            words total = one_chunk ? totals[q] : words_load(out[q].totals[b]);
-            if (norm == KD_LINF) total = levels_larger(total);
-            words_store(out[q].totals[b], total);
-            out[q].any_passes[b] = (int32_t)words_any_at_most(total, words_repeat(queries.limit[q]));
+            words total = one_chunk ? totals[q] : words_load(earlier[q]);
+            words_store(hits->totals[count], total);
+            hits->tags[count] = tag_of(b, q);
+            count += words_any_at_most(total, words_repeat(queries.limit[q])) != 0;
         }
     }
+    return (int)count;
 }
 
-typedef void tile_kernel(const kd_codes *codes, const tile_queries *queries, const uint16_t *blocks,
-                         int n_blocks, strip_totals *out);
+/* Returns the number of hits. */
+typedef int tile_kernel(const kd_codes *codes, const tile_queries *queries, const cell *blocks,
+                        int n_blocks, tile_hits *hits);
 
 /* A function each, so that no variant's registers are allocated around another's. */
 #define TILE_KERNEL(name, norm, n_queries)                                                         \
-    KERNEL void name(const kd_codes *codes, const tile_queries *queries, const uint16_t *blocks,   \
-                     int n_blocks, strip_totals *out) {                                            \
-        if (codes->n_chunks == 1)                                                                  \
-            run_tiles(norm, n_queries, true, codes, *queries, blocks, n_blocks, out);              \
-        else                                                                                       \
-            run_tiles(norm, n_queries, false, codes, *queries, blocks, n_blocks, out);             \
+    KERNEL int name(const kd_codes *codes, const tile_queries *queries, const cell *blocks,        \
+                    int n_blocks, tile_hits *hits) {                                               \
+        if (norm == KD_LINF || codes->n_chunks == 1)                                               \
+            return run_tiles(norm, n_queries, true, codes, *queries, blocks, n_blocks, hits);      \
+        return run_tiles(norm, n_queries, false, codes, *queries, blocks, n_blocks, hits);         \
     }
 
 TILE_KERNEL(one_l1, KD_L1, 1)
@@ -96,12 +110,3 @@ static tile_kernel *const tile_kernels[][2] = {
     [KD_LINF] = {one_linf, many_linf},
     [KD_HAMMING] = {one_hamming, many_hamming},
 };
-
-/* A mask of the blocks in which some row passed. */
-INLINE uint32_t passing_blocks(const strip_totals *strip, int n_blocks) {
-    uint32_t empty = 0;
-    UNROLL
-    for (int b = 0; b < STRIP_BLOCKS; b += INT_LANES)
-        empty |= ints_eq(ints_load(strip->any_passes + b), ints_splat(0)) << b;
-    return ~empty & first_bits(n_blocks);
-}

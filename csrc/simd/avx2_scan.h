@@ -23,6 +23,7 @@ INLINE words words_repeat(uint32_t doubled) {
 }
 
 INLINE words words_add(words a, words b) { return BY_HALF(_mm256_add_epi16, a, b); }
+INLINE words words_min(words a, words b) { return BY_HALF(_mm256_min_epu16, a, b); }
 INLINE words words_shift_right(words a, int bits) {
     __m128i count = _mm_cvtsi32_si128(bits);
     return (words){_mm256_srl_epi16(a.first, count), _mm256_srl_epi16(a.last, count)};
@@ -61,6 +62,27 @@ INLINE words levels_mismatches(words a, words b) {
     return levels_dot(BY_HALF(_mm256_min_epu8, differences, ones), ones);
 }
 
+INLINE void vec_store_levels(uint8_t *to, vec a) {
+    __m128i whole = _mm256_cvtpd_epi32(a);
+    int32_t levels = _mm_cvtsi128_si32(_mm_shuffle_epi8(whole, _mm_set1_epi32(0x0c080400)));
+    memcpy(to, &levels, sizeof levels);
+}
+
+INLINE uint32_t levels_squared_distance(const uint8_t *a, const uint8_t *b, int64_t count) {
+    __m256i sums = _mm256_setzero_si256();
+    for (int64_t i = 0; i < count; i += 32) {
+        __m256i gaps = half_gaps(_mm256_loadu_si256((const __m256i *)(a + i)),
+                                 _mm256_loadu_si256((const __m256i *)(b + i)));
+        __m256i even = _mm256_and_si256(gaps, _mm256_set1_epi16(0xff));
+        __m256i odd = _mm256_srli_epi16(gaps, 8);
+        sums = _mm256_add_epi32(
+            sums, _mm256_add_epi32(_mm256_madd_epi16(even, even), _mm256_madd_epi16(odd, odd)));
+    }
+    __m128i four = _mm_add_epi32(_mm256_castsi256_si128(sums), _mm256_extracti128_si256(sums, 1));
+    __m128i two = _mm_add_epi32(four, _mm_shuffle_epi32(four, 0x4e));
+    return (uint32_t)_mm_cvtsi128_si32(_mm_add_epi32(two, _mm_shuffle_epi32(two, 0xb1)));
+}
+
 INLINE void vec_transpose(vec *rows) {
     vec even01 = _mm256_unpacklo_pd(rows[0], rows[1]), odd01 = _mm256_unpackhi_pd(rows[0], rows[1]);
     vec even23 = _mm256_unpacklo_pd(rows[2], rows[3]), odd23 = _mm256_unpackhi_pd(rows[2], rows[3]);
@@ -69,3 +91,5 @@ INLINE void vec_transpose(vec *rows) {
     rows[2] = _mm256_permute2f128_pd(even01, even23, 0x31);
     rows[3] = _mm256_permute2f128_pd(odd01, odd23, 0x31);
 }
+
+#include "word_cells.h"

@@ -11,7 +11,8 @@ typedef struct {
 #define AS_LEVELS(x) vreinterpretq_u8_u16(x)
 
 INLINE words words_load(const uint16_t *from) {
-    return (words){vld1q_u16(from), vld1q_u16(from + 8), vld1q_u16(from + 16), vld1q_u16(from + 24)};
+    return (words){vld1q_u16(from), vld1q_u16(from + 8), vld1q_u16(from + 16),
+                   vld1q_u16(from + 24)};
 }
 INLINE void words_store(uint16_t *to, words x) {
     vst1q_u16(to, x.a);
@@ -25,6 +26,7 @@ INLINE words words_repeat(uint32_t doubled) {
 }
 
 INLINE words words_add(words x, words y) { return BY_QUARTER(vaddq_u16, x, y); }
+INLINE words words_min(words x, words y) { return BY_QUARTER(vminq_u16, x, y); }
 INLINE words words_shift_right(words x, int bits) {
     int16x8_t left = vdupq_n_s16((int16_t)-bits);
     return (words){vshlq_u16(x.a, left), vshlq_u16(x.b, left), vshlq_u16(x.c, left),
@@ -67,12 +69,31 @@ INLINE uint16x8_t quarter_mismatches(uint16x8_t x, uint16x8_t y) {
     return vpaddlq_u8(vminq_u8(AS_LEVELS(veorq_u16(x, y)), vdupq_n_u8(1)));
 }
 INLINE words levels_dot(words x, words y) { return BY_QUARTER(quarter_dot, x, y); }
-INLINE words levels_twice_excess(words x, words y) { return BY_QUARTER(quarter_twice_excess, x, y); }
+INLINE words levels_twice_excess(words x, words y) {
+    return BY_QUARTER(quarter_twice_excess, x, y);
+}
 INLINE words levels_larger(words x) {
     words both = levels_max(x, words_shift_right(x, 8)), low = words_repeat(0x00ff00ff);
     return BY_QUARTER(vandq_u16, both, low);
 }
 INLINE words levels_mismatches(words x, words y) { return BY_QUARTER(quarter_mismatches, x, y); }
+
+INLINE void vec_store_levels(uint8_t *to, vec a) {
+    uint32x4_t whole = vmovn_high_u64(vmovn_u64(vcvtq_u64_f64(a.low)), vcvtq_u64_f64(a.high));
+    uint8x8_t bytes = vmovn_u16(vcombine_u16(vmovn_u32(whole), vdup_n_u16(0)));
+    uint32_t levels = vget_lane_u32(vreinterpret_u32_u8(bytes), 0);
+    memcpy(to, &levels, sizeof levels);
+}
+
+INLINE uint32_t levels_squared_distance(const uint8_t *a, const uint8_t *b, int64_t count) {
+    uint32x4_t low = vdupq_n_u32(0), high = low;
+    for (int64_t i = 0; i < count; i += 16) {
+        uint8x16_t gaps = vabdq_u8(vld1q_u8(a + i), vld1q_u8(b + i));
+        low = vpadalq_u16(low, vmull_u8(vget_low_u8(gaps), vget_low_u8(gaps)));
+        high = vpadalq_u16(high, vmull_high_u8(gaps, gaps));
+    }
+    return vaddvq_u32(vaddq_u32(low, high));
+}
 
 INLINE void vec_transpose(vec *rows) {
     vec a = rows[0], b = rows[1], c = rows[2], d = rows[3];
@@ -81,3 +102,5 @@ INLINE void vec_transpose(vec *rows) {
     rows[2] = (vec){vzip1q_f64(a.high, b.high), vzip1q_f64(c.high, d.high)};
     rows[3] = (vec){vzip2q_f64(a.high, b.high), vzip2q_f64(c.high, d.high)};
 }
+
+#include "word_cells.h"

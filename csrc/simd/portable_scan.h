@@ -1,7 +1,8 @@
 /* The scan's vocabulary in plain C, which defines what the other instruction sets must compute.
  *
  * A `words` holds one 16-bit word for each of the 32 rows of a block. A word is either a total
- * or two byte-sized levels, those of two neighbouring axes. Sums wrap unless they say otherwise. */
+ * or two byte-sized levels, those of two neighbouring axes. Sums wrap. word_cells.h builds the
+ * operations of a tile from these. */
 
 #define TILE_QUERIES 4
 
@@ -12,8 +13,7 @@ typedef struct {
 /* Defines an operation by its result for one row, written in terms of `i`. */
 #define FOR_EACH_ROW(result)                                                                       \
     words out;                                                                                     \
-    for (int i = 0; i < 32; i++)                                                                   \
-        out.row[i] = (uint16_t)(result);                                                           \
+    for (int i = 0; i < 32; i++) out.row[i] = (uint16_t)(result);                                  \
     return out
 #define BY_LEVEL(op, a, b) (op(low_level(a), low_level(b)) | op(high_level(a), high_level(b)) << 8)
 
@@ -31,6 +31,7 @@ INLINE void words_store(uint16_t *to, words a) { memcpy(to, a.row, sizeof a.row)
 INLINE words words_repeat(uint32_t doubled) { FOR_EACH_ROW(doubled); }
 
 INLINE words words_add(words a, words b) { FOR_EACH_ROW(a.row[i] + b.row[i]); }
+INLINE words words_min(words a, words b) { FOR_EACH_ROW(MIN(a.row[i], b.row[i])); }
 INLINE words words_shift_right(words a, int bits) { FOR_EACH_ROW(a.row[i] >> bits); }
 
 /* Not zero if some row of `a` is at most that of `limit`, whose rows are all equal. */
@@ -75,10 +76,28 @@ INLINE words levels_mismatches(words a, words b) {
                  (high_level(a.row[i]) != high_level(b.row[i])));
 }
 
-/* Swaps rows and columns of a 4 x 4 matrix. */
+/* Stores whole numbers from 0 to 255 as bytes. */
+INLINE void vec_store_levels(uint8_t *to, vec a) {
+    for (int i = 0; i < VEC_LANES; i++) to[i] = (uint8_t)(bits_of(a.lane[i] + 0x1p52) & 0xff);
+}
+
+/* The sum of (a - b)^2 over `count` levels, which is a multiple of 64 up to 2^15. */
+INLINE uint32_t levels_squared_distance(const uint8_t *a, const uint8_t *b, int64_t count) {
+    uint32_t sum = 0;
+    for (int64_t first = 0; first < count; first += 64)
+        for (int i = 0; i < 64; i++) {
+            int16_t difference = (int16_t)(a[first + i] - b[first + i]);
+            sum += (uint32_t)(difference * difference);
+        }
+    return sum;
+}
+
+/* Swaps rows and columns of a square matrix. */
 INLINE void vec_transpose(vec *rows) {
     vec columns[VEC_LANES];
     for (int i = 0; i < VEC_LANES; i++)
         columns[i] = (vec){{rows[0].lane[i], rows[1].lane[i], rows[2].lane[i], rows[3].lane[i]}};
     memcpy(rows, columns, sizeof columns);
 }
+
+#include "word_cells.h"

@@ -85,7 +85,16 @@ class Scan(Engine):
         codes, projection, second = self._best_filter(*_core.scan_needs(question))
         images = projection(queries[start:stop]) if projection else queries[start:stop]
         return _core.scan(
-            self._points, self._has_tiny, codes, second, question, queries, images, start, stop, poll
+            self._points,
+            self._has_tiny,
+            codes,
+            second,
+            question,
+            queries,
+            images,
+            start,
+            stop,
+            poll,
         )
 
     def _best_filter(self, norm: int | None, k: int) -> Filter:

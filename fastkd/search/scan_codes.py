@@ -1,6 +1,7 @@
 """Building the filters that let a scan pass over most rows without measuring them."""
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 from fastkd import _core
@@ -10,7 +11,7 @@ from fastkd.search.scan_grid import fit_grid, sample_rows
 from fastkd.search.scan_projection import Projection
 
 _PIECE_COORDINATES = 2**18  # a piece stays in the cache from one pass over it to the next
-_PROJECTED_SAMPLE = 4096
+_PROJECTED_SAMPLE = 2048
 _FEWEST_ROWS = 128
 
 
@@ -39,7 +40,7 @@ def worth_encoding(n_rows: int, n_columns: int, n_calls: int, n_queries: int) ->
 
 def plain_filter(points: Points, norm: int, workers: int) -> Filter:
     """A filter on all the columns."""
-    codes = _core.Codes(norm, len(points), *fit_grid(points, norm))
+    codes = _core.Codes(norm, *points.shape, partial(fit_grid, points))
 
     def encode(rows: slice, poll: threads.Poll) -> float:
         return codes.fill(points[rows], rows.start)
@@ -50,9 +51,9 @@ def plain_filter(points: Points, norm: int, workers: int) -> Filter:
 
 def projected_filter(points: Points, projection: Projection, workers: int) -> Filter:
     """A Euclidean filter on a few components."""
-    grid = fit_grid(projection(sample_rows(points, _PROJECTED_SAMPLE)), _core.L2)
-    codes = _core.Codes(_core.L2, len(points), *grid, stretch=projection.stretch)
-    second = _core.Codes(_core.L2, len(points), *fit_grid(points, _core.LINF), by_row=True)
+    second, sample = projection.grid, projection(sample_rows(points, _PROJECTED_SAMPLE))
+    shape = len(points), sample.shape[1]
+    codes = _core.Codes(_core.L2, *shape, partial(fit_grid, sample), projection.stretch)
 
     def encode(rows: slice, poll: threads.Poll) -> tuple[float, float]:
         piece = points[rows]
@@ -60,5 +61,5 @@ def projected_filter(points: Points, projection: Projection, workers: int) -> Fi
 
     errors = threads.run(encode, pieces(points), workers)
     second.finish(max(error for error, _ in errors))
-    codes.finish(max(error for _, error in errors) + 2 * projection.error / grid.step)
+    codes.finish(max(error for _, error in errors) + 2 * projection.error / codes.step)
     return Filter(codes, projection, second)

@@ -5,51 +5,48 @@ components in place of all the columns. The basis only affects speed, and may be
 """
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fastkd import _core
 from fastkd.search.arrays import Points
-from fastkd.search.scan_grid import ordinary_rows, sample_rows
+from fastkd.search.scan_grid import fit_grid, sample_rows
 
 Singles = NDArray[np.float32]
 
-TILE_NS = 0.0075  # for one query and one coordinate
+TILE_NS = 0.0026  # for one query and one coordinate
 SIZES = (8, 16, 32, 64, 96, 128, 192, 256)
 _SAMPLE = 2048
 _PROBES = 64
 _USUAL_K = 10
-_MAX_COLUMNS = 2**14  # beyond this the bound on float32's rounding is too loose to be of use
+_FEWEST_COLUMNS = 32
 
 
 class Projection(NamedTuple):
-    """Maps a point to ``(clip(point, low, high) - centre) @ basis``.
+    """Maps a point to its place on the ``grid``, clamped but not rounded, times the ``basis``.
 
     The images of two points are at most ``stretch`` times as far apart as they are, plus
     ``error`` for each. It saves time in searches for up to ``largest_k`` neighbours.
     """
 
-    low: Points
-    high: Points
-    centre: Points
+    grid: _core.Codes
     basis: Singles
     stretch: float
     error: float
     largest_k: float
 
-    def __call__(self, points: Points) -> Singles:
+    def __call__(self, points: Points) -> Points:
         """The images of ``points``."""
-        offsets = np.minimum(points, self.high)
-        np.maximum(offsets, self.low, out=offsets)
-        offsets -= self.centre
         with np.errstate(under="ignore", invalid="ignore"):  # the search refuses NaN
-            return offsets.astype(np.float32, copy=False) @ self.basis
+            return self.grid.clamp(points) @ self.basis
 
 
 def worth_projecting(n_rows: int, n_columns: int, n_queries: int) -> bool:
     """Whether so many queries take long enough to pay for finding and applying a projection."""
-    if not 2 * SIZES[0] <= n_columns <= _MAX_COLUMNS or n_rows < 2 * _SAMPLE:
+    if not _FEWEST_COLUMNS <= n_columns <= _core.MOST_ROW_AXES or n_rows < 2 * _SAMPLE:
         return False
     size = min(n_columns // 2, SIZES[-1])
     effort = 3e6 + n_columns * (size * 0.03 * (6 * _SAMPLE + n_rows / 2) + n_rows)
@@ -63,20 +60,14 @@ def find_projection(points: Points) -> Projection | None:
     sample, unseen = sample_rows(points, _SAMPLE), sample_rows(points, _SAMPLE, offset=_SAMPLE)
     if not (np.isfinite(sample).all() and np.isfinite(unseen).all()):
         return None
-    sample, centre = ordinary_rows(sample)
-    # Clipping to the sample's box moves no points apart, and bounds the rounding error.
-    low, high = sample.min(axis=0), sample.max(axis=0)
-    longest = math.hypot(*np.maximum(high - centre, centre - low))
-    if not 1e-12 < longest < 1e12:  # squares must stay within float32
-        return None
-
+    # Clamping moves no points apart, and keeps outliers and extreme scales out of float32.
+    grid = _core.Codes(_core.L2, n_rows, n_columns, partial(fit_grid, sample), by_row=True)
     sizes = [size for size in SIZES if 2 * size <= n_columns]
-    components = _principal_components(((sample - centre) / longest).astype(np.float32), sizes[-1])
-    unseen = np.clip(unseen, low, high) - centre
-    passing = _rows_passing(unseen.astype(np.float32), components, sizes)
+    components = _principal_components(grid.clamp(sample), sizes[-1])
+    passing = _rows_passing(grid.clamp(unseen), components, sizes)
 
     # The rows that pass grow about as the square root of those that are wanted.
-    checks = passing * math.sqrt(_USUAL_K * n_rows / _SAMPLE) * (30 + 0.12 * n_columns)
+    checks = passing * math.sqrt(_USUAL_K * n_rows / _SAMPLE) * (15 + 0.04 * n_columns)
     tiles = np.array(sizes) * n_rows * TILE_NS
     best = int(np.argmin(1.5 * tiles + checks))  # each component must also be computed
     to_beat = 0.8 * n_columns * n_rows * TILE_NS
@@ -91,8 +82,9 @@ def find_projection(points: Points) -> Projection | None:
     stretch = math.sqrt(np.abs(exact.T @ exact).sum(axis=1).max())  # Gershgorin's theorem
     # In any order, a float32 dot product of n terms errs by at most about n 2^-24 |x| |y|.
     # Rounding the offsets counts as two more terms.
+    longest = grid.middle * math.sqrt(n_columns)
     error = 1.01 * (n_columns + 2) * 2.0**-24 * longest * stretch * math.sqrt(size)
-    return Projection(low, high, centre, basis, stretch, error, largest_k)
+    return Projection(grid, basis, stretch / grid.step, error, largest_k)
 
 
 def _noise(n_rows: int, n_columns: int) -> Singles:

@@ -1,0 +1,145 @@
+/* From a tile's hits to its queries' shortlists. */
+
+/* If more than one row in this many passes, measuring the whole strip is faster. */
+#define USELESS_SHARE 3
+
+/* What measuring a row costs relative to its share of a tile. */
+#define TILE_SPEEDUP 64
+
+typedef struct {
+    int64_t first;
+    int n_blocks;
+} strip;
+
+INLINE int32_t first_row_of(const kd_scan *scan, int64_t block) {
+    return scan->codes ? scan->codes->first_rows[block] : (int32_t)(block * BLOCK);
+}
+
+INLINE uint32_t present_lanes(const kd_scan *scan, int32_t first_row) {
+    return first_bits((int)MIN(scan->points.count - first_row, BLOCK));
+}
+
+/* The totals that a query wants listed, from `lowest` to `highest`. */
+typedef struct {
+    int32_t lowest, highest;
+} band;
+
+#define NO_BAND ((band){1, 0})
+
+/* Fills s->passing from the hits, and returns its length. */
+INLINE int find_passing(scanner *s, const band *bands, int n_hits) {
+    const tile_hits *hits = s->hits;
+    passing_rows *passing = s->passing;
+    /* Subtracting the lowest total wraps those below it, so one comparison serves for both ends. */
+    uint32_t down[TILE_QUERIES], width[TILE_QUERIES], wanted[TILE_QUERIES];
+    for (int q = 0; q < TILE_QUERIES; q++) {
+        down[q] = doubled(-bands[q].lowest);
+        width[q] = doubled(bands[q].highest - bands[q].lowest);
+        wanted[q] = bands[q].lowest <= bands[q].highest ? UINT32_MAX : 0;
+    }
+    size_t count = 0;
+    for (int hit = 0; hit < n_hits; hit++) {
+        int q = tagged_query(hits->tags[hit]);
+        words totals = words_add(words_load(hits->totals[hit]), words_repeat(down[q]));
+        uint32_t lanes = words_at_most(totals, words_repeat(width[q])) & wanted[q];
+        passing[count].lanes = lanes;
+        passing[count].hit = (uint16_t)hit;
+        count += lanes != 0;
+    }
+    return (int)count;
+}
+
+/* Lists the rows in each query's band. Returns a mask of the queries for which there are so many
+ * that the filter is of no use here, and lists none for those. */
+KERNEL uint32_t list_hits(scanner *s, seeker *const *tile, const band *bands, strip where,
+                          int n_hits) {
+    const tile_hits *hits = s->hits;
+    passing_rows *passing = s->passing;
+    int count = find_passing(s, bands, n_hits), kept = 0, n_rows[TILE_QUERIES] = {0};
+    for (int i = 0; i < count; i++) {
+        passing_rows next = passing[i];
+        next.query = (uint16_t)tagged_query(hits->tags[next.hit]);
+        next.first_row = first_row_of(s->scan, where.first + tagged_block(hits->tags[next.hit]));
+        next.lanes &= present_lanes(s->scan, next.first_row);
+        n_rows[next.query] += count_bits(next.lanes);
+        passing[kept] = next;
+        kept += next.lanes != 0;
+    }
+    uint32_t useless = 0;
+    for (int q = 0; q < TILE_QUERIES; q++)
+        useless |= (uint32_t)(n_rows[q] * USELESS_SHARE > where.n_blocks * BLOCK) << q;
+
+    /* A row from every hit, then a second from those that have one, and so on: a loop over each
+     * hit's rows would be mispredicted nearly every time. */
+    while (kept) {
+        count = kept;
+        kept = 0;
+        for (int i = 0; i < count; i++) {
+            passing_rows next = passing[i];
+            if (UNLIKELY(useless >> next.query & 1)) continue;
+            seeker *q = tile[next.query];
+            int lane = lowest_bit(next.lanes);
+            q->rows[q->n_listed] = next.first_row + lane;
+            q->totals[q->n_listed++] = hits->totals[next.hit][lane];
+            next.lanes &= next.lanes - 1;
+            passing[kept] = next;
+            kept += next.lanes != 0;
+        }
+    }
+    return useless;
+}
+
+/* Runs one tile of `count` queries. In the first strip, where no query has a bound yet, `seeding`
+ * measures the rows with the smallest totals and only then lists the others. Returns a mask of the
+ * queries that must measure the whole strip. */
+KERNEL uint32_t filter_tile(scanner *s, seeker *const *tile, int count, strip where, bool seeding) {
+    const kd_codes *codes = s->scan->codes;
+    const int width = count > 1 ? TILE_QUERIES : 1;
+    tile_queries queries;
+    band bands[TILE_QUERIES];
+    for (int i = 0; i < TILE_QUERIES; i++) {
+        const seeker *q = tile[MIN(i, count - 1)];
+        queries.code[i] = q->code;
+        queries.limit[i] = doubled(seeding ? NO_LIMIT : q->limit);
+        bands[i] = i < count ? (band){0, q->limit} : NO_BAND;
+    }
+    int n_hits = tile_kernels[codes->norm][count > 1](codes, &queries, block_at(codes, where.first),
+                                                      where.n_blocks, s->hits);
+    uint32_t useless = 0;
+    if (seeding) {
+        for (int i = 0; i < count; i++) {
+            int32_t cut =
+                rough_cut(s->hits->totals[i], width * BLOCK, where.n_blocks, promising(s, tile[i]));
+            bands[i].highest = MIN(bands[i].highest, cut);
+        }
+        useless = list_hits(s, tile, bands, where, n_hits);
+        for (int i = 0; i < count; i++) {
+            measure_listed(s, tile[i], NO_LIMIT);
+            bands[i] = useless >> i & 1 ? NO_BAND : (band){bands[i].highest + 1, tile[i]->limit};
+        }
+    }
+    if (n_hits) useless |= list_hits(s, tile, bands, where, n_hits);
+    for (int i = 0; i < count; i++) {
+        seeker *q = tile[i];
+        if (seeding && useless >> i & 1) /* no row may be offered twice */
+            begin_query(s, q, q->collector.query, q->probe.norm);
+        if (q->n_listed > s->room) review(s, q, s->room / 2);
+    }
+    keep_going(s, width * where.n_blocks * BLOCK * codes->row_bytes / TILE_SPEEDUP);
+    return useless;
+}
+
+/* Returns the number of queries for which the filter is of no use here, and lists them. */
+KERNEL int filter_strip(scanner *s, seeker **batch, int size, strip where, seeker **unfiltered) {
+    const bool seeding = where.first == 0 && batch[0]->collector.question->goal == KD_NEAREST &&
+                         2 * USELESS_SHARE * promising(s, batch[0]) <= where.n_blocks * BLOCK;
+    int n_unfiltered = 0;
+    for (int first = 0, count; first < size && s->status == KD_OK; first += count) {
+        /* A tile with a third of its places taken is worth padding. */
+        count = 3 * (size - first) > TILE_QUERIES ? MIN(size - first, TILE_QUERIES) : 1;
+        uint32_t useless = filter_tile(s, batch + first, count, where, seeding);
+        for (; useless; useless &= useless - 1)
+            unfiltered[n_unfiltered++] = batch[first + lowest_bit(useless)];
+    }
+    return n_unfiltered;
+}

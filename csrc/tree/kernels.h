@@ -17,6 +17,7 @@ typedef double stored;
 #include "build.h"
 #include "search.h"
 
+#include "claim.h"
 #include "join.h"
 
-const kd_tree_kernels KERNELS = {grow, search, join};
+const kd_tree_kernels KERNELS = {grow, search, join, claim};

@@ -108,6 +108,15 @@ kd_status kd_tree_join(const kd_tree *tree, const kd_metric *metric, double radi
     return kernels[kd_isa_in_use()][tree->dtype]->join(tree, metric, radius, pairs, poll);
 }
 
+int64_t kd_cells_n_bounds(const kd_tree *tree) {
+    return tree->level_start[tree->n_levels] + tree->n_leaves * BLOCK;
+}
+
+kd_status kd_tree_claim(const kd_tree *tree, const kd_cells *cells, const kd_points *points,
+                        const intptr_t *sites, int64_t n_sites, kd_poll *poll) {
+    return kernels[kd_isa_in_use()][tree->dtype]->claim(tree, cells, points, sites, n_sites, poll);
+}
+
 void kd_tree_copy_points(const kd_tree *tree, void *points) {
     for (int64_t position = 0; position < tree->n_rows; position++) {
         int64_t from = position / BLOCK * BLOCK * tree->dims + position % BLOCK;

@@ -1,6 +1,7 @@
 """Condensing: a subset on which 1-NN still gets every training row right."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from typing import TypeAlias
 
 import numpy as np
 
@@ -8,15 +9,16 @@ from fastkd.learn.sampler import Sampler
 from fastkd.learn.targets import Codes
 from fastkd.learn.validation import Table, require_choice
 from fastkd.progress import progress
-from fastkd.search.arrays import Bools, Floats, Indices, Points, as_matrix, require_finite
-from fastkd.search.choose import choose_engine
-from fastkd.search.engine import EUCLIDEAN
+from fastkd.search.arrays import Indices, Points, as_matrix, require_finite
+from fastkd.search.cells import COINCIDENT, Cells
 from fastkd.search.threads import worker_count
+from fastkd.search.tree import Tree
 
-# Hart's rule goes one row at a time only within a run of this many.
-_RUN_ROWS = 512
-# The triangle inequality's factor of 2, and room for the rounding of the distances in it.
-_REACH = 2 + 1e-6
+Advance: TypeAlias = Callable[[int], None]
+
+_COLUMNS_A_PART = 10
+_FEWEST_PART_ROWS = 1024
+_LOOK_AHEAD = 256
 
 
 class CondensedNearestNeighbors(Sampler):
@@ -61,111 +63,76 @@ class CondensedNearestNeighbors(Sampler):
         self.verbose = verbose
 
     def _select(self, X: Table, codes: Codes, n_classes: int) -> Indices:
-        condense = (
-            _fcnn if require_choice(self.method, "method", ("fcnn", "hart")) == "fcnn" else _hart
-        )
+        methods = {"fcnn": _fcnn, "hart": _hart}
+        condense = methods[require_choice(self.method, "method", methods)]
         points = as_matrix(X, "X")
         require_finite(points, "X")
         with progress(self.verbose, None, "Condensing", "rows kept") as advance:
-            return condense(_Cells(points, codes, worker_count(self.n_jobs)), advance)
+            return condense(points, codes, worker_count(self.n_jobs), advance)
 
 
-class _Cells:
-    """Each row's nearest chosen row, its owner, among those it has been compared with."""
-
-    def __init__(self, points: Points, codes: Codes, workers: int) -> None:
-        self.points, self.codes, self._workers = points, codes, workers
-        self.owners = np.zeros(len(points), np.intp)
-        self.distances = np.full(len(points), np.inf)
-        # Different sums of squares can have the same root, so comparisons use the search's keys.
-        self.keys = np.full(len(points), np.inf)
-        self.wrong: Bools = np.zeros(len(points), bool)
-
-    def search(self, targets: Points, queries: Points) -> tuple[Floats, Floats, Indices]:
-        """The distance, sort key and position of the target nearest each query."""
-        keys = np.empty((len(queries), 1))
-        engine = choose_engine(targets, EUCLIDEAN, "auto", self._workers)
-        distances, nearest = engine.nearest(queries, 1, EUCLIDEAN, self._workers, sort_keys=keys)
-        return distances.ravel(), keys.ravel(), nearest.ravel()
-
-    def compare(self, rows: Indices, chosen: Indices) -> None:
-        """Give each of ``rows`` to the nearest newly ``chosen`` row, if that is strictly nearer."""
-        if not (len(rows) and len(chosen)):
-            return
-        distances, keys, nearest = self.search(
-            self.points.take(chosen, axis=0), self.points.take(rows, axis=0)
-        )
-        nearer = np.flatnonzero(keys < self.keys[rows])
-        moved, owners = rows[nearer], chosen[nearest[nearer]]
-        self.owners[moved], self.keys[moved] = owners, keys[nearer]
-        self.distances[moved] = distances = distances[nearer]
-        # Choosing a row that coincides with its owner would change nothing.
-        self.wrong[moved] = (self.codes[owners] != self.codes[moved]) & (distances > 0)
+def _wrong(cells: Cells, codes: Codes, start: int = 0, stop: int | None = None) -> Indices:
+    """The positions in ``cells``, from ``start`` up to ``stop``, that 1-NN gets wrong."""
+    differ = codes.take(cells.owners[start:stop]) != codes[cells.rows][start:stop]
+    # Choosing a row that coincides with its owner would change nothing.
+    return (differ & (cells.keys[start:stop] > COINCIDENT)).nonzero()[0] + start
 
 
-def _fcnn(cells: _Cells, advance: Callable[[int], None]) -> Indices:
-    chosen = newest = _central_rows(cells)
-    at_risk = np.arange(len(cells.points))
-    gaps = np.empty(len(cells.points))
-    while True:
+def _fcnn(points: Points, codes: Codes, workers: int, advance: Advance) -> Indices:
+    (cells,) = Cells.covering(points, 1, workers)
+    rounds = [_central_rows(points, codes)]
+    while len(newest := rounds[-1]):
+        cells.add(newest)
         advance(len(newest))
-        cells.compare(at_risk, newest)
-        wrong = np.flatnonzero(cells.wrong)
-        if not len(wrong):
-            return chosen
-        newest = np.sort(_nearest_to_each_owner(cells, wrong))
-        # A new row can take a row from its owner only if it is within twice that row's distance.
-        gaps[chosen] = cells.search(cells.points[newest], cells.points[chosen])[0] / _REACH
-        at_risk = np.flatnonzero(cells.distances >= gaps[cells.owners])
-        chosen = np.concatenate([chosen, newest])
+        rounds.append(_nearest_to_each_owner(cells, _wrong(cells, codes)))
+    return np.concatenate(rounds)
 
 
-def _central_rows(cells: _Cells) -> Indices:
-    """The row of each class that is nearest its mean."""
-    by_class = np.argsort(cells.codes, kind="stable")
+def _central_rows(points: Points, codes: Codes) -> Indices:
+    """The row of each class that is nearest its mean, ascending."""
+    by_class = np.argsort(codes, kind="stable")
     central = []
-    for rows in np.split(by_class, np.bincount(cells.codes).cumsum()[:-1]):
-        members = cells.points.take(rows, axis=0)
+    for rows in np.split(by_class, np.bincount(codes).cumsum()[:-1]):
+        members = points.take(rows, axis=0)
         # Scaling by a power of two is exact, and keeps the sum finite.
         mean = np.multiply(members, 2.0**-32, dtype=np.float64).mean(0, keepdims=True) * 2.0**32
-        central.append(rows[cells.search(mean, members)[1].argmin()])
+        central.append(rows[Tree(members).nearest(mean, 1)[1].item()])
     return np.sort(central)
 
 
-def _nearest_to_each_owner(cells: _Cells, rows: Indices) -> Indices:
+def _nearest_to_each_owner(cells: Cells, rows: Indices) -> Indices:
     """Of the ascending ``rows`` that share an owner, the first of those nearest it."""
     owners, keys = cells.owners[rows], cells.keys[rows]
     least = np.full(len(cells.keys), np.inf)
     np.minimum.at(least, owners, keys)
     tied = keys == least[owners]
-    first: Indices = rows[tied][np.unique(owners[tied], return_index=True)[1]]
-    return first
+    return np.sort(rows[tied][np.unique(owners[tied], return_index=True)[1]])
 
 
-def _hart(cells: _Cells, advance: Callable[[int], None]) -> Indices:
-    def sweep(rows: Indices) -> Indices:
-        """Pass over ``rows`` and return those chosen, having compared all with them."""
-        wrong = rows[cells.wrong[rows]]
-        if not len(wrong):
-            return wrong
-        if len(rows) > _RUN_ROWS:
-            # By halves, a row meets the many rows chosen far from it in a few searches.
-            early, late = np.array_split(rows, 2)
-            cells.compare(late, chosen_early := sweep(early))
-            cells.compare(early, chosen_late := sweep(late))
-            return np.concatenate([chosen_early, chosen_late])
-        found = []
-        while len(wrong):
-            found.append(wrong[0])
-            cells.compare(rows, wrong[:1])
-            wrong = rows[cells.wrong[rows] & (rows > wrong[0])]
-        advance(len(found))
-        return np.array(found)
-
-    everyone = np.arange(len(cells.points))
-    passes = [everyone[:1]]
-    cells.compare(everyone, passes[0])
+def _hart(points: Points, codes: Codes, workers: int, advance: Advance) -> Indices:
+    # With many columns, a lone site visits most rows. So it is shown only to the part in hand,
+    # and each part catches up in one batch when its turn comes.
+    n_parts = min(points.shape[1] // _COLUMNS_A_PART, len(points) // _FEWEST_PART_ROWS) or 1
+    parts = Cells.covering(points, n_parts, workers)
+    chosen, n_shown, n_before = [0], [0] * n_parts, 0
     advance(1)
-    while len(passes[-1]):
-        passes.append(sweep(everyone))
-    return np.concatenate(passes)
+    while n_before < len(chosen):
+        n_before = len(chosen)
+        for part, cells in enumerate(parts):
+            cells.add(np.array(chosen[n_shown[part] :], np.intp))
+            for row in _sweep(cells, codes):
+                chosen.append(row)
+                advance(1)
+            n_shown[part] = len(chosen)
+    return np.array(chosen, np.intp)
+
+
+def _sweep(cells: Cells, codes: Codes) -> Iterator[int]:
+    """Pass over the rows, and make a site of each that is wrong when its turn comes."""
+    start = 0
+    while start < len(cells.owners):
+        first = _wrong(cells, codes, start, start + _LOOK_AHEAD)[:1]
+        if len(first):
+            cells.add(site := first + cells.rows.start)
+            yield site.item()
+        start = first.item() + 1 if len(first) else start + _LOOK_AHEAD

@@ -63,6 +63,7 @@ def test_each_score_equals_grid_search(scoring, fit):
 )
 def test_each_option_equals_grid_search(options, monkeypatch):
     monkeypatch.setattr(chunks, "_MAX_ROWS", 9)
+    monkeypatch.setattr(chunks, "_VALUES_A_BLOCK", 50)
     assert_equals_grid_search(KNeighborsClassifierCV, LABELS, **options)
     if not {"class_weight", "class_k"} & options.keys():
         assert_equals_grid_search(KNeighborsRegressorCV, RESPONSES[:, 0], **options)

@@ -158,6 +158,8 @@ def test_queries_with_no_neighbor_in_the_radius():
         np.array([-60000, 1, 60000], np.float16),
         np.array(["", "a", "ñandú"]),
         np.array([b"a", b"bb"]),
+        np.array(["a" * 40, "a" * 40 + "b", "b" + "a" * 40]),
+        np.array([-1, 2, 3], np.longdouble),
         np.array(["a", "b", "c"], object),
         np.array([1, 2, 10**30], object),
         np.array(["1999-12-31", "2024-02-29"], "M8[D]"),
@@ -173,6 +175,34 @@ def test_labels_of_any_type(classes):
     assert model.predict(X).tolist() == y.tolist()
     assert model.predict(X).dtype == y.dtype
     assert model.score(X, y) == 1
+
+
+@pytest.mark.parametrize("n_classes", [256, 257, 5000])
+@pytest.mark.parametrize("dtype", ["i2", "f8", "U9", "S5", "O"])
+def test_many_classes(n_classes, dtype):
+    y = np.random.default_rng(0).permutation(np.arange(3 * n_classes) % n_classes).astype(dtype)
+    X = np.arange(len(y))[:, None]
+    model = KNeighborsClassifier(1).fit(X, y)
+    assert_array_equal(model.classes_, np.unique(y))
+    assert_array_equal(model.predict(X), y)
+    assert_array_equal(model.classes_[model.predict_proba(X[:50]).argmax(axis=1)], y[:50])
+
+
+def test_the_two_zeros_are_one_class():
+    model = KNeighborsClassifier(3).fit([[0], [1], [2]], [0.0, -0.0, 1.0])
+    assert_allclose(model.predict_proba([[2]]), [[2 / 3, 1 / 3]])
+
+
+@pytest.mark.parametrize("dtype", [object, "string", "category"])
+def test_labels_in_a_pandas_column(dtype):
+    pandas = pytest.importorskip("pandas")
+    X, y = [[0], [1], [2], [3]], ["c", "a", "c", "b"]
+    model = KNeighborsClassifier(1).fit(X, pandas.Series(y, dtype=dtype))
+    assert (model.classes_.tolist(), model.predict(X).tolist()) == (["a", "b", "c"], y)
+    with pytest.raises(ValueError, match="row 2"):
+        model.fit(X, pandas.Series(["c", "a", None, "b"], dtype=dtype))
+    with pytest.raises(ValueError, match="inconsistent numbers"):
+        model.fit(X, pandas.Series(y[1:], dtype=dtype))
 
 
 @pytest.mark.parametrize("estimator", [KNeighborsClassifier, RadiusNeighborsClassifier])

@@ -1,22 +1,33 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from fastkd.search.arrays import Floats, Indices
+
 def leaders(
-    labels: NDArray[np.int32],
-    weights: NDArray[np.float64] | None,
-    divisors: NDArray[np.float64] | None,
+    labels: NDArray[np.uint8 | np.int32],
+    weights: Floats | None,
+    divisors: Floats | None,
+    indptr: Indices | None,
     n_classes: int,
+    running: bool,
     out: NDArray[np.int32],
 ) -> int: ...
 def shares(
-    labels: NDArray[np.int32],
-    weights: NDArray[np.float64] | None,
-    divisors: NDArray[np.float64] | None,
-    out: NDArray[np.float64],
+    labels: NDArray[np.uint8 | np.int32],
+    weights: Floats | None,
+    divisors: Floats | None,
+    indptr: Indices | None,
+    n_classes: int,
+    out: Floats,
 ) -> int: ...
 def means(
-    responses: NDArray[np.float64],
-    neighbors: NDArray[np.intp],
-    weights: NDArray[np.float64] | None,
-    out: NDArray[np.float64],
+    responses: Floats,
+    weights: Floats | None,
+    indptr: Indices | None,
+    width: int,
+    running: bool,
+    out: Floats,
 ) -> int: ...
+def inverse_distances(
+    distances: Floats, indptr: Indices | None, squared: bool, out: Floats
+) -> None: ...

@@ -1,129 +1,148 @@
 # cython: boundscheck=False, wraparound=False, cdivision=True, initializedcheck=False
 """Adding up votes. The rules that say what a vote is worth are in ``voting.py``.
 
-Row i of ``labels`` holds the classes that query i's neighbours vote for. A class scores the sum
-of its votes' non-negative ``weights`` (None counts each as 1), over the entry of ``divisors``
-that each of its votes carries (None for 1). The work is proportional to the number of votes,
-however many classes there are.
+Every array about the votes is contiguous, and has one shape: a row for each query, or else flat,
+with query i's votes at ``indptr[i]:indptr[i + 1]``. ``labels`` holds the classes voted for, as
+uint8 or int32. A class scores the sum of its votes' non-negative ``weights`` (None counts each as
+1), over the entry of ``divisors`` that each of its votes carries (None for 1). The work is
+proportional to the number of votes, however many classes there are.
+
+A query with no votes is skipped. Each tally returns the first other query whose first output
+rests on no weight at all, or -1.
 """
 
-from libc.stdint cimport int32_t, int64_t, uint32_t
+from cpython.buffer cimport PyBUF_ND, PyBUF_WRITABLE
+from libc.stdint cimport int32_t, intptr_t, uint8_t, uint32_t
 from libc.stdlib cimport calloc, free
 
+include "../_buffers.pxi"
 
-def leaders(
-    const int32_t[:, ::1] labels,
-    const double[:, ::1] weights,
-    const double[:, ::1] divisors,
-    Py_ssize_t n_classes,
-    int32_t[:, ::1] out,
-):
-    """Write the class that leads after each vote, or only after the last if ``out`` has one column.
+ctypedef fused label_t:
+    uint8_t
+    int32_t
 
-    Of equal scores the first class leads. Returns the first row whose first output rests on no
-    weight at all, or -1.
+cdef struct Votes:
+    void *values
+    Py_ssize_t itemsize, count, n_queries, k
+    const intptr_t *indptr  # NULL if every query has k
+    const double *weights
+    const double *divisors
+
+
+def leaders(labels, weights, divisors, indptr, Py_ssize_t n_classes, bint running, out):
+    """Write each query's leading class as int32, or if ``running`` the leader after every vote.
+
+    Of equal scores the first class leads.
     """
-    cdef Py_ssize_t n = labels.shape[0], k = labels.shape[1], row, vacant = -1
-    cdef Py_ssize_t step = out.shape[1] > 1
-    _check(labels, weights, divisors, n_classes)
-    if out.shape[0] != n or (out.shape[1] != 1 and out.shape[1] != k):
-        raise ValueError("out does not match labels")
-    cdef void *totals = calloc(n_classes, sizeof(double))
-    if totals == NULL:
-        raise MemoryError()
+    cdef Votes votes = read_labels(labels, weights, divisors, indptr, n_classes)
+    cdef Py_ssize_t size = votes.count if running else votes.n_queries, vacant
+    cdef int32_t *winners = <int32_t *>address(out, size * 4, PyBUF_WRITABLE)
+    cdef void *totals = zeros(n_classes)
     with nogil:
-        if weights is None and divisors is None:
-            for row in range(n):
-                _lead_by_count(&labels[row, 0], k, <int64_t *>totals, &out[row, 0], step)
+        if votes.itemsize == 1:
+            vacant = lead_each(<uint8_t *>votes.values, votes, totals, running, winners)
         else:
-            for row in range(n):
-                if not _lead_by_weight(
-                    &labels[row, 0], _row(weights, row), _row(divisors, row), k,
-                    <double *>totals, &out[row, 0], step,
-                ) > 0 and vacant < 0:
-                    vacant = row
+            vacant = lead_each(<int32_t *>votes.values, votes, totals, running, winners)
     free(totals)
     return vacant
 
 
-def shares(
-    const int32_t[:, ::1] labels,
-    const double[:, ::1] weights,
-    const double[:, ::1] divisors,
-    double[:, ::1] out,
-):
-    """Write each class's share of the scores into ``out``, which holds zeros.
-
-    Returns the first row with no weight at all, or -1.
-    """
-    cdef Py_ssize_t n = labels.shape[0], k = labels.shape[1], row, vacant = -1
-    _check(labels, weights, divisors, out.shape[1])
-    if out.shape[0] != n:
-        raise ValueError("out does not match labels")
-    cdef double *totals = <double *>calloc(out.shape[1], sizeof(double))
-    if totals == NULL:
-        raise MemoryError()
+def shares(labels, weights, divisors, indptr, Py_ssize_t n_classes, out):
+    """Write each class's share of the scores into ``out``, which holds zeros."""
+    cdef Votes votes = read_labels(labels, weights, divisors, indptr, n_classes)
+    cdef double *table = <double *>address(out, votes.n_queries * n_classes * 8, PyBUF_WRITABLE)
+    cdef double *totals = <double *>zeros(n_classes)
+    cdef Py_ssize_t vacant
     with nogil:
-        for row in range(n):
-            if not _share(
-                &labels[row, 0], _row(weights, row), _row(divisors, row), k, totals, &out[row, 0]
+        if votes.itemsize == 1:
+            vacant = share_each(<uint8_t *>votes.values, votes, totals, n_classes, table)
+        else:
+            vacant = share_each(<int32_t *>votes.values, votes, totals, n_classes, table)
+    free(totals)
+    return vacant
+
+
+def means(responses, weights, indptr, Py_ssize_t width, bint running, out):
+    """Write each query's mean, or if ``running`` the mean after every vote.
+
+    A vote is ``width`` consecutive float64 ``responses``.
+    """
+    cdef Votes votes = read_votes(responses, weights, None, indptr)
+    cdef const double *values = <double *>address(responses, votes.count * width * 8)
+    cdef Py_ssize_t size = votes.count if running else votes.n_queries
+    cdef double *table = <double *>address(out, size * width * 8, PyBUF_WRITABLE)
+    cdef Py_ssize_t query, start, k, i, vacant = -1
+    with nogil:
+        for query in range(votes.n_queries):
+            start, k = span(&votes, query)
+            for i in range(width if k else 0):
+                if not mean(
+                    values + start * width + i, width, part(votes.weights, start), k,
+                    table + (start if running else query) * width + i, running,
+                ) > 0 and vacant < 0:
+                    vacant = query
+    return vacant
+
+
+def inverse_distances(distances, indptr, bint squared, out):
+    """Write each query's first distance over each of its distances, counting 0 / 0 as 1."""
+    cdef Votes votes = read_votes(distances, distances, None, indptr)
+    cdef double *table = <double *>address(out, votes.count * 8, PyBUF_WRITABLE)
+    cdef Py_ssize_t query, start, k, j
+    cdef double ratio
+    with nogil:
+        for query in range(votes.n_queries):
+            start, k = span(&votes, query)
+            for j in range(start, start + k):
+                ratio = votes.weights[start] / votes.weights[j]
+                ratio = ratio if ratio < 1 else 1
+                table[j] = ratio * ratio if squared else ratio
+
+
+cdef Py_ssize_t lead_each(
+    const label_t *labels, Votes votes, void *totals, bint running, int32_t *out
+) noexcept nogil:
+    cdef Py_ssize_t query, start, k, vacant = -1
+    for query in range(votes.n_queries):
+        start, k = span(&votes, query)
+        if k == 0:
+            continue
+        if votes.weights or votes.divisors:
+            if not lead_by_weight(
+                labels + start, part(votes.weights, start), part(votes.divisors, start), k,
+                <double *>totals, out + (start if running else query), running,
             ) > 0 and vacant < 0:
-                vacant = row
-    free(totals)
+                vacant = query
+        elif running:
+            lead_by_count(labels + start, k, <int64_t *>totals, out + start)
+        else:
+            out[query] = lead_by_count(labels + start, k, <int64_t *>totals, NULL)
     return vacant
 
 
-def means(
-    const double[:, ::1] responses,
-    const Py_ssize_t[:, ::1] neighbors,
-    const double[:, ::1] weights,
-    double[:, :, ::1] out,
-):
-    """Write the neighbours' mean response after each, or only the last if ``out.shape[1]`` is 1.
-
-    Returns the first row whose first output rests on no weight at all, or -1.
-    """
-    cdef Py_ssize_t n = neighbors.shape[0], k = neighbors.shape[1], width = responses.shape[1]
-    cdef Py_ssize_t row, i, vacant = -1
-    cdef const Py_ssize_t *flat = &neighbors[0, 0]
-    cdef size_t largest = 0
-    _check_shape(weights, n, k)
-    if out.shape[0] != n or (out.shape[1] != 1 and out.shape[1] != k) or out.shape[2] != width:
-        raise ValueError("out does not match neighbors")
-    with nogil:
-        for i in range(n * k):
-            largest = max(largest, <size_t>flat[i])
-    if largest >= <size_t>responses.shape[0]:
-        raise ValueError("a neighbour has no response")
-    with nogil:
-        for row in range(n):
-            for i in range(width):
-                if not _mean(
-                    &responses[0, i], width, &neighbors[row, 0], _row(weights, row), k,
-                    &out[row, 0, i], out.shape[1] > 1,
-                ) > 0 and vacant < 0:
-                    vacant = row
-    return vacant
-
-
-cdef inline void _lead_by_count(
-    const int32_t *labels, Py_ssize_t k, int64_t *counts, int32_t *out, Py_ssize_t step
+cdef inline int32_t lead_by_count(
+    const label_t *labels, Py_ssize_t k, int64_t *counts, int32_t *running
 ) noexcept nogil:
     # One integer holds the count above the inverted class, so that a branch-free maximum applies
     # the tie rule. Who leads is as good as random, and a branch on it would often be mispredicted.
     cdef int64_t best = 0, standing
+    cdef uint32_t label
     cdef Py_ssize_t j
     for j in range(k):
-        counts[labels[j]] += <int64_t>1 << 32
-        standing = counts[labels[j]] | <uint32_t>~labels[j]
+        label = labels[j]
+        standing = counts[label] + (<int64_t>1 << 32)
+        counts[label] = standing
+        standing |= <uint32_t>~label
         best = standing if standing > best else best
-        out[j * step] = <int32_t>~<uint32_t>best
+        if running:
+            running[j] = <int32_t>~<uint32_t>best
     for j in range(k):
         counts[labels[j]] = 0
+    return <int32_t>~<uint32_t>best
 
 
-cdef inline double _lead_by_weight(
-    const int32_t *labels, const double *weights, const double *divisors, Py_ssize_t k,
+cdef inline double lead_by_weight(
+    const label_t *labels, const double *weights, const double *divisors, Py_ssize_t k,
     double *totals, int32_t *out, Py_ssize_t step,
 ) noexcept nogil:
     """Returns the score behind the first output."""
@@ -145,41 +164,57 @@ cdef inline double _lead_by_weight(
     return first
 
 
-cdef inline double _share(
-    const int32_t *labels, const double *weights, const double *divisors, Py_ssize_t k,
+cdef Py_ssize_t share_each(
+    const label_t *labels, Votes votes, double *totals, Py_ssize_t n_classes, double *out
+) noexcept nogil:
+    cdef Py_ssize_t query, start, k, vacant = -1
+    for query in range(votes.n_queries):
+        start, k = span(&votes, query)
+        if k and not share(
+            labels + start, part(votes.weights, start), part(votes.divisors, start), k, totals,
+            out + query * n_classes,
+        ) > 0 and vacant < 0:
+            vacant = query
+    return vacant
+
+
+cdef inline double share(
+    const label_t *labels, const double *weights, const double *divisors, Py_ssize_t k,
     double *totals, double *out,
 ) noexcept nogil:
     """Returns the sum of the scores."""
-    cdef double whole = 0
+    cdef double whole = 0, score
     cdef Py_ssize_t j
     for j in range(k):
         totals[labels[j]] += weights[j] if weights else 1
-    for j in range(k):
+    if not weights and not divisors:
+        whole = k
+    else:
         # A class's first vote moves its score to `out`; its later ones find zero.
-        if divisors:
-            totals[labels[j]] /= divisors[j]
-        whole += totals[labels[j]]
-        out[labels[j]] += totals[labels[j]]
-        totals[labels[j]] = 0
+        for j in range(k):
+            score = totals[labels[j]] / divisors[j] if divisors else totals[labels[j]]
+            whole += score
+            out[labels[j]] += score
+            totals[labels[j]] = 0
+        for j in range(k):
+            totals[labels[j]] = out[labels[j]]
     for j in range(k):
-        totals[labels[j]] = out[labels[j]] / whole
-    for j in range(k):
-        out[labels[j]] = totals[labels[j]]
+        out[labels[j]] = totals[labels[j]] / whole
     for j in range(k):
         totals[labels[j]] = 0
     return whole
 
 
-cdef inline double _mean(
-    const double *responses, Py_ssize_t width, const Py_ssize_t *neighbors, const double *weights,
-    Py_ssize_t k, double *out, bint running,
+cdef inline double mean(
+    const double *responses, Py_ssize_t width, const double *weights, Py_ssize_t k, double *out,
+    bint running,
 ) noexcept nogil:
     """Returns the weight behind the first output."""
     cdef double total = 0, mass = 0, weight
     cdef Py_ssize_t j
     for j in range(k):
         weight = weights[j] if weights else 1
-        total += weight * responses[neighbors[j] * width]
+        total += weight * responses[j * width]
         mass += weight
         if running:
             out[j * width] = total / mass
@@ -189,35 +224,64 @@ cdef inline double _mean(
     return mass
 
 
-cdef inline const double *_row(const double[:, ::1] values, Py_ssize_t row) noexcept nogil:
-    if values is None:
-        return NULL
-    return &values[row, 0]
+cdef inline (Py_ssize_t, Py_ssize_t) span(const Votes *votes, Py_ssize_t query) noexcept nogil:
+    """Where a query's votes start, and how many it has."""
+    if votes.indptr:
+        return votes.indptr[query], votes.indptr[query + 1] - votes.indptr[query]
+    return query * votes.k, votes.k
 
 
-cdef int _check(
-    const int32_t[:, ::1] labels,
-    const double[:, ::1] weights,
-    const double[:, ::1] divisors,
-    Py_ssize_t n_classes,
-) except -1:
-    """Labels index memory, and may come from a damaged pickle."""
-    cdef Py_ssize_t n = labels.shape[0], k = labels.shape[1], i
-    cdef const int32_t *flat = &labels[0, 0]
-    cdef uint32_t largest = 0
-    _check_shape(weights, n, k)
-    _check_shape(divisors, n, k)
-    with nogil:
-        for i in range(n * k):
-            largest = max(largest, <uint32_t>flat[i])
-    if largest >= n_classes or largest >> 31:
-        raise ValueError("a label is not one of the classes")
-    return 0
+cdef inline const double *part(const double *values, Py_ssize_t start) noexcept nogil:
+    return values + start if values else NULL
 
 
-cdef int _check_shape(const double[:, ::1] values, Py_ssize_t n, Py_ssize_t k) except -1:
-    if k == 0:
+cdef void *zeros(Py_ssize_t n_classes) except NULL:
+    cdef void *totals = calloc(n_classes, 8)
+    if totals == NULL:
+        raise MemoryError()
+    return totals
+
+
+cdef Votes read_votes(values, weights, divisors, indptr) except *:
+    cdef Votes votes
+    cdef Py_buffer view
+    PyObject_GetBuffer(values, &view, PyBUF_ND)
+    cdef int axes = 2 if indptr is None else 1
+    votes.values, votes.itemsize = view.buf, view.itemsize
+    votes.n_queries = view.shape[0] if view.ndim >= axes else -1
+    votes.k = view.shape[1] if view.ndim >= axes == 2 else 1
+    PyBuffer_Release(&view)
+    if votes.n_queries < 0 or votes.k == 0:
         raise ValueError("a vote needs at least one neighbour")
-    if values is not None and (values.shape[0] != n or values.shape[1] != k):
-        raise ValueError("there must be one weight for each neighbour")
-    return 0
+    votes.count = votes.n_queries * votes.k
+    votes.weights = <double *>address(weights, votes.count * 8)
+    votes.divisors = <double *>address(divisors, votes.count * 8)
+    votes.indptr = NULL
+    if indptr is not None:  # it comes straight from a search, so it ascends from 0
+        votes.n_queries = len(indptr) - 1
+        votes.indptr = <intptr_t *>address(indptr, len(indptr) * sizeof(intptr_t))
+        if votes.n_queries < 0 or votes.indptr[votes.n_queries] != votes.count:
+            raise ValueError("indptr does not match the votes")
+    return votes
+
+
+cdef Votes read_labels(labels, weights, divisors, indptr, Py_ssize_t n_classes) except *:
+    """Labels index memory, and may come from a damaged pickle."""
+    cdef Votes votes = read_votes(labels, weights, divisors, indptr)
+    address(labels, votes.count * (1 if votes.itemsize == 1 else 4))
+    cdef uint32_t top
+    if votes.itemsize == 1:
+        top = largest(<uint8_t *>votes.values, votes.count)
+    else:
+        top = largest(<int32_t *>votes.values, votes.count)
+    if not top < n_classes < <int64_t>1 << 31:
+        raise ValueError("a label is not one of the classes")
+    return votes
+
+
+cdef uint32_t largest(const label_t *labels, Py_ssize_t count) noexcept nogil:
+    cdef uint32_t top = 0
+    cdef Py_ssize_t i
+    for i in range(count):
+        top = max(top, <uint32_t>labels[i])
+    return top

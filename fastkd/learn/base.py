@@ -67,9 +67,14 @@ class Estimator(compat.BaseEstimator):
 
     def _check_features(self, X: Any) -> Table:
         """``X`` as a table, if the estimator is fitted and ``X`` has the columns it saw."""
+        fields = self.__dict__
+        fitted_names = fields.get("feature_names_in_")
+        if type(X) is np.ndarray and X.ndim == 2 and fitted_names is None:
+            n_rows, n_columns = X.shape
+            if n_rows and n_columns == fields.get("n_features_in_"):
+                return X
         self._require_fitted()
         table = as_table(X)
-        fitted_names = vars(self).get("feature_names_in_")
         if fitted_names is not None or type(table) is not np.ndarray:
             require_same_names(fitted_names, feature_names(table), type(self).__name__)
         if table.shape[1] != self.n_features_in_:

@@ -13,7 +13,8 @@ Result = TypeVar("Result")
 #: What one thread may hold for the chunk it is working on.
 WORKING_BYTES = 32 * 2**20
 # A tree visits a chunk's queries in spatial order, which pays more the more of them there are.
-_MAX_ROWS = 2**18
+_MAX_ROWS = 2**19
+_VALUES_A_BLOCK = 2**16
 _BAR_STEPS = 20
 _MIN_ROWS_A_BAR_STEP = 2**10
 
@@ -31,6 +32,12 @@ def split(n_rows: int, size: int, workers: int = 1, verbose: bool = False) -> li
         size = min(size, max(n_rows // _BAR_STEPS, _MIN_ROWS_A_BAR_STEP))
     parts = threads.even_ranges(n_rows, size, workers if n_rows > size else 1)
     return [slice(part.start, part.stop) for part in parts]
+
+
+def vote_blocks(n_rows: int, values_a_row: int) -> list[slice]:
+    """A chunk's rows in blocks so small that a vote's temporary arrays stay in the cache."""
+    size = _VALUES_A_BLOCK // values_a_row or 1
+    return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
 
 
 def run_chunks(

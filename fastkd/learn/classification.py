@@ -10,7 +10,7 @@ from fastkd.learn.base import Classifier, atomic
 from fastkd.learn.nearest import KNeighborsBase
 from fastkd.learn.neighbors import NeighborsBase
 from fastkd.learn.radius import RadiusBase
-from fastkd.learn.targets import Codes, as_labels, encode_labels
+from fastkd.learn.targets import Codes, encode_outputs
 from fastkd.learn.validation import Array, as_sample_weight
 from fastkd.learn.voting import Electorate, RowNumbers, Weighting, electorate, needs_distances
 from fastkd.search.arrays import Floats, Indices
@@ -40,7 +40,7 @@ class NeighborsClassifier(Classifier, NeighborsBase):
         """
         X = self._learn_features(X)
         weights = as_sample_weight(sample_weight, X.shape[0])
-        self._fit_labels(as_labels(y, X.shape[0], several_outputs=True), weights)
+        self._fit_labels(encode_outputs(y, X.shape[0]), weights)
         self._fit_index(X, weights)
         return self
 
@@ -74,14 +74,13 @@ class NeighborsClassifier(Classifier, NeighborsBase):
         super()._check_parameters()
         needs_distances(self.weights)
 
-    def _fit_labels(self, labels: Array, sample_weight: Floats | None) -> None:
-        self.outputs_2d_ = labels.ndim == 2
-        encoded = [encode_labels(column) for column in labels.reshape(len(labels), -1).T]
+    def _fit_labels(self, encoded: list[tuple[Array, Codes]], sample_weight: Floats | None) -> None:
+        self.outputs_2d_ = len(encoded) > 1
         self._classes = [classes for classes, _ in encoded]
         self.classes_: Any = self._classes if self.outputs_2d_ else self._classes[0]
         self._voters = self._electorates([codes for _, codes in encoded], sample_weight)
 
-    def _electorates(self, codes: list[Codes], sample_weight: Floats | None) -> list[Electorate]:
+    def _electorates(self, codes: list[Array], sample_weight: Floats | None) -> list[Electorate]:
         class_weights = _for_each_output(self.class_weight, len(codes), "class_weight")
         return [
             electorate(self._classes[i], codes[i], sample_weight, class_weights[i], self.class_k)
@@ -91,20 +90,28 @@ class NeighborsClassifier(Classifier, NeighborsBase):
     def _label_dtype(self) -> np.dtype[Any]:
         return self._classes[0].dtype
 
-    def _rows_vote_alike(self) -> bool:
-        return all(field is None for voters in self._voters for field in voters[2:])
-
     def _write_labels(
-        self, neighbors: Indices, weights: Floats | None, rows: RowNumbers, outputs: Sequence[Array]
+        self,
+        neighbors: Indices,
+        weights: Floats | None,
+        rows: RowNumbers,
+        indptr: Indices | None,
+        outputs: Sequence[Array],
     ) -> None:
         for i, out in enumerate(outputs):
-            out[:] = self._classes[i].take(self._voters[i].winners(neighbors, weights, rows))
+            winners = self._voters[i].winners(neighbors, weights, rows, indptr)
+            out[...] = self._classes[i].take(winners)
 
     def _write_shares(
-        self, neighbors: Indices, weights: Floats | None, rows: RowNumbers, outputs: Sequence[Array]
+        self,
+        neighbors: Indices,
+        weights: Floats | None,
+        rows: RowNumbers,
+        indptr: Indices | None,
+        outputs: Sequence[Array],
     ) -> None:
         for i, out in enumerate(outputs):
-            self._voters[i].shares(neighbors, weights, rows, out)
+            self._voters[i].shares(neighbors, weights, rows, indptr, out)
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
@@ -229,8 +236,8 @@ class RadiusNeighborsClassifier(NeighborsClassifier, RadiusBase):
         self.outlier_label = outlier_label
         self.class_weight = class_weight
 
-    def _fit_labels(self, labels: Array, sample_weight: Floats | None) -> None:
-        super()._fit_labels(labels, sample_weight)
+    def _fit_labels(self, encoded: list[tuple[Array, Codes]], sample_weight: Floats | None) -> None:
+        super()._fit_labels(encoded, sample_weight)
         self.outlier_label_: list[Any] | None = None
         if isinstance(self.outlier_label, str) and self.outlier_label == "most_frequent":
             self.outlier_label_ = [

@@ -7,14 +7,20 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 
 from fastkd.learn.base import atomic
-from fastkd.learn.chunks import chunk_rows, split
+from fastkd.learn.chunks import chunk_rows, split, vote_blocks
 from fastkd.learn.classification import ClassWeight, NeighborsClassifier
 from fastkd.learn.folds import Fold, make_folds
-from fastkd.learn.nearest import BYTES_A_WEIGHTED_VOTE, KNeighborsBase
+from fastkd.learn.nearest import KNeighborsBase, search_bytes
 from fastkd.learn.neighbors import own_rows
 from fastkd.learn.regression import NeighborsRegressor
 from fastkd.learn.scoring import CLASS_SCORES, ERROR_SCORES, ClassTotals, class_totals, column_sums
-from fastkd.learn.validation import Array, as_sample_weight, require_choice, require_integer
+from fastkd.learn.validation import (
+    Array,
+    as_sample_weight,
+    require_choice,
+    require_integer,
+    take_rows,
+)
 from fastkd.learn.voting import Responses, Weighting, distance_weights, needs_distances
 from fastkd.progress import progress
 from fastkd.search.arrays import Floats, Indices
@@ -22,7 +28,7 @@ from fastkd.search.threads import worker_count
 
 MAX_DEFAULT_K = 50
 
-#: A chunk of a fold's test rows, their distances and their neighbours among its training rows.
+#: Some of a fold's test rows, their distances and their neighbours among its training rows.
 Block: TypeAlias = tuple[slice, Floats, Indices]
 
 
@@ -62,17 +68,20 @@ class ChoosesK(KNeighborsBase):
             training, queries = fold.cut(data, self.metric == "precomputed")
             index = self._index if fold.leave_out else self._new_index(training, fold.train_weights)
             k = int(self.ks_[-1])
+            weighted = needs_distances(self.weights)
             # The chunks do not depend on n_jobs, so neither does the rounding of sums over them.
-            size = chunk_rows(queries, k * (BYTES_A_WEIGHTED_VOTE + 16 * n_outputs))
-            for rows in split(queries.shape[0], size):
+            for rows in split(queries.shape[0], chunk_rows(queries, search_bytes(k, weighted))):
+                chunk = take_rows(queries, rows)
                 distances, neighbors = index.nearest(
-                    queries[rows],
+                    chunk,
                     k,
                     workers=worker_count(self.n_jobs),
-                    own_rows=own_rows(rows, fold.leave_out),
-                    distances=needs_distances(self.weights),
+                    own_rows=own_rows(chunk, rows.start, fold.leave_out),
+                    distances=weighted,
                 )
-                yield rows, distances, neighbors
+                for block in vote_blocks(len(neighbors), k * n_outputs):
+                    test_rows = slice(rows.start + block.start, rows.start + block.stop)
+                    yield test_rows, distances[block], neighbors[block]
                 advance(len(neighbors))
 
         with progress(self.verbose, sum(len(f.test) for f in folds), "Choosing k") as advance:

@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastkd.learn.targets import Codes
-from fastkd.learn.validation import Table, require_integer
+from fastkd.learn.validation import Array, Table, require_integer
 from fastkd.search.arrays import Floats, Indices
 
 
@@ -59,7 +58,7 @@ def make_folds(
     groups: Any,
     n_rows: int,
     weights: Floats | None,
-    strata: Codes | None = None,
+    strata: Array | None = None,
 ) -> list[Fold]:
     """The folds that ``cv`` describes. An integer spreads each of the ``strata`` evenly."""
     rows = np.arange(n_rows)
@@ -82,14 +81,14 @@ def make_folds(
     return folds
 
 
-def _deal(strata: Codes, count: int) -> Indices:
+def _deal(strata: Array, count: int) -> Indices:
     """Each row's fold, as an unshuffled ``StratifiedKFold`` or, with one stratum, ``KFold`` has it.
 
     Line the rows up by stratum, the strata in order of first appearance, and deal the places to
     the folds in turn. A stratum's rows then fill its places in the lowest fold first.
     """
     n_rows = len(strata)
-    first_row = np.full(strata.max() + 1, n_rows)
+    first_row = np.full(int(strata.max()) + 1, n_rows)
     np.minimum.at(first_row, strata, np.arange(n_rows))
     rank = first_row.argsort().argsort().astype(np.min_scalar_type(len(first_row)))
     lined_up = np.argsort(rank[strata], kind="stable")

@@ -1,20 +1,18 @@
 """Neighbourhoods of a fixed size."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from fastkd.learn.chunks import chunk_rows, run_chunks, split
+from fastkd.learn.chunks import chunk_rows, vote_blocks
 from fastkd.learn.neighbors import NeighborsBase, Vote, graph_has_distances, own_rows
-from fastkd.learn.validation import Array, Table, require_integer, sliceable, take_rows
+from fastkd.learn.validation import Array, Table, require_integer
 from fastkd.learn.voting import Weighting, distance_weights, needs_distances
 from fastkd.search.arrays import Floats, Indices
-from fastkd.search.threads import worker_count
 
-# A neighbour's row number and label; and those with its distance, weight and divisor.
-BYTES_A_PLAIN_VOTE = 12
-BYTES_A_WEIGHTED_VOTE = 48
+_FIRST_ROW = range(1)
 
 
 class KNeighborsBase(NeighborsBase):
@@ -49,17 +47,9 @@ class KNeighborsBase(NeighborsBase):
         queries = self._queries(X)
         n_rows = queries.shape[0]
         k = self._checked_k(n_neighbors, n_rows, X is None)
-        workers = worker_count(self.n_jobs)
-
-        def search(rows: slice, workers: int) -> tuple[Floats, Indices]:
-            return self._search(queries, rows, k, workers, X is None, return_distance)
-
-        if self.verbose:
-            queries = sliceable(queries)
-            parts = run_chunks(search, split(n_rows, n_rows, workers, True), workers, True)
-            distances, indices = map(np.concatenate, zip(*parts, strict=True))
-        else:
-            distances, indices = search(slice(0, n_rows), workers)
+        search = partial(self._search, k, X is None, return_distance)
+        parts = self._in_chunks(search, queries, n_rows, "Searching")
+        distances, indices = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts))
         return (distances, indices) if return_distance else indices
 
     def kneighbors_graph(
@@ -90,15 +80,15 @@ class KNeighborsBase(NeighborsBase):
         return k
 
     def _search(
-        self, queries: Table, rows: slice, k: int, workers: int, leave_out: bool, distances: bool
+        self, k: int, leave_out: bool, distances: bool, chunk: Table, first_row: int, workers: int
     ) -> tuple[Floats, Indices]:
         return self._index.nearest(
-            take_rows(queries, rows),
+            chunk,
             k,
             workers=workers,
-            own_rows=own_rows(rows, leave_out),
+            own_rows=own_rows(chunk, first_row, leave_out),
             distances=distances,
-            first_row=rows.start,
+            first_row=first_row,
         )
 
     def _consult(
@@ -115,18 +105,23 @@ class KNeighborsBase(NeighborsBase):
         if n_rows == 1 and not leave_out:
             # Planning chunks would take as long as answering one row does.
             distances, neighbors = self._index.nearest(queries, k, distances=weighted)
-            vote(neighbors, distance_weights(distances, weighting), range(1), outputs)
+            weights = distance_weights(distances, weighting) if weighted else None
+            vote(neighbors, weights, _FIRST_ROW, None, outputs)
             return
 
-        def consult(rows: slice, workers: int) -> None:
-            distances, neighbors = self._search(queries, rows, k, workers, leave_out, weighted)
-            weights = distance_weights(distances, weighting)
-            vote(neighbors, weights, range(n_rows)[rows], [out[rows] for out in outputs])
+        def consult(chunk: Table, first_row: int, workers: int) -> None:
+            distances, neighbors = self._search(k, leave_out, weighted, chunk, first_row, workers)
+            for block in vote_blocks(len(neighbors), k * self._values_a_vote()):
+                weights = distance_weights(distances[block], weighting)
+                rows = range(first_row + block.start, first_row + block.stop)
+                verdicts = [out[rows.start : rows.stop] for out in outputs]
+                vote(neighbors[block], weights, rows, None, verdicts)
 
-        workers = worker_count(self.n_jobs)
-        plain = not weighted and self._rows_vote_alike()
-        size = chunk_rows(queries, k * (BYTES_A_PLAIN_VOTE if plain else BYTES_A_WEIGHTED_VOTE))
-        chunks = split(n_rows, size, workers, self.verbose)
-        if len(chunks) > 1:
-            queries = sliceable(queries)
-        run_chunks(consult, chunks, workers, self.verbose, "Predicting")
+        self._in_chunks(
+            consult, queries, chunk_rows(queries, search_bytes(k, weighted)), "Predicting"
+        )
+
+
+def search_bytes(k: int, distances: bool) -> int:
+    """What a search holds for each query: its neighbours, and its place in the order of visits."""
+    return k * (16 if distances else 8) + 16

@@ -2,20 +2,25 @@
 
 import warnings
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
 from fastkd.learn import compat
 from fastkd.learn.base import Estimator
-from fastkd.learn.validation import Array, Table, require_integer
+from fastkd.learn.chunks import run_chunks, split
+from fastkd.learn.validation import Array, Table, require_integer, sliceable, take_rows
 from fastkd.learn.voting import RowNumbers, Weighting
 from fastkd.search.arrays import Floats, Indices
 from fastkd.search.index import Index
 from fastkd.search.threads import worker_count
 
-#: ``vote(neighbors, weights, rows, outputs)`` writes one block of queries' verdicts to ``outputs``.
-Vote: TypeAlias = Callable[[Indices, Floats | None, RowNumbers, Sequence[Array]], None]
+#: ``vote(neighbors, weights, rows, indptr, outputs)`` writes the verdicts on a block of queries,
+#: laid out as ``voting`` describes, to ``outputs``.
+Vote: TypeAlias = Callable[
+    [Indices, Floats | None, RowNumbers, Indices | None, Sequence[Array]], object
+]
+Result = TypeVar("Result")
 
 GRAPH_MODES = ("connectivity", "distance")
 _NAMED_POWERS = {1: "manhattan", 2: "euclidean", np.inf: "chebyshev"}
@@ -114,9 +119,25 @@ class NeighborsBase(Estimator):
         """
         raise NotImplementedError
 
-    def _rows_vote_alike(self) -> bool:
-        """Whether no row or class has a weight of its own, so that a vote takes little memory."""
-        return True
+    def _values_a_vote(self) -> int:
+        """How many numbers a neighbour brings to a vote."""
+        return 1
+
+    def _in_chunks(
+        self, task: Callable[[Table, int, int], Result], queries: Table, size: int, description: str
+    ) -> list[Result]:
+        """``task(chunk, first_row, workers)`` for chunks of at most ``size`` of the queries."""
+        n_rows, workers = queries.shape[0], worker_count(self.n_jobs)
+        if n_rows <= size and not self.verbose:
+            return [task(queries, 0, workers)]
+        queries = sliceable(queries)
+        return run_chunks(
+            lambda rows, workers: task(take_rows(queries, rows), rows.start, workers),
+            split(n_rows, size, workers, self.verbose),
+            workers,
+            self.verbose,
+            description,
+        )
 
     def _graph(self, indptr: Indices, indices: Indices, distances: Floats | None) -> Any:
         """A CSR matrix with an entry for each neighbour: its distance, even if 0, or else 1."""
@@ -137,15 +158,16 @@ class NeighborsBase(Estimator):
         return tags
 
 
-def own_rows(rows: slice, leave_out: bool) -> Indices | None:
+def own_rows(queries: Table, first_row: int, leave_out: bool) -> Indices | None:
     """For a chunk of the training data used as queries, the row that each must not find."""
-    return np.arange(rows.start, rows.stop) if leave_out else None
+    return np.arange(first_row, first_row + queries.shape[0]) if leave_out else None
 
 
 def graph_has_distances(mode: str) -> bool:
     """Whether a graph of this ``mode`` holds distances."""
     if mode not in GRAPH_MODES:
         raise ValueError(
-            f'Unsupported mode, must be one of "connectivity", or "distance" but got "{mode}" instead'
+            'Unsupported mode, must be one of "connectivity", or "distance" '
+            f'but got "{mode}" instead'
         )
     return mode == "distance"

@@ -1,21 +1,22 @@
 """Neighbourhoods of a fixed radius."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from fastkd.learn.chunks import WORKING_BYTES, chunk_rows, run_chunks, split
-from fastkd.learn.nearest import BYTES_A_WEIGHTED_VOTE
+from fastkd.learn.chunks import WORKING_BYTES, chunk_rows
 from fastkd.learn.neighbors import NeighborsBase, Vote, graph_has_distances, own_rows
-from fastkd.learn.validation import Array, Table, require_real, sliceable, take_rows
+from fastkd.learn.validation import Array, Table, require_real, take_rows
 from fastkd.learn.voting import Weighting, distance_weights, needs_distances
 from fastkd.search.arrays import Floats, Indices, as_points
 from fastkd.search.engine import Hits
-from fastkd.search.threads import worker_count
 
-_MAX_HITS = WORKING_BYTES // BYTES_A_WEIGHTED_VOTE
+# A hit has a row number, a distance, a label or response, two weights and a divisor.
+_MAX_HITS = WORKING_BYTES // 48
+# A query has a count, an offset, a winner and a place in the order of visits.
+_BYTES_A_QUERY = 64
 
 
 class RadiusBase(NeighborsBase):
@@ -78,39 +79,24 @@ class RadiusBase(NeighborsBase):
         queries = self._queries(X)
         n_rows = queries.shape[0]
         radii = _as_radii(self.radius if radius is None else radius, n_rows)
-        workers = worker_count(self.n_jobs)
 
-        def search(rows: slice, workers: int) -> Hits:
-            reach = radii if isinstance(radii, float) else radii[rows]
-            return self._within(queries, rows, reach, workers, X is None, distances, nearest_first)
+        def search(chunk: Table, first_row: int, workers: int) -> Hits:
+            return self._index.within(
+                chunk,
+                radii if isinstance(radii, float) else radii[first_row:][: chunk.shape[0]],
+                workers=workers,
+                own_rows=own_rows(chunk, first_row, X is None),
+                by_row=not nearest_first,
+                distances=distances,
+                first_row=first_row,
+            )
 
-        if not self.verbose:
-            return search(slice(0, n_rows), workers)
-        queries = sliceable(queries)
-        parts = run_chunks(search, split(n_rows, n_rows, workers, True), workers, True)
+        parts = self._in_chunks(search, queries, n_rows, "Searching")
+        if len(parts) == 1:
+            return parts[0]
         indptrs, indices, found = zip(*parts, strict=True)
         indptr = np.concatenate([[0], *map(np.diff, indptrs)]).cumsum()
         return Hits(indptr, np.concatenate(indices), np.concatenate(found))
-
-    def _within(
-        self,
-        queries: Table,
-        rows: slice,
-        radius: float | Floats,
-        workers: int,
-        leave_out: bool,
-        distances: bool,
-        nearest_first: bool,
-    ) -> Hits:
-        return self._index.within(
-            take_rows(queries, rows),
-            radius,
-            workers=workers,
-            own_rows=own_rows(rows, leave_out),
-            by_row=not nearest_first,
-            distances=distances,
-            first_row=rows.start,
-        )
 
     def _consult(
         self,
@@ -123,48 +109,49 @@ class RadiusBase(NeighborsBase):
         radius = require_real(self.radius, "radius")
         weighted = needs_distances(weighting)
 
-        def consult(chunk: slice, workers: int) -> None:
-            for rows in self._bounded_pieces(queries, chunk, radius, workers):
-                hits = self._within(queries, rows, radius, workers, leave_out, weighted, weighted)
-                for members, positions in _by_count(hits.indptr):
-                    members += rows.start
-                    if positions.size == 0:
-                        self._abstain(members, outputs)
-                        continue
-                    weights = None
-                    if weighted:
-                        weights = distance_weights(hits.distances.take(positions), weighting)
-                    blocks = [np.zeros((len(members), *o.shape[1:]), o.dtype) for o in outputs]
-                    vote(hits.indices.take(positions), weights, members, blocks)
-                    for out, block in zip(outputs, blocks, strict=True):
-                        out[members] = block
+        def consult_piece(piece: Table, first_row: int, workers: int) -> None:
+            indptr, neighbors, distances = self._index.within(
+                piece,
+                radius,
+                workers=workers,
+                own_rows=own_rows(piece, first_row, leave_out),
+                by_row=not weighted,
+                distances=weighted,
+                first_row=first_row,
+            )
+            rows = range(first_row, first_row + len(indptr) - 1)
+            weights = distance_weights(distances, weighting, indptr)
+            vote(neighbors, weights, rows, indptr, [out[rows.start : rows.stop] for out in outputs])
+            (lonely,) = (indptr[1:] == indptr[:-1]).nonzero()
+            if len(lonely):
+                self._abstain(first_row + lonely, outputs)
 
-        workers = worker_count(self.n_jobs)
-        size = chunk_rows(queries, sum(out[:1].nbytes for out in outputs))
-        chunks = split(queries.shape[0], size, workers, self.verbose)
-        if len(chunks) > 1:
-            queries = sliceable(queries)
-        run_chunks(consult, chunks, workers, self.verbose, "Predicting")
+        def consult(chunk: Table, first_row: int, workers: int) -> None:
+            for rows in self._bounded_pieces(chunk, first_row, radius, workers):
+                consult_piece(take_rows(chunk, rows), first_row + rows.start, workers)
+
+        size = chunk_rows(queries, _BYTES_A_QUERY + outputs[0].itemsize)
+        self._in_chunks(consult, queries, size, "Predicting")
 
     def _abstain(self, rows: Indices, outputs: Sequence[Array]) -> None:
         """Fill in the ``rows`` of ``outputs`` whose queries have no neighbour, or raise."""
         raise NotImplementedError
 
     def _bounded_pieces(
-        self, queries: Table, chunk: slice, radius: float, workers: int
+        self, chunk: Table, first_row: int, radius: float, workers: int
     ) -> list[slice]:
-        """``chunk`` cut so that the neighbours of one piece fit in the working set."""
-        if (chunk.stop - chunk.start) * self._n_candidates <= _MAX_HITS:
-            return [chunk]
-        counts = self._index.count(
-            take_rows(queries, chunk), radius, workers=workers, first_row=chunk.start
-        )
-        piece_of_row = np.cumsum(counts, dtype=np.int64) // _MAX_HITS
-        cuts = chunk.start + 1 + np.flatnonzero(np.diff(piece_of_row))
-        return [slice(*ends) for ends in pairwise([chunk.start, *cuts.tolist(), chunk.stop])]
+        """``chunk``'s rows, cut so that the neighbours of one piece fit in the working set."""
+        n_rows, most_hits = chunk.shape[0], _MAX_HITS // self._values_a_vote() or 1
+        if n_rows == 1 or n_rows * self._n_candidates <= most_hits:
+            return [slice(0, n_rows)]
+        counts = self._index.count(chunk, radius, workers=workers, first_row=first_row)
+        cuts = 1 + np.flatnonzero(np.diff(np.cumsum(counts, dtype=np.int64) // most_hits))
+        return [slice(*ends) for ends in pairwise([0, *cuts.tolist(), n_rows])]
 
 
 def _as_radii(radius: Any, n_queries: int) -> float | Floats:
+    if type(radius) is float:
+        return require_real(radius, "radius")
     radii = as_points(radius, "radius").astype(np.float64)
     if radii.shape not in ((), (n_queries,)):
         raise ValueError(f"radius must be one number or one a query, got shape {radii.shape}")
@@ -175,14 +162,3 @@ def _as_radii(radius: Any, n_queries: int) -> float | Floats:
 def _ragged(values: Array, indptr: Indices) -> Array:
     ends = indptr.tolist()
     return np.fromiter(map(values.__getitem__, map(slice, ends, ends[1:])), object, len(ends) - 1)
-
-
-def _by_count(indptr: Indices) -> Iterator[tuple[Indices, Indices]]:
-    """The queries that have equally many hits, and where those are, a row for each query.
-
-    Such a group is rectangular, so it votes just as the k nearest do.
-    """
-    counts = np.diff(indptr)
-    order = np.argsort(counts.astype(np.min_scalar_type(counts.max())), kind="stable")
-    for members in np.split(order, 1 + np.flatnonzero(np.diff(counts[order]))):
-        yield members, indptr[members, None] + np.arange(counts[members[0]])

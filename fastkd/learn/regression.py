@@ -12,7 +12,7 @@ from fastkd.learn.neighbors import NeighborsBase
 from fastkd.learn.radius import RadiusBase
 from fastkd.learn.targets import as_responses
 from fastkd.learn.validation import Array, as_sample_weight
-from fastkd.learn.voting import Responses, RowNumbers, Weighting, needs_distances
+from fastkd.learn.voting import Responses, Weighting, needs_distances
 from fastkd.search.arrays import Floats, Indices
 
 
@@ -47,22 +47,16 @@ class NeighborsRegressor(Regressor, NeighborsBase):
         """
         queries = self._queries(X)
         responses = self._responses()
-
-        def write_means(
-            neighbors: Indices, weights: Floats | None, rows: RowNumbers, outputs: Sequence[Array]
-        ) -> None:
-            responses.means(neighbors, weights, rows, outputs[0])
-
         means = np.empty((queries.shape[0], responses.values.shape[1]))
-        self._consult(queries, X is None, self.weights, write_means, [means])
+        self._consult(queries, X is None, self.weights, responses.means, [means])
         return means.ravel() if self._targets.ndim == 1 else means
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
         needs_distances(self.weights)
 
-    def _rows_vote_alike(self) -> bool:
-        return self._sample_weight is None
+    def _values_a_vote(self) -> int:
+        return self._targets.size // len(self._targets)
 
     def _responses(self) -> Responses:
         return Responses(self._targets.reshape(len(self._targets), -1), self._sample_weight)

@@ -33,7 +33,7 @@ def column_sums(values: Array, weights: Floats | None) -> Floats:
     return sums
 
 
-def class_totals(actual: Codes, predicted: Codes, n_classes: int, weights: Floats | None) -> Floats:
+def class_totals(actual: Array, predicted: Codes, n_classes: int, weights: Floats | None) -> Floats:
     """The fields of `ClassTotals`, stacked, for each column of ``predicted``."""
     totals = np.empty((4, predicted.shape[1], n_classes))
     totals[0] = np.bincount(actual, weights, n_classes)

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from fastkd.learn import _distinct
 from fastkd.learn.compat import DataConversionWarning
 from fastkd.learn.validation import Array, require_length
 from fastkd.search.arrays import Floats
@@ -37,7 +38,10 @@ def as_responses(y: Any, n_rows: int) -> Floats:
         responses = np.array(targets, dtype=np.float64, order="C")
     except (TypeError, ValueError) as error:
         raise ValueError(f"A regressor's y must hold numbers, none missing: {error}") from error
-    _require_finite(responses)
+    finite = np.isfinite(responses)
+    if not finite.all():
+        row = np.argwhere(~finite)[0, 0]
+        raise ValueError(f"Input y contains NaN or infinity, first in row {row}")
     return responses
 
 
@@ -48,7 +52,7 @@ def as_labels(y: Any, n_rows: int, *, several_outputs: bool = False) -> Array:
         warnings.warn(
             "A column-vector y was passed when a 1d array was expected. Use y.ravel().",
             DataConversionWarning,
-            stacklevel=4,
+            stacklevel=5,
         )
         return labels[:, 0]
     if labels.ndim == 2 and not several_outputs:
@@ -58,65 +62,55 @@ def as_labels(y: Any, n_rows: int, *, several_outputs: bool = False) -> Array:
 
 def encode_labels(labels: Array) -> tuple[Array, Codes]:
     """The sorted classes of a one-dimensional array, and each label's position among them."""
-    kind = labels.dtype.kind
-    if kind == "f":
-        _require_finite(labels)
-        if (labels != np.floor(labels)).any():
-            raise ValueError(_CONTINUOUS)
-    if kind in "biuf" and labels.min().item() >= -(2**31) and labels.max().item() < 2**31:
-        lowest = int(labels.min())
-        if int(labels.max()) - lowest < max(len(labels), 2**10):
-            return _encode_by_counting(labels, lowest)
-    if kind in "OSTU":
-        return _encode_by_hashing(labels)
-    if kind in "mM" and np.isnat(labels).any():
-        raise ValueError(f"Input y contains NaT, first in row {np.isnat(labels).argmax()}")
-    classes, codes = np.unique(labels, return_inverse=True)
-    return classes, codes.astype(np.int32)
+    numbers = np.empty(len(labels), np.int32)
+    if labels.dtype.hasobject:
+        first_rows = _distinct.number_objects(labels.tolist(), numbers)
+    else:
+        raw = np.ascontiguousarray(labels).view(np.uint8).reshape(len(labels), -1)
+        first_rows = _distinct.number_bytes(raw, numbers)
+    return _in_sorted_order(labels[first_rows], numbers)
 
 
-_CONTINUOUS = "Unknown label type: continuous. A classifier needs discrete classes in y."
+def encode_outputs(y: Any, n_rows: int) -> list[tuple[Array, Codes]]:
+    """``encode_labels`` for each output of a classifier's targets."""
+    if hasattr(y, "factorize") and y.dtype.kind == "O":
+        # pandas numbers its strings and categories without making an object of each.
+        require_length(y, n_rows, "y")
+        numbers, distinct = y.factorize(use_na_sentinel=False)
+        return [_in_sorted_order(np.asarray(distinct), numbers)]
+    labels = as_labels(y, n_rows, several_outputs=True)
+    return [encode_labels(column) for column in labels.reshape(n_rows, -1).T]
 
 
-def _encode_by_counting(labels: Array, lowest: int) -> tuple[Array, Codes]:
-    """Whole numbers in a narrow range need no sort."""
-    offsets = labels.astype(np.intp, copy=False)
-    if lowest:
-        offsets = offsets - lowest
-    present = np.bincount(offsets) > 0
-    classes = (np.flatnonzero(present) + lowest).astype(labels.dtype)
-    return classes, (np.cumsum(present, dtype=np.int32) - np.int32(1)).take(offsets)
-
-
-def _encode_by_hashing(labels: Array) -> tuple[Array, Codes]:
-    """Strings and objects are slow to compare, so only the distinct ones are sorted."""
-    items = labels.tolist()
-    distinct = set(items)
-    for label in distinct:
-        if _is_missing(label):
-            row = next(row for row, item in enumerate(items) if _is_missing(item))
-            raise ValueError(f"Input y contains NaN or a missing label, first in row {row}")
-        if isinstance(label, float | np.floating) and not float(label).is_integer():
-            raise ValueError(_CONTINUOUS)
+def _in_sorted_order(distinct: Array, numbers: Array) -> tuple[Array, Codes]:
+    """Check and sort only the ``distinct`` labels, which come in order of first appearance."""
+    kind = distinct.dtype.kind
+    if kind in "fmMOT":
+        if distinct.dtype.hasobject:
+            missing = np.array([_is_missing(label) for label in distinct.tolist()])
+        else:
+            missing = ~np.isfinite(distinct)
+        if missing.any():
+            row = (numbers == missing.argmax()).argmax()
+            raise ValueError(f"Input y contains NaN, infinity or no label, first in row {row}")
+    if kind in "fO" and _has_fractions(distinct):
+        raise ValueError(
+            "Unknown label type: continuous. A classifier needs discrete classes in y."
+        )
     try:
-        ordered = sorted(distinct)
+        classes, codes = np.unique(distinct, return_inverse=True)
     except TypeError as error:
         raise TypeError(f"Unknown label type: the labels in y cannot be sorted: {error}") from error
-    positions = {label: code for code, label in enumerate(ordered)}
-    classes = np.empty(len(ordered), labels.dtype)
-    for label, code in positions.items():
-        classes[code] = label
-    return classes, np.fromiter(map(positions.__getitem__, items), np.int32, len(items))
+    return classes, codes.astype(np.int32).take(numbers)
+
+
+def _has_fractions(labels: Array) -> bool:
+    if labels.dtype.kind == "f":
+        return bool((labels != np.floor(labels)).any())
+    return any(isinstance(x, float | np.floating) and not float(x).is_integer() for x in labels)
 
 
 def _is_missing(label: Any) -> bool:
     # NaN differs from itself, and pandas.NA answers a comparison with NA.
     same = label == label
     return label is None or not (isinstance(same, bool | np.bool_) and same)
-
-
-def _require_finite(targets: Array) -> None:
-    finite = np.isfinite(targets)
-    if not finite.all():
-        row = np.argwhere(~finite)[0, 0]
-        raise ValueError(f"Input y contains NaN or infinity, first in row {row}")

@@ -32,7 +32,7 @@ def require_integer(value: Any, name: str, minimum: int = 1) -> int:
 
 def require_real(value: Any, name: str, minimum: float = 0.0) -> float:
     """``value`` as a ``float`` of at least ``minimum``."""
-    if not isinstance(value, Real):
+    if type(value) is not float and not isinstance(value, Real):
         raise TypeError(f"{name} must be a real number, got {value!r}")
     if not float(value) >= minimum:
         raise ValueError(f"{name} must be at least {minimum:g}, got {value!r}")
@@ -115,7 +115,8 @@ def below_two(weights: Floats) -> Floats:
 
 def feature_names(X: Table) -> Array | None:
     """A frame's column names, if they are all strings."""
-    names = list(getattr(X, "columns", ()))
+    columns = getattr(X, "columns", ())
+    names = columns.tolist() if hasattr(columns, "tolist") else list(columns)
     strings = sum(isinstance(name, str) for name in names)
     if 0 < strings < len(names):
         raise TypeError(

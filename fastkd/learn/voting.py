@@ -1,10 +1,10 @@
 """From neighbours to a verdict: what each vote is worth, and who wins.
 
-Everything here works on a block of queries that have the same number of neighbours, nearest first.
-``rows`` gives those queries' numbers, for error messages.
+Everything here works on a block of queries' neighbours: a row for each query, or else flat, with
+query i's at ``indptr[i]:indptr[i + 1]``. ``rows`` gives the queries' numbers, for error messages.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -17,28 +17,43 @@ from fastkd.search.arrays import Floats, Indices
 Weighting: TypeAlias = str | Callable[[Floats], Any] | None
 RowNumbers: TypeAlias = range | Indices
 
-_POWERS = {"uniform": 0, "distance": 1, "distance_squared": 2}
+_WEIGHTINGS = ("uniform", "distance", "distance_squared")
 
 
 def needs_distances(weighting: Weighting) -> bool:
     """Whether votes depend on distance. Raises if ``weighting`` is not a valid ``weights``."""
     if weighting is None or weighting == "uniform":
         return False
-    return callable(weighting) or bool(require_choice(weighting, "weights", _POWERS))
+    return callable(weighting) or bool(require_choice(weighting, "weights", _WEIGHTINGS))
 
 
-def distance_weights(distances: Floats, weighting: Weighting) -> Floats | None:
-    """Each neighbour's weight by its distance, or None if all are equal."""
+def distance_weights(
+    distances: Floats, weighting: Weighting, indptr: Indices | None = None
+) -> Floats | None:
+    """Each neighbour's weight, or None if all are equal. A query's nearest must come first."""
     if weighting is None or weighting == "uniform":
         return None
-    if callable(weighting):
+    if callable(weighting) and indptr is None:
         return _custom_weights(distances, weighting)
-    # Relative to the nearest, a weight cannot overflow. If that one is at distance 0, the
-    # quotients are 0/0 for the exact matches, which fmin turns into 1, and 0 for the others.
-    with np.errstate(invalid="ignore", under="ignore"):
-        weights: Floats = distances[:, :1] / distances
-        np.fmin(weights, 1.0, out=weights)
-        return weights if _POWERS[weighting] == 1 else np.square(weights, out=weights)
+    weights = np.empty(distances.shape)
+    if callable(weighting):
+        for positions in _by_count(indptr):
+            weights[positions] = _custom_weights(distances.take(positions), weighting)
+    else:
+        # Relative to the nearest, a weight cannot overflow. If that one is at distance 0, the
+        # exact matches get 1 and the others 0.
+        squared = weighting == "distance_squared"
+        _tally.inverse_distances(np.ascontiguousarray(distances), indptr, squared, weights)
+    return weights
+
+
+def _by_count(indptr: Any) -> Iterator[Indices]:
+    """Where the neighbours are of the queries that have equally many, a row for each query."""
+    counts = np.diff(indptr)
+    order = np.argsort(counts, kind="stable")
+    for members in np.split(order, 1 + np.flatnonzero(np.diff(counts[order]))):
+        if count := counts[members[0]]:
+            yield indptr[members, None] + np.arange(count)
 
 
 def _custom_weights(distances: Floats, function: Callable[[Floats], Any]) -> Floats:
@@ -59,7 +74,7 @@ def _custom_weights(distances: Floats, function: Callable[[Floats], Any]) -> Flo
 class Electorate(NamedTuple):
     """The training rows as voters on one output. Only the first two fields are required."""
 
-    codes: Codes
+    codes: Array
     n_classes: int
     #: Multiplies each row's vote.
     row_weights: Floats | None = None
@@ -69,14 +84,19 @@ class Electorate(NamedTuple):
     class_sizes: Indices | None = None
 
     def winners(
-        self, neighbors: Indices, weights: Floats | None = None, rows: RowNumbers | None = None
+        self,
+        neighbors: Indices,
+        weights: Floats | None = None,
+        rows: RowNumbers | None = None,
+        indptr: Indices | None = None,
     ) -> Codes:
-        """The class that wins each query's vote. A tie goes to the first class."""
-        out = np.empty((len(neighbors), 1), np.int32)
-        vacant = _tally.leaders(*self._ballots(neighbors, weights), self.n_classes, out)
+        """The class that wins each query's vote. A tie, or no neighbour, gives the first class."""
+        out = np.zeros(len(neighbors) if indptr is None else len(indptr) - 1, np.int32)
+        labels, weights, divisors = self._ballots(neighbors, weights)
+        vacant = _tally.leaders(labels, weights, divisors, indptr, self.n_classes, False, out)
         if vacant >= 0:
             raise _no_weight(vacant, rows)
-        return out.ravel()
+        return out
 
     def running_winners(self, neighbors: Indices, weights: Floats | None = None) -> Codes | None:
         """In column ``j``, the winners among the first ``j + 1`` neighbours, from one pass.
@@ -86,7 +106,7 @@ class Electorate(NamedTuple):
         if self.class_sizes is not None:
             return None
         out = np.empty(neighbors.shape, np.int32)
-        vacant = _tally.leaders(*self._ballots(neighbors, weights), self.n_classes, out)
+        vacant = _tally.leaders(*self._ballots(neighbors, weights), None, self.n_classes, True, out)
         return out if vacant < 0 else None
 
     def shares(
@@ -94,32 +114,35 @@ class Electorate(NamedTuple):
         neighbors: Indices,
         weights: Floats | None = None,
         rows: RowNumbers | None = None,
+        indptr: Indices | None = None,
         out: Floats | None = None,
     ) -> Floats:
-        """Each class's probability for each query. ``out``, if given, must hold zeros."""
+        """Each class's probability for each query. ``out``, which ``indptr`` needs, holds zeros."""
         if out is None:
             out = np.zeros((len(neighbors), self.n_classes))
-        vacant = _tally.shares(*self._ballots(neighbors, weights), out)
+        labels, weights, divisors = self._ballots(neighbors, weights)
+        vacant = _tally.shares(labels, weights, divisors, indptr, self.n_classes, out)
         if vacant >= 0:
             raise _no_weight(vacant, rows)
         return out
 
     def _ballots(
         self, neighbors: Indices, weights: Floats | None
-    ) -> tuple[Codes, Floats | None, Floats | None]:
+    ) -> tuple[Array, Floats | None, Floats | None]:
         """The labels, weights and divisors that the tally adds up."""
-        labels = self.codes.take(neighbors)
-        if weights is not None or self.row_weights is not None:
-            weights = _with_row_weights(weights, self.row_weights, neighbors)
-        divisors = None if self.class_divisors is None else self.class_divisors.take(labels)
-        if self.class_sizes is not None:
-            return labels, *_within_quotas(labels, weights, divisors, self.class_sizes)
+        codes, _, row_weights, class_divisors, class_sizes = self
+        labels = codes.take(neighbors)
+        if weights is not None or row_weights is not None:
+            weights = _with_row_weights(weights, row_weights, neighbors)
+        divisors = None if class_divisors is None else class_divisors.take(labels)
+        if class_sizes is not None:
+            return labels, *_within_quotas(labels, weights, divisors, class_sizes)
         return labels, weights, divisors
 
 
 def electorate(
     classes: Array,
-    codes: Codes,
+    codes: Array,
     sample_weight: Floats | None = None,
     class_weight: str | Mapping[Any, float] | None = None,
     class_k: str = "fixed",
@@ -140,7 +163,9 @@ def electorate(
     if require_choice(class_k, "class_k", ("fixed", "proportional")) == "proportional":
         voting = codes if sample_weight is None else codes[sample_weight > 0]
         sizes = np.bincount(voting, minlength=len(classes))
-    return Electorate(codes, len(classes), row_weights, divisors, sizes)
+    # Neighbours are scattered over the rows, so their labels come sooner from a smaller table.
+    compact = codes.astype(np.uint8, copy=False) if len(classes) <= 256 else codes
+    return Electorate(compact, len(classes), row_weights, divisors, sizes)
 
 
 def _listed_class_weights(classes: Array, class_weight: Mapping[Any, float]) -> Floats:
@@ -160,7 +185,7 @@ def _listed_class_weights(classes: Array, class_weight: Mapping[Any, float]) -> 
 
 
 def _within_quotas(
-    labels: Codes, weights: Floats | None, divisors: Floats | None, class_sizes: Indices
+    labels: Array, weights: Floats | None, divisors: Floats | None, class_sizes: Indices
 ) -> tuple[Floats, Floats]:
     """Let class c count only its first ceil(k N_c / max N) neighbours, as a share of them all."""
     k = labels.shape[1]
@@ -188,22 +213,33 @@ class Responses(NamedTuple):
         neighbors: Indices,
         weights: Floats | None = None,
         rows: RowNumbers | None = None,
-        out: Floats | None = None,
+        indptr: Indices | None = None,
+        outputs: Sequence[Floats] = (),
     ) -> Floats:
-        """Each query's mean response, one column for each output."""
-        if out is None:
-            out = np.empty((len(neighbors), self.values.shape[1]))
-        weights = _with_row_weights(weights, self.row_weights, neighbors)
-        vacant = _tally.means(self.values, np.ascontiguousarray(neighbors), weights, out[:, None])
+        """Each query's mean response, a column for each output, in ``outputs[0]`` if given."""
+        out = outputs[0] if outputs else np.empty((len(neighbors), self.values.shape[1]))
+        vacant = self._average(neighbors, weights, indptr, False, out)
         if vacant >= 0:
             raise _no_weight(vacant, rows)
         return out
 
     def running_means(self, neighbors: Indices, weights: Floats | None = None) -> Floats | None:
-        """At ``[:, j]``, the means over the first ``j + 1`` neighbours; None if one has no weight."""
+        """At ``[:, j]``, the means of the first ``j + 1`` neighbours; None if one has no weight."""
         out = np.empty((*neighbors.shape, self.values.shape[1]))
-        weights = _with_row_weights(weights, self.row_weights, neighbors)
-        return out if _tally.means(self.values, neighbors, weights, out) < 0 else None
+        return out if self._average(neighbors, weights, None, True, out) < 0 else None
+
+    def _average(
+        self,
+        neighbors: Indices,
+        weights: Floats | None,
+        indptr: Indices | None,
+        running: bool,
+        out: Floats,
+    ) -> int:
+        values, row_weights = self
+        weights = _with_row_weights(weights, row_weights, neighbors)
+        responses = values.take(neighbors, 0)
+        return _tally.means(responses, weights, indptr, values.shape[1], running, out)
 
 
 def _with_row_weights(

@@ -38,8 +38,8 @@ def mid_dimensions():
         yield indexes.case(f"Gaussian {data.shape(X)}, k = 10", Q, 10, peer_rows)
     for name in "shuttle", "letter":
         if table := data.real(name):
-            indexes = Indexes(table["X"].astype(float), peers, OUR_ESTIMATOR)
-            yield indexes.case(f"{name}, k = 5", table["Q"].astype(float), 5)
+            X, Q = np.split(table["X"].astype(float), [table["n_train"]])
+            yield Indexes(X, peers, OUR_ESTIMATOR).case(f"{name}, k = 5", Q, 5, 4000)
 
 
 @row("high d", floor=2, goal=4)

@@ -112,8 +112,11 @@ INLINE kd_status fill_blocks(const kd_codes *codes, const kd_points *images, int
         codes->first_rows[place] = (int32_t)(first_row + row);
         int32_t rows[BLOCK];
         double errors[BLOCK];
-        for (int i = 0; i < BLOCK; i++)
-            rows[i] = (int32_t)MIN(row + row_of_cell(i), images->count - 1);
+        for (int i = 0; i < BLOCK; i++) {
+            /* Any rows can pad the last block, but copies of one would mislead rough_cut. */
+            int64_t source = row + row_of_cell(i);
+            rows[i] = (int32_t)(source < images->count ? source : source % images->count);
+        }
         for (int i = 0; i < BLOCK; i += VEC_LANES)
             encode(codes, false, images, rows + i, columns, (cell *)block_at(codes, place) + i,
                    errors + i);

@@ -22,7 +22,16 @@ INLINE words words_repeat(uint32_t doubled) {
     return (words){half, half};
 }
 
-INLINE words words_add(words a, words b) { return BY_HALF(_mm256_add_epi16, a, b); }
+INLINE __m256i half_add(__m256i a, __m256i b) {
+#if defined(__GNUC__) && !defined(__clang__)
+    /* Given the intrinsic, GCC 12 puts a tile's products before its sums, and spills the sums. */
+    __asm__("vpaddw %1, %0, %0" : "+x"(a) : "x"(b));
+    return a;
+#else
+    return _mm256_add_epi16(a, b);
+#endif
+}
+INLINE words words_add(words a, words b) { return BY_HALF(half_add, a, b); }
 INLINE words words_min(words a, words b) { return BY_HALF(_mm256_min_epu16, a, b); }
 INLINE words words_shift_right(words a, int bits) {
     __m128i count = _mm_cvtsi32_si128(bits);

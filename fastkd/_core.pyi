@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, final
 
 from fastkd.search.arrays import Floats, Indices, Points
@@ -47,7 +47,6 @@ def ask_list(
     indices: Indices,
     distances: Floats | None,
 ) -> Question: ...
-def row_lists(indptr: Indices, indices: Indices) -> list[list[int]]: ...
 
 @final
 class TreeCore:
@@ -129,7 +128,29 @@ def quick_query(
 def quick_ball(
     core: TreeCore, x: Any, r: Any, kernel: Kernel, return_length: bool, poll: Callable[[], None]
 ) -> Any: ...
-def close_pairs(
-    core: TreeCore, kernel: Kernel, radius: float, capacity: int, poll: Callable[[], None]
-) -> Indices: ...
-def pair_set(pairs: Indices, n_rows: int) -> set[tuple[int, int]]: ...
+def count_shells(
+    left: TreeCore,
+    right: TreeCore,
+    kernel: Kernel,
+    radii: Floats,
+    weights: tuple[Floats, Floats] | None,
+    poll: Callable[[], None],
+) -> Floats | Indices: ...
+def row_lists(indptr: Indices, indices: Indices, n_rows: int) -> list[list[int]]: ...
+
+@final
+class Listing:
+    def __init__(
+        self,
+        left: TreeCore,
+        right: TreeCore,
+        kernel: Kernel,
+        radius: float,
+        later_rows_only: bool,
+        with_distances: bool,
+        poll: Callable[[], None],
+    ) -> None: ...
+    def fill(self, capacity: int) -> bool: ...
+    def array(self) -> Any: ...
+    def lists(self) -> list[list[int]]: ...
+    def keyed(self, values: Iterable[float] | None) -> Any: ...

@@ -131,8 +131,3 @@ def ask_list(kernel, exclusion, radii, indptr, bint by_row, indices, distances):
     question.asked.offsets = <intptr_t *>address(indptr, len(indptr) * sizeof(intptr_t))
     question.set_outputs(question.asked.offsets[question.n_queries], indices, distances, None)
     return question
-
-
-def row_lists(const intptr_t[::1] indptr, indices):
-    """Each query's rows as a list."""
-    return [indices[indptr[i] : indptr[i + 1]].tolist() for i in range(indptr.shape[0] - 1)]

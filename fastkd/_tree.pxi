@@ -5,7 +5,7 @@ cdef extern from "tree.h" nogil:
 
     ctypedef struct kd_tree:
         kd_dtype dtype
-        int64_t n_rows, dims
+        int64_t n_rows, dims, n_leaves
 
     size_t kd_tree_plan(kd_tree *tree, const kd_points *points)
     void kd_tree_place(kd_tree *tree, void *memory)

@@ -9,6 +9,10 @@
 
 typedef __m256d vec;
 
+/* From a mask of float64s to the mask of their halves. */
+static const uint8_t doubled_bits[16] = {0x00, 0x03, 0x0c, 0x0f, 0x30, 0x33, 0x3c, 0x3f,
+                                         0xc0, 0xc3, 0xcc, 0xcf, 0xf0, 0xf3, 0xfc, 0xff};
+
 INLINE vec vec_splat(double x) { return _mm256_set1_pd(x); }
 INLINE vec vec_of(const double x[VEC_LANES]) { return _mm256_setr_pd(x[0], x[1], x[2], x[3]); }
 INLINE vec vec_load(const double *from) { return _mm256_loadu_pd(from); }
@@ -43,6 +47,17 @@ INLINE uint32_t vec_le(vec a, vec b) {
 INLINE vec vec_keep(vec a, uint32_t mask) {
     ints signs = _mm256_sllv_epi64(_mm256_set1_epi64x(mask), _mm256_setr_epi64x(63, 62, 61, 60));
     return _mm256_blendv_pd(vec_splat(INFINITY), a, _mm256_castsi256_pd(signs));
+}
+INLINE vec vec_zero_others(vec a, uint32_t mask) {
+    ints bits = _mm256_setr_epi64x(1, 2, 4, 8);
+    ints kept = _mm256_cmpeq_epi64(_mm256_and_si256(_mm256_set1_epi32((int)mask), bits), bits);
+    return vec_and(a, _mm256_castsi256_pd(kept));
+}
+INLINE int vec_pack(double *to, vec a, uint32_t mask) {
+    ints halves =
+        _mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)&packing_order[doubled_bits[mask]]));
+    vec_store(to, _mm256_castps_pd(_mm256_permutevar8x32_ps(_mm256_castpd_ps(a), halves)));
+    return _mm_popcnt_u32(mask);
 }
 INLINE vec vec_lowest(vec a) {
     a = vec_min(a, _mm256_permute2f128_pd(a, a, 1));

@@ -41,6 +41,11 @@ INLINE uint32_t vec_le(vec a, vec b) { return _mm512_cmp_pd_mask(a, b, _CMP_LE_O
 INLINE vec vec_keep(vec a, uint32_t mask) {
     return _mm512_mask_mov_pd(vec_splat(INFINITY), (__mmask8)mask, a);
 }
+INLINE vec vec_zero_others(vec a, uint32_t mask) { return _mm512_maskz_mov_pd((__mmask8)mask, a); }
+INLINE int vec_pack(double *to, vec a, uint32_t mask) {
+    vec_store(to, _mm512_mask_compress_pd(a, (__mmask8)mask, a));
+    return _mm_popcnt_u32(mask);
+}
 INLINE vec vec_lowest(vec a) {
     a = vec_min(a, _mm512_shuffle_f64x2(a, a, 0x4e));
     a = vec_min(a, _mm512_permutex_pd(a, 0x4e));

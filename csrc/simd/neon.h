@@ -75,6 +75,19 @@ INLINE vec vec_keep(vec a, uint32_t mask) {
     return (vec){vbslq_f64(vtstq_u64(bits, vmovl_u32(vld1_u32(lane_bits))), a.low, infinity),
                  vbslq_f64(vtstq_u64(bits, vmovl_u32(vld1_u32(lane_bits + 2))), a.high, infinity)};
 }
+INLINE vec vec_zero_others(vec a, uint32_t mask) {
+    uint64x2_t bits = vdupq_n_u64(mask);
+    return VEC_OF_BITS(
+        vandq_u64(BITS(a.low), vtstq_u64(bits, vmovl_u32(vld1_u32(lane_bits)))),
+        vandq_u64(BITS(a.high), vtstq_u64(bits, vmovl_u32(vld1_u32(lane_bits + 2)))));
+}
+INLINE int vec_pack(double *to, vec a, uint32_t mask) {
+    vst1q_lane_f64(to, a.low, 0);
+    vst1q_lane_f64(to += mask & 1, a.low, 1);
+    vst1q_lane_f64(to += mask >> 1 & 1, a.high, 0);
+    vst1q_lane_f64(to + (mask >> 2 & 1), a.high, 1);
+    return count_bits(mask);
+}
 INLINE vec vec_lowest(vec a) { return vec_splat(vminvq_f64(vminq_f64(a.low, a.high))); }
 INLINE double vec_first(vec a) { return vgetq_lane_f64(a.low, 0); }
 
@@ -104,6 +117,10 @@ INLINE ints ints_and(ints a, ints b) { return INTS_PAIRWISE(vandq_s32, a, b); }
 INLINE ints ints_or(ints a, ints b) { return INTS_PAIRWISE(vorrq_s32, a, b); }
 INLINE ints ints_min(ints a, ints b) { return INTS_PAIRWISE(vminq_s32, a, b); }
 INLINE ints ints_max(ints a, ints b) { return INTS_PAIRWISE(vmaxq_s32, a, b); }
+INLINE ints ints_count_lt(ints counts, ints a, ints b) {
+    return (ints){vsubq_s32(counts.low, vreinterpretq_s32_u32(vcltq_s32(a.low, b.low))),
+                  vsubq_s32(counts.high, vreinterpretq_s32_u32(vcltq_s32(a.high, b.high)))};
+}
 INLINE uint32_t mask_of_halves(uint32x4_t low, uint32x4_t high) {
     return vaddvq_u32(
         vorrq_u32(vandq_u32(low, vld1q_u32(lane_bits)), vandq_u32(high, vld1q_u32(lane_bits + 4))));

@@ -69,6 +69,14 @@ INLINE uint32_t vec_le(vec a, vec b) {
 }
 /* Infinity in the lanes whose bit is clear; higher bits are ignored. */
 INLINE vec vec_keep(vec a, uint32_t mask) { RETURN_VEC(mask >> i & 1 ? a.lane[i] : INFINITY); }
+/* Likewise with 0. */
+INLINE vec vec_zero_others(vec a, uint32_t mask) { RETURN_VEC(mask >> i & 1 ? a.lane[i] : 0); }
+/* Stores the mask's lanes one after another, and counts them. May overwrite VEC_LANES values. */
+INLINE int vec_pack(double *to, vec a, uint32_t mask) {
+    int count = 0;
+    FOUR_LANES(0, (to[count] = a.lane[i], count += mask >> i & 1))
+    return count;
+}
 /* The smallest lane, in every lane. */
 INLINE vec vec_lowest(vec a) {
     double left = MIN(a.lane[0], a.lane[1]), right = MIN(a.lane[2], a.lane[3]);
@@ -91,6 +99,10 @@ INLINE ints ints_and(ints a, ints b) { RETURN_INTS(a.lane[i] & b.lane[i]); }
 INLINE ints ints_or(ints a, ints b) { RETURN_INTS(a.lane[i] | b.lane[i]); }
 INLINE ints ints_min(ints a, ints b) { RETURN_INTS(MIN(a.lane[i], b.lane[i])); }
 INLINE ints ints_max(ints a, ints b) { RETURN_INTS(MAX(a.lane[i], b.lane[i])); }
+/* One more than `counts` in the lanes where a < b. */
+INLINE ints ints_count_lt(ints counts, ints a, ints b) {
+    RETURN_INTS(counts.lane[i] + (a.lane[i] < b.lane[i]));
+}
 INLINE uint32_t ints_lt(ints a, ints b) { RETURN_MASK(a.lane[i] < b.lane[i]); }
 INLINE uint32_t ints_eq(ints a, ints b) { RETURN_MASK(a.lane[i] == b.lane[i]); }
 

@@ -15,6 +15,9 @@ INLINE ints ints_and(ints a, ints b) { return _mm256_and_si256(a, b); }
 INLINE ints ints_or(ints a, ints b) { return _mm256_or_si256(a, b); }
 INLINE ints ints_min(ints a, ints b) { return _mm256_min_epi32(a, b); }
 INLINE ints ints_max(ints a, ints b) { return _mm256_max_epi32(a, b); }
+INLINE ints ints_count_lt(ints counts, ints a, ints b) {
+    return _mm256_sub_epi32(counts, _mm256_cmpgt_epi32(b, a));
+}
 
 INLINE ints ints_swap(ints a, int flip) {
     if (flip & 4) a = _mm256_permute2x128_si256(a, a, 1);

@@ -18,6 +18,4 @@ typedef double stored;
 #include "search.h"
 
 #include "claim.h"
-#include "join.h"
-
-const kd_tree_kernels KERNELS = {grow, search, join, claim};
+const kd_tree_kernels KERNELS = {grow, search, claim};

@@ -3,7 +3,6 @@
 #define KD_LAYOUT_H
 
 #include "../cells.h"
-#include "../pairs.h"
 #include "../probe.h"
 #include "../tree.h"
 
@@ -32,7 +31,6 @@ typedef struct {
     kd_status (*grow)(kd_tree *, const kd_points *, int64_t, int, int32_t *, int *, kd_poll *);
     kd_status (*search)(const kd_tree *, const kd_question *, const kd_points *, int64_t, int64_t,
                         kd_poll *);
-    kd_status (*join)(const kd_tree *, const kd_metric *, double, kd_pairs *, kd_poll *);
     kd_status (*claim)(const kd_tree *, const kd_cells *, const kd_points *, const intptr_t *,
                        int64_t, kd_poll *);
 } kd_tree_kernels;

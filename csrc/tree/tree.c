@@ -103,11 +103,6 @@ kd_status kd_tree_search(const kd_tree *tree, const kd_question *question, const
                                                          poll);
 }
 
-kd_status kd_tree_join(const kd_tree *tree, const kd_metric *metric, double radius, kd_pairs *pairs,
-                       kd_poll *poll) {
-    return kernels[kd_isa_in_use()][tree->dtype]->join(tree, metric, radius, pairs, poll);
-}
-
 int64_t kd_cells_n_bounds(const kd_tree *tree) {
     return tree->level_start[tree->n_levels] + tree->n_leaves * BLOCK;
 }

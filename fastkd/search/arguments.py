@@ -71,10 +71,27 @@ def as_mask(mask: Any, n_rows: int) -> Bools:
     return np.ascontiguousarray(flags, np.bool_)
 
 
-def as_weights(weights: Any, n_rows: int) -> Floats | None:
-    """A finite weight for each row, or None."""
+def as_weight_pair(
+    weights: Any, n_left: int, n_right: int, same_tree: bool
+) -> tuple[Floats, Floats] | None:
+    """A finite weight for each row of two trees, or None if neither has any."""
     if weights is None:
         return None
+    if not isinstance(weights, tuple):
+        if not same_tree:
+            raise ValueError("Two different trees need a tuple of weights, one for each")
+        both = _as_weights(weights, n_left)
+        return both, both
+    if len(weights) != 2:
+        raise ValueError(f"A tuple of weights must hold two arrays, got {len(weights)} items")
+    if weights[0] is None and weights[1] is None:
+        return None
+    return _as_weights(weights[0], n_left), _as_weights(weights[1], n_right)
+
+
+def _as_weights(weights: Any, n_rows: int) -> Floats:
+    if weights is None:
+        return np.ones(n_rows)
     values = np.asarray(as_points(weights, "weights"), np.float64)
     if values.shape != (n_rows,):
         raise ValueError(f"weights must have one value for each of {n_rows} rows: {values.shape}")

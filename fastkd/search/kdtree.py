@@ -253,7 +253,7 @@ class KDTree:
     ) -> list[list[int]]:
         """For each row, list the rows of ``other`` within ``r``, exactly and in ascending order."""
         radius, kernel = arguments.as_radius(r, "r"), self._kernel(p)
-        return pairs.row_lists(self._partner(other), self._tree.points(), radius, kernel, 1)
+        return pairs.partner_lists(self._tree, self._partner(other), radius, kernel)
 
     def query_pairs(self, r: float, p: float = 2, eps: float = 0, output_type: str = "set") -> Any:
         """Find the pairs of rows ``i < j`` within ``r`` of each other, exactly.
@@ -296,15 +296,9 @@ class KDTree:
         partner, radii = self._partner(other), arguments.as_radii(r, "r")
         if radii.ndim > 1:
             raise ValueError(f"r must be one number or a sequence, got shape {radii.shape}")
-        if not isinstance(weights, tuple):
-            if weights is not None and other is not self:
-                raise ValueError("Two different trees need a tuple of weights, one for each")
-            weights = (weights, weights)
-        if len(weights) != 2:
-            raise ValueError(f"A tuple of weights must hold two arrays, got {len(weights)} items")
-        ours, theirs = map(arguments.as_weights, weights, (self.n, other.n))
+        both = arguments.as_weight_pair(weights, self.n, other.n, other is self)
         counts = pairs.count_pairs(
-            partner, self._tree.points(), radii.ravel(), self._kernel(p), ours, theirs, cumulative
+            self._tree, partner, radii.ravel(), self._kernel(p), both, cumulative
         )
         return counts if radii.ndim else counts.item()
 
@@ -319,7 +313,7 @@ class KDTree:
         arguments.require_choice(output_type, "output_type", pairs.MATRIX_TYPES)
         radius = arguments.as_radius(max_distance, "max_distance")
         return pairs.distance_matrix(
-            self._partner(other), self._tree.points(), radius, self._kernel(p), output_type
+            self._tree, self._partner(other), radius, self._kernel(p), output_type
         )
 
     def _kernel(self, p: float) -> Kernel:

@@ -5,100 +5,107 @@ from typing import Any
 import numpy as np
 
 from fastkd import _core
-from fastkd.search import threads
 from fastkd.search.arrays import Floats, Indices, Points
-from fastkd.search.engine import Engine, Hits, Kernel
+from fastkd.search.engine import Kernel
+from fastkd.search.threads import poll
 from fastkd.search.tree import Tree
 
 MATRIX_TYPES = ("dok_matrix", "coo_matrix", "dok_array", "coo_array", "dict", "ndarray")
 
-_RECORD = np.dtype([("i", np.intp), ("j", np.intp), ("v", np.float64)], align=True)
-_TOTALS_PER_CHUNK = 1 << 20
-_SAMPLED_ROWS, _LEAST_SAMPLING_STEP = 1000, 16
-# Roughly the peak for each hit: in an array of pairs, in a list, and as a key of a set or dict.
-_BYTES_A_PAIR, _BYTES_AN_INT, _BYTES_A_TUPLE = 28, 40, 120
-
-
-def row_lists(
-    engine: Engine, queries: Points, radius: float | Floats, kernel: Kernel, workers: int
-) -> list[list[int]]:
-    """For each query, the ascending list of the rows within ``radius``."""
-    hits = engine.within(queries, radius, kernel, workers, by_row=True, distances=False)
-    _require_room(len(hits.indices) * _BYTES_AN_INT)
-    return _core.row_lists(hits.indptr, hits.indices)
-
-
-def close_pairs(tree: Tree, radius: float, kernel: Kernel, output_type: str) -> Any:
-    """The pairs of rows ``i < j`` within ``radius``, as a set or a sorted array."""
-    # An estimate sizes the buffer, so a result far too large fails before the search.
-    step = max(_LEAST_SAMPLING_STEP, tree.n_rows // _SAMPLED_ROWS)
-    sample = np.ascontiguousarray(tree.points()[::step])
-    others = np.maximum(tree.count(sample, np.array([[radius]]), kernel) - 1, 0).sum()
-    estimate = int(others / max(len(sample), 1) * tree.n_rows / 2)
-    _require_room(estimate * (_BYTES_A_TUPLE if output_type == "set" else _BYTES_A_PAIR))
-    pairs = _core.close_pairs(tree._core, kernel, radius, 2 * estimate + tree.n_rows, threads.poll)
-    return _core.pair_set(pairs, tree.n_rows) if output_type == "set" else pairs
-
-
-def distance_matrix(
-    engine: Engine, queries: Points, radius: float, kernel: Kernel, output_type: str
-) -> Any:
-    """The distances within ``radius`` as one of ``MATRIX_TYPES``. Zeros are stored too."""
-    hits = engine.within(queries, radius, kernel, by_row=True)
-    if output_type == "ndarray":
-        records = np.empty(len(hits.indices), _RECORD)
-        records["i"], records["j"], records["v"] = _query_of_each(hits), *hits[1:]
-        return records
-    if output_type == "dict":
-        return _as_dict(hits)
-
-    import scipy.sparse
-
-    container, shape = getattr(scipy.sparse, output_type), (len(queries), engine.n_rows)
-    matrix = scipy.sparse.coo_matrix((hits.distances, (_query_of_each(hits), hits.indices)), shape)
-    return container(matrix)
+# A listing starts with this much room, which costs nothing until it is used.
+_PAIRS_A_ROW, _MOST_UNCOUNTED_PAIRS = 64, 1 << 23
+# Roughly the peak for each pair, by the container that it ends in.
+_BYTES_A_PAIR = {"list": 16, "ndarray": 40, "coo": 64, "set": 120, "dict": 180, "dok": 190}
 
 
 def count_pairs(
-    engine: Engine,
-    queries: Points,
+    left: Tree,
+    right: Tree,
     radii: Floats,
     kernel: Kernel,
-    query_weights: Floats | None,
-    row_weights: Floats | None,
+    weights: tuple[Floats, Floats] | None,
     cumulative: bool,
 ) -> Floats | Indices:
     """The number or weight of the pairs within each radius, or in the shell that ends at it."""
+    if len(radii) <= 1:
+        return _core.count_shells(left._core, right._core, kernel, radii, weights, poll)
     if not cumulative and (radii[1:] < radii[:-1]).any():
         raise ValueError("r must be non-decreasing for non-cumulative counting")
-    weighted = query_weights is not None or row_weights is not None
-    shells = np.zeros(len(radii), np.float64 if weighted else np.intp)
-    if not len(radii):
-        return shells
-    order = np.argsort(radii, kind="stable")
-    edges = radii[None, order]
-    step = max(1, _TOTALS_PER_CHUNK // len(radii))
-    for start in range(0, len(queries), step):
-        totals = engine.count(queries[start : start + step], edges, kernel, row_weights=row_weights)
-        if query_weights is not None:
-            totals *= query_weights[start : start + step, None]
-        shells += totals.sum(axis=0, dtype=shells.dtype)
+    order = radii.argsort(kind="stable")
+    shells = _core.count_shells(left._core, right._core, kernel, radii[order], weights, poll)
     if cumulative:
         shells[order] = shells.cumsum()
     return shells
 
 
-def _query_of_each(hits: Hits) -> Indices:
-    return np.repeat(np.arange(len(hits.indptr) - 1), np.diff(hits.indptr))
+def row_lists(
+    tree: Tree, queries: Points, radii: Floats, kernel: Kernel, workers: int
+) -> list[list[int]]:
+    """For each query, the ascending list of the rows within its radius."""
+    hits = tree.within(queries, radii, kernel, workers, by_row=True, distances=False)
+    _require_room(len(hits.indices), "list")
+    return _core.row_lists(hits.indptr, hits.indices, tree.n_rows)
 
 
-def _as_dict(hits: Hits) -> dict[tuple[int, int], float]:
-    keys = zip(_query_of_each(hits).tolist(), hits.indices.tolist(), strict=True)
-    return dict(zip(keys, hits.distances.tolist(), strict=True))
+def partner_lists(left: Tree, right: Tree, radius: float, kernel: Kernel) -> list[list[int]]:
+    """For each left row, the ascending list of the right rows within ``radius``."""
+    return _list(left, right, radius, kernel, "list").lists()
 
 
-def _require_room(n_bytes: int) -> None:
+def close_pairs(tree: Tree, radius: float, kernel: Kernel, output_type: str) -> Any:
+    """The pairs of rows ``i < j`` within ``radius``, as a set or a sorted array."""
+    listing = _list(tree, tree, radius, kernel, output_type, later_rows_only=True)
+    return listing.array() if output_type == "ndarray" else listing.keyed(None)
+
+
+def distance_matrix(
+    left: Tree, right: Tree, radius: float, kernel: Kernel, output_type: str
+) -> Any:
+    """The distances within ``radius`` as one of ``MATRIX_TYPES``. Zeros are stored too."""
+    container = output_type.partition("_")[0]
+    listing = _list(left, right, radius, kernel, container, distances=True)
+    records = listing.array()
+    if container == "ndarray":
+        return records
+    if container == "dict":
+        return listing.keyed(records["v"].tolist())
+
+    import scipy.sparse
+
+    kind, shape = getattr(scipy.sparse, output_type), (left.n_rows, right.n_rows)
+    if container == "coo":
+        return kind((records["v"].copy(), (records["i"], records["j"])), shape)
+    matrix = scipy.sparse.dok_matrix(shape)
+    matrix |= listing.keyed(records["v"])  # its `update` would check each key in Python
+    return matrix if output_type == "dok_matrix" else kind(matrix)
+
+
+def _list(
+    left: Tree,
+    right: Tree,
+    radius: float,
+    kernel: Kernel,
+    container: str,
+    *,
+    later_rows_only: bool = False,
+    distances: bool = False,
+) -> _core.Listing:
+    listing = _core.Listing(
+        left._core, right._core, kernel, radius, later_rows_only, distances, poll
+    )
+    if not listing.fill(min(left.n_rows * _PAIRS_A_ROW, _MOST_UNCOUNTED_PAIRS)):
+        n_pairs = count_pairs(left, right, np.array([radius]), kernel, None, True).item()
+        if later_rows_only:
+            n_pairs = (n_pairs - left.n_rows) // 2
+        _require_room(n_pairs, container)
+        if not listing.fill(n_pairs):
+            raise RuntimeError("fastkd listed more pairs than it counted; please report this")
+    return listing
+
+
+def _require_room(n_pairs: int, container: str) -> None:
     """Ask for the memory in one piece: the system would grant it in small ones, and then kill."""
+    n_bytes = n_pairs * _BYTES_A_PAIR[container]
     try:
         np.empty(n_bytes, np.uint8)
     except (MemoryError, ValueError):

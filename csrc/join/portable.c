@@ -1,0 +1,2 @@
+#define KERNELS kd_join_portable
+#include "kernels.h"

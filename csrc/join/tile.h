@@ -1,0 +1,86 @@
+/* Measuring the points of a left leaf against a right node. */
+
+INLINE const double *leaf_as_doubles(kd_node leaf, double *scratch) {
+    const int64_t size = BLOCK * leaf.tree->dims;
+    if (leaf.tree->dtype == KD_FLOAT64) return (const double *)leaf.tree->leaves + leaf.box * size;
+    const float *floats = (const float *)leaf.tree->leaves + leaf.box * size;
+    for (int64_t i = 0; i < size; i += VEC_LANES)
+        vec_store(scratch + i, vec_load_floats(floats + i));
+    return scratch;
+}
+
+ALWAYS_INLINE uint32_t present_lanes(kd_node leaf) { return UINT32_MAX >> (BLOCK - size_of(leaf)); }
+
+/* Replaces KD_LP's lower bounds by distances, and returns the lanes still within the bound. */
+NEVER_INLINE uint32_t settle_powers(kd_probe probe, const double *points, uint32_t lanes,
+                                    double bound, double *values) {
+    for (uint32_t left = lanes; left; left &= left - 1) {
+        int lane = lowest_bit(left);
+        values[lane] = kd_power_distance(&probe, points + lane, KD_FLOAT64, BLOCK);
+        lanes &= ~((uint32_t)(values[lane] > bound) << lane);
+    }
+    return lanes;
+}
+
+/* Returns whether any left point is within reach of the right box. If that is a leaf, fills in
+ * the tile's lines. `point` has room for one. */
+INLINE bool reach_with(kd_joiner *j, kd_probe probe, kd_node left, kd_node right, kd_tile *tile,
+                       double *point) {
+    const double bound = j->bounds[MIN(tile->outer, j->n_bounds - 1)];
+    const double *ours = leaf_as_doubles(left, j->left_leaf);
+    uint32_t lanes = present_lanes(left);
+    if (tile->outer == j->n_bounds)
+        lanes &= measure_gaps(j, probe, extents_of(right), (extents){ours, ours, BLOCK},
+                              BLOCK_VECTORS, NEAREST_CORNERS, bound, tile->values[0]);
+    if (!lanes || right.level > 0) return lanes;
+
+    const double *theirs = leaf_as_doubles(right, j->right_leaf);
+    const uint32_t present = present_lanes(right);
+    int n_lines = 0;
+    probe.query = point;
+    for (; lanes; lanes &= lanes - 1) {
+        int lane = lowest_bit(lanes);
+        double *values = tile->values[n_lines];
+        UNROLL
+        for (int64_t axis = 0; axis < probe.dims; axis++) point[axis] = ours[axis * BLOCK + lane];
+        uint32_t partners =
+            present &
+            measure(probe, (kd_group){POINTS, BLOCK_VECTORS, KD_FLOAT64, theirs}, bound, values);
+        if (probe.norm == KD_LP) partners = settle_powers(probe, theirs, partners, bound, values);
+        tile->partners[n_lines] = partners;
+        tile->lanes[n_lines] = lane;
+        n_lines += partners != 0;
+    }
+    tile->n_lines = n_lines;
+    tile->left_leaf = left.box;
+    tile->right_leaf = right.box;
+    return n_lines;
+}
+
+/* A local point of constant length stays in registers. */
+INLINE bool reach_in_few_dims(kd_joiner *j, int dims, kd_node left, kd_node right, kd_tile *tile) {
+    double point[3];
+    const double origin[3] = {0};
+    kd_probe probe = {.norm = KD_L2, .dims = dims, .query = origin};
+    return reach_with(j, probe, left, right, tile, point);
+}
+
+KERNEL bool reach(kd_joiner *j, kd_node left, kd_node right, kd_tile *tile) {
+    kd_probe probe = j->probe;
+    if (!wraps_around(probe, extents_of(left), extents_of(right))) probe.period = NULL;
+    if (probe.norm == KD_L2 && !probe.period) {
+        if (probe.dims == 2) return reach_in_few_dims(j, 2, left, right, tile);
+        if (probe.dims == 3) return reach_in_few_dims(j, 3, left, right, tile);
+    }
+    return reach_with(j, probe, left, right, tile, j->point);
+}
+
+/* Stores the lanes of a mask one after another, and counts them. May overwrite BLOCK values. */
+INLINE int pack_values(double *to, const double *values, uint32_t mask) {
+    int count = 0;
+    UNROLL
+    for (int lane = 0; lane < BLOCK; lane += VEC_LANES) {
+        count += vec_pack(to + count, vec_load(values + lane), mask >> lane & ALL_VEC_LANES);
+    }
+    return count;
+}

@@ -119,6 +119,7 @@ def test_the_values_tried():
         ({"cv": 84}, "84 folds"),
         ({"cv": "loo"}, "splitter"),
         ({"cv": []}, "no folds"),
+        ({"cv": [([], [3])]}, "no training row"),
         ({"cv": 83}, "r2 is undefined"),
         ({"scoring": "accuracy"}, "neg_mean_squared_error"),
     ],
@@ -126,6 +127,12 @@ def test_the_values_tried():
 def test_bad_parameters(parameters, message):
     with pytest.raises((ValueError, TypeError), match=message):
         KNeighborsRegressorCV(**parameters).fit(X, RESPONSES)
+
+
+@pytest.mark.parametrize("cv", [None, 3])
+def test_groups_are_never_ignored(cv):
+    with pytest.raises(ValueError, match="GroupKFold"):
+        KNeighborsClassifierCV(cv=cv).fit(X, LABELS, groups=np.arange(83) % 5)
 
 
 def test_plot():

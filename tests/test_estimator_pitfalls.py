@@ -126,9 +126,9 @@ def test_frames(model, library, tiny_chunks):
     assert not hasattr(model.fit(X, y), "feature_names_in_")
 
 
-@pytest.mark.parametrize("spoil", [np.nan, np.inf, None])
+@pytest.mark.parametrize("spoil", [np.nan, np.inf, None, "n/a", np.ma.masked], ids=str)
 def test_a_bad_query_is_named_by_its_row_in_the_whole_batch(model, spoil, tiny_chunks):
-    queries = np.ma.array(Q, copy=True) if spoil is np.ma.masked else Q.astype(type(spoil))
+    queries = np.ma.array(Q, float if isinstance(spoil, float) else object, copy=True)
     queries[61, 1] = spoil
     with pytest.raises(ValueError, match="row 61"):
         model.fit(X, y).predict(queries)
@@ -212,6 +212,32 @@ def test_an_interrupted_fit_changes_nothing():
 def test_bad_parameters(parameters, message):
     with pytest.raises((ValueError, TypeError), match=message):
         KNeighborsClassifier(**parameters).fit(X, y).predict(Q)
+
+
+def test_a_missing_string_is_not_a_class():
+    with pytest.raises(ValueError, match=r"NaN.*row 1"):
+        KNeighborsClassifier().fit(X, ["a", float("nan")] * 100)
+    assert KNeighborsClassifier().fit(X, ["a", "nan"] * 100).classes_.tolist() == ["a", "nan"]
+
+
+@pytest.mark.parametrize("targets", [y.astype(str), y.astype("M8[D]")], ids=["text", "dates"])
+def test_targets_that_are_not_numbers(targets):
+    with pytest.raises(ValueError, match="y must hold real numbers"):
+        KNeighborsRegressor().fit(X, targets)
+
+
+@pytest.mark.parametrize("dtype", [str, object])
+def test_numbers_are_not_scored_against_strings(dtype):
+    with pytest.raises(ValueError, match="string and number"):
+        KNeighborsClassifier().fit(X, y).score(X, y.astype(str).astype(dtype))
+
+
+@pytest.mark.parametrize("scale", [2.0**-600, 2.0**1022])
+def test_targets_at_any_scale(scale):
+    plain, scaled = (KNeighborsRegressorCV([4, 9]).fit(X, y * s) for s in (1, scale))
+    assert_array_equal(scaled.cv_scores_, plain.cv_scores_)
+    assert_array_equal(scaled.predict(Q), plain.predict(Q) * scale)
+    assert scaled.score(X, y * scale) == plain.score(X, y)
 
 
 @pytest.mark.parametrize(

@@ -310,3 +310,23 @@ def test_balanced_weights_find_more_rare_events(shuttle):
         return model.predict(Q[np.isin(truth, rare)]).mean()
 
     assert recall("balanced") > recall(None) + 0.2
+
+
+def test_proportional_k_helps_small_newsgroups(data_folder):
+    text = pytest.importorskip("sklearn.feature_extraction.text")
+    from scipy.sparse import load_npz
+    from sklearn.metrics import f1_score
+
+    counts = load_npz(data_folder / "news20_counts.npz")
+    labels = np.load(data_folder / "news20_labels.npz")
+    y, n_train = labels["y"], labels["n_train"]
+    sizes = np.geomspace(499, 19, 20).round().astype(int)
+    train = np.concatenate([np.flatnonzero(y[:n_train] == c)[:n] for c, n in enumerate(sizes)])
+    X = text.TfidfTransformer(sublinear_tf=True).fit(counts[:n_train]).transform(counts)
+
+    def macro_f1(class_k):
+        model = KNeighborsClassifier(30, metric="cosine", weights=lambda d: 1.000001 - d)
+        model.set_params(class_k=class_k).fit(X[train], y[train])
+        return f1_score(y[n_train:], model.predict(X[n_train:]), average="macro")
+
+    assert macro_f1("proportional") > macro_f1("fixed") + 0.08

@@ -12,6 +12,7 @@ rests on no weight at all, or -1.
 """
 
 from cpython.buffer cimport PyBUF_ND, PyBUF_WRITABLE
+from libc.math cimport isfinite, ldexp
 from libc.stdint cimport int32_t, intptr_t, uint8_t, uint32_t
 from libc.stdlib cimport calloc, free
 
@@ -210,17 +211,22 @@ cdef inline double mean(
     bint running,
 ) noexcept nogil:
     """Returns the weight behind the first output."""
-    cdef double total = 0, mass = 0, weight
+    cdef double total, mass, weight, unit = 1, scale = 1
     cdef Py_ssize_t j
-    for j in range(k):
-        weight = weights[j] if weights else 1
-        total += weight * responses[j * width]
-        mass += weight
-        if running:
-            out[j * width] = total / mass
+    while True:
+        total = mass = 0
+        for j in range(k):
+            weight = weights[j] if weights else 1
+            total += weight * (responses[j * width] * scale)
+            mass += weight
+            if running:
+                out[j * width] = total / mass * unit
+        if isfinite(total) or unit > 1:
+            break
+        unit, scale = ldexp(1, 64), ldexp(1, -64)  # a sum may overflow where its mean does not
     if running:
         return weights[0] if weights else 1
-    out[0] = total / mass
+    out[0] = total / mass * unit
     return mass
 
 

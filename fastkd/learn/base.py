@@ -115,11 +115,10 @@ class Classifier(compat.ClassifierMixin, Estimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy of ``predict(X)``. With several outputs, a row must have them all right."""
-        predicted = self.predict(X)
+        predicted = np.asarray(self.predict(X))
         n_rows = len(predicted)
         labels = _as_columns_of(predicted, as_targets(y, n_rows))
-        kinds = {labels.dtype.kind, predicted.dtype.kind}
-        if "O" not in kinds and kinds & set("SUT") and kinds - set("SUT"):
+        if isinstance(labels.flat[0], str | bytes) != isinstance(predicted.flat[0], str | bytes):
             raise ValueError("Mix of label input types (string and number) in y and the classes")
         right = (predicted.reshape(n_rows, -1) == labels).all(axis=1)
         return float(np.average(right, weights=as_sample_weight(sample_weight, n_rows)))
@@ -134,11 +133,13 @@ class Regressor(compat.RegressorMixin, Estimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The coefficient of determination of ``predict(X)``, averaged over the outputs."""
-        predicted = self.predict(X)
+        predicted = np.asarray(self.predict(X))
         n_rows = len(predicted)
         responses = _as_columns_of(predicted, as_responses(y, n_rows))
         weights = as_sample_weight(sample_weight, n_rows)
-        squares = np.square(predicted.reshape(n_rows, -1) - responses)
+        units = scoring.units(responses)
+        responses /= units
+        squares = np.square(predicted.reshape(n_rows, -1) / units - responses)
         return float(scoring.r2(np.average(squares, 0, weights), responses, weights).mean())
 
 

@@ -13,7 +13,14 @@ from fastkd.learn.folds import Fold, make_folds
 from fastkd.learn.nearest import KNeighborsBase, search_bytes
 from fastkd.learn.neighbors import own_rows
 from fastkd.learn.regression import NeighborsRegressor
-from fastkd.learn.scoring import CLASS_SCORES, ERROR_SCORES, ClassTotals, class_totals, column_sums
+from fastkd.learn.scoring import (
+    CLASS_SCORES,
+    ERROR_SCORES,
+    ClassTotals,
+    class_totals,
+    column_sums,
+    units,
+)
 from fastkd.learn.validation import (
     Array,
     as_sample_weight,
@@ -230,7 +237,7 @@ class KNeighborsClassifierCV(NeighborsClassifier, ChoosesK):
             else:
                 totals += class_totals(codes[0][rows], predicted[0], len(self.classes_), weights)
         if self.scoring_ == "accuracy":
-            return np.divide(totals, fold.test_weight())
+            return np.asarray(totals / fold.test_weight())
         return CLASS_SCORES[self.scoring_](ClassTotals(*totals))
 
     def __sklearn_tags__(self) -> Any:
@@ -306,6 +313,8 @@ class KNeighborsRegressorCV(NeighborsRegressor, ChoosesK):
     def _score_fold(self, fold: Fold, blocks: Iterable[Block]) -> Floats:
         loss, score = ERROR_SCORES[self.scoring_]
         values = self._responses().values
+        if self.scoring_ == "r2":
+            values = values / units(values)
         responses = Responses(values[fold.train], fold.train_weights)
         actual = values[fold.test]
         weights = fold.test_weights

@@ -61,6 +61,8 @@ def make_folds(
     strata: Array | None = None,
 ) -> list[Fold]:
     """The folds that ``cv`` describes. An integer spreads each of the ``strata`` evenly."""
+    if groups is not None and not hasattr(cv, "split"):
+        raise ValueError("groups needs a splitter that uses them as cv, such as GroupKFold()")
     rows = np.arange(n_rows)
     if cv is None:
         return [Fold(rows, rows, weights, leave_out=True)]
@@ -75,7 +77,7 @@ def make_folds(
         raise TypeError(f"cv must be None, an integer, a splitter or (train, test) pairs: {cv!r}")
     else:
         pairs = cv.split(X, y, groups) if hasattr(cv, "split") else cv
-    folds = [Fold(rows[np.asarray(a)], rows[np.asarray(b)], weights) for a, b in pairs]
+    folds = [Fold(rows[a,], rows[b,], weights) for a, b in pairs]
     if not folds or not all(fold.test_weight() for fold in folds):
         raise ValueError("cv gives no folds, or a fold whose test rows have zero weight")
     return folds

@@ -9,7 +9,7 @@ import numpy as np
 from fastkd.learn import compat
 from fastkd.learn.base import Estimator
 from fastkd.learn.chunks import run_chunks, split
-from fastkd.learn.validation import Array, Table, require_integer, sliceable, take_rows
+from fastkd.learn.validation import Array, Table, read_chunk, require_integer, sliceable
 from fastkd.learn.voting import RowNumbers, Weighting
 from fastkd.search.arrays import Floats, Indices
 from fastkd.search.index import Index
@@ -132,7 +132,7 @@ class NeighborsBase(Estimator):
             return [task(queries, 0, workers)]
         queries = sliceable(queries)
         return run_chunks(
-            lambda rows, workers: task(take_rows(queries, rows), rows.start, workers),
+            lambda rows, workers: task(read_chunk(queries, rows), rows.start, workers),
             split(n_rows, size, workers, self.verbose),
             workers,
             self.verbose,

@@ -25,12 +25,9 @@ class ClassTotals(NamedTuple):
 
 def column_sums(values: Array, weights: Floats | None) -> Floats:
     """The weighted sum of ``values`` over its first axis."""
-    sums: Floats
     if weights is None:
-        sums = values.sum(axis=0, dtype=np.int32 if values.dtype == bool else None)
-    else:
-        sums = np.einsum("i,i...->...", weights, values)
-    return sums
+        return np.asarray(values.sum(axis=0, dtype=np.int32 if values.dtype == bool else None))
+    return np.asarray(np.einsum("i,i...->...", weights, values))
 
 
 def class_totals(actual: Array, predicted: Codes, n_classes: int, weights: Floats | None) -> Floats:
@@ -67,6 +64,13 @@ CLASS_SCORES: dict[str, Callable[[ClassTotals], Floats]] = {
     "precision_macro": lambda t: _mean(_ratio(t.right, t.predicted), np.sign(t.seen)),
     "recall_macro": lambda t: _mean(_ratio(t.right, t.actual), np.sign(t.seen)),
 }
+
+
+def units(responses: Floats) -> Floats:
+    """For each output, a power of two in units of which no square overflows or vanishes."""
+    _, exponents = np.frexp([np.abs(column).max() for column in responses.T])
+    powers: Floats = np.ldexp(0.5, exponents)
+    return powers
 
 
 def r2(mean_square: Floats, responses: Floats, weights: Floats | None) -> Floats:

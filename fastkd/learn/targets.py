@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from fastkd.learn import _distinct
 from fastkd.learn.compat import DataConversionWarning
 from fastkd.learn.validation import Array, require_length
-from fastkd.search.arrays import Floats
+from fastkd.search.arrays import Floats, as_points, require_finite
 from fastkd.search.sparse import is_sparse
 
 #: Positions in a sorted array of classes.
@@ -23,6 +23,8 @@ def as_targets(y: Any, n_rows: int) -> Array:
     if np.ma.is_masked(y):
         raise ValueError("Input y has masked entries")
     targets: Array = y.toarray() if is_sparse(y) else np.asarray(y)
+    if targets.dtype.kind == "U" and isinstance(y, list | tuple) and "nan" in targets:
+        targets = np.array(y, object)  # NumPy spells out a NaN that it finds among strings
     if targets.dtype.kind == "c":
         raise ValueError("Complex data not supported in y")
     if targets.ndim not in (1, 2) or 0 in targets.shape[1:]:
@@ -33,15 +35,8 @@ def as_targets(y: Any, n_rows: int) -> Array:
 
 def as_responses(y: Any, n_rows: int) -> Floats:
     """A private float64 copy of a regressor's targets."""
-    targets = as_targets(y, n_rows)
-    try:
-        responses = np.array(targets, dtype=np.float64, order="C")
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"A regressor's y must hold numbers, none missing: {error}") from error
-    finite = np.isfinite(responses)
-    if not finite.all():
-        row = np.argwhere(~finite)[0, 0]
-        raise ValueError(f"Input y contains NaN or infinity, first in row {row}")
+    responses = as_points(as_targets(y, n_rows), "y").astype(np.float64)
+    require_finite(responses, "y")
     return responses
 
 

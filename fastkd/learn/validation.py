@@ -75,6 +75,12 @@ def take_rows(X: Table, rows: slice | Indices) -> Table:
     return X.iloc[rows] if hasattr(X, "iloc") else sliceable(X)[rows]
 
 
+def read_chunk(X: Table, rows: slice) -> Table:
+    """Some rows of ``X``, sparse or as floats. A refusal numbers a row as ``X`` does."""
+    chunk = take_rows(X, rows)
+    return chunk if is_sparse(chunk) else as_points(chunk, "X", rows.start)
+
+
 def require_length(values: Array, n_rows: int, name: str) -> None:
     """Raise unless ``values`` has one entry for each of ``n_rows``."""
     if len(values) != n_rows:

@@ -21,19 +21,20 @@ class NotRealError(TypeError, ValueError):
     """Values that are not real numbers, for which SciPy and scikit-learn raise different types."""
 
 
-def as_points(values: Any, name: str) -> Points:
+def as_points(values: Any, name: str, first_row: int = 0) -> Points:
     """``values`` as a C-contiguous float32 or float64 array of the same shape and numbers.
 
     A clean array is returned as it is. NaN and infinity pass: see ``require_finite``.
+    Messages number the rows from ``first_row``.
     """
-    array = values if type(values) is np.ndarray else _as_array(values, name)
+    array = values if type(values) is np.ndarray else _as_array(values, name, first_row)
     dtype = array.dtype
     if dtype is _FLOAT64 or dtype is _FLOAT32:
         flags = array.flags
         if flags.c_contiguous and flags.aligned:
             return array
     if dtype.kind == "O":
-        return _objects_as_points(array, name)
+        return _objects_as_points(array, name, first_row)
     if dtype.kind == "c":
         raise NotRealError(f"Complex data not supported: {name} holds complex data")
     if dtype.kind not in "biuf":
@@ -83,7 +84,7 @@ def _first_row(flags: Bools) -> int:
     return int(np.unravel_index(flags.argmax(), flags.shape or (1,))[0])
 
 
-def _as_array(values: Any, name: str) -> NDArray[Any]:
+def _as_array(values: Any, name: str, first_row: int) -> NDArray[Any]:
     if isinstance(values, list | tuple):
         if values and isinstance(values[0], np.ndarray) and any(map(np.ma.is_masked, values)):
             values = np.ma.array(values)
@@ -91,7 +92,7 @@ def _as_array(values: Any, name: str) -> NDArray[Any]:
         raise TypeError(f"Sparse data was passed for {name}, but dense data is required")
     # NumPy's conversion drops a mask, and would expose the filler beneath it.
     if isinstance(values, np.ndarray) and np.ma.is_masked(values):
-        row = _first_row(np.ma.getmaskarray(values))
+        row = first_row + _first_row(np.ma.getmaskarray(values))
         raise ValueError(f"Input {name} has masked entries, first in row {row}; drop or fill them")
     try:
         return np.asarray(values)
@@ -99,7 +100,7 @@ def _as_array(values: Any, name: str) -> NDArray[Any]:
         raise ValueError(f"{name} is not a rectangular array of numbers: {error}") from error
 
 
-def _objects_as_points(array: NDArray[np.object_], name: str) -> Floats:
+def _objects_as_points(array: NDArray[np.object_], name: str, first_row: int) -> Floats:
     try:
         return array.astype(np.float64, order="C")
     except (TypeError, ValueError, OverflowError):
@@ -109,7 +110,7 @@ def _objects_as_points(array: NDArray[np.object_], name: str) -> Floats:
                 float(value)
             except (TypeError, ValueError, OverflowError) as error:
                 raise NotRealError(
-                    f"Input {name} contains {value!r:.40} in row {position[0]}, which is missing "
-                    f"(NaN) or not a real number: {error}"
+                    f"Input {name} contains {value!r:.40} in row {first_row + position[0]}, "
+                    f"which is missing (NaN) or not a real number: {error}"
                 ) from None
         raise

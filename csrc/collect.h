@@ -3,8 +3,8 @@
  *     collector_open(c, question, n_rows)
  *     for each query:
  *         collector_begin(c, query, question->metric.norm)
- *         offer every row whose value is at most c->bound, once each, through offer_block or
- * c->offer if (!collector_finish(c, has_tiny)) do the query again under KD_L2_WIDE
+ *         offer each row whose value is at most c->bound, once (offer_block or c->offer)
+ *         if (!collector_finish(c, has_tiny)) do the query again under KD_L2_WIDE
  *     collector_close(c, poll)
  *
  * Values are never negative, except under KD_L2_WIDE. A failure stays in c->status. */
@@ -64,19 +64,22 @@ INLINE void offer_block(kd_collector *c, kd_probe probe, kd_group points, uint32
     if (mask) offer_measured(c, probe, points, values, mask, rows);
 }
 
-/* The two arrays share an allocation, and few.h swaps them. */
-ALWAYS_INLINE void free_candidates(kd_collector *c) { free(MIN(c->candidates, c->spare)); }
-
+/* Makes room for this many candidates, and a block more for vectors to overrun. */
 NEVER_INLINE bool reserve_candidates(kd_collector *c, size_t capacity) {
-    kd_candidate *both = malloc(2 * capacity * sizeof *both);
-    if (!both) {
+    size_t size = (capacity / BLOCK + 2) * BLOCK;
+    char *memory = malloc(size * (2 * sizeof(double) + 3 * sizeof(int32_t)) + CACHE_LINE);
+    if (!memory) {
         c->status = KD_NO_MEMORY;
         return false;
     }
-    free_candidates(c);
-    c->candidates = both;
-    c->spare = both + capacity;
-    c->capacity = capacity;
+    free(c->memory);
+    c->memory = memory;
+    c->capacity = size - BLOCK;
+    double *values = next_cache_line(memory);
+    int32_t *rows = (int32_t *)(values + 2 * size);
+    c->candidates = (kd_candidates){values, rows};
+    c->spare = candidates_from(c->candidates, size);
+    c->scratch = rows + 2 * size;
     return true;
 }
 
@@ -87,11 +90,11 @@ INLINE bool collector_open(kd_collector *c, const kd_question *question, int64_t
     c->radius_bounds = malloc((size_t)question->n_radii * sizeof(double));
     if (!c->radius_bounds) c->status = KD_NO_MEMORY;
     return c->status == KD_OK &&
-           reserve_candidates(c, MAX(MIN(2 * c->k, (size_t)n_rows) + BLOCK, FEW_SLOTS));
+           reserve_candidates(c, MAX(MIN(2 * c->k + BLOCK, (size_t)n_rows), FEW_SLOTS - BLOCK));
 }
 
 INLINE kd_status collector_close(kd_collector *c, kd_poll *poll) {
-    free_candidates(c);
+    free(c->memory);
     free(c->radius_bounds);
     if (c->status == KD_OVERFLOW) poll->culprit = c->query;
     return c->status;
@@ -124,15 +127,14 @@ INLINE void collector_begin(kd_collector *c, int64_t query, kd_norm norm) {
     c->count = 0;
     if (question->goal == KD_NEAREST) {
         c->limit = c->k;
-        clear_keys(c);
+        list_fill(c->keys, NO_KEY);
     } else if (question->goal == KD_COUNT) {
         c->totals = question->totals + query * question->n_radii;
         c->totals[0] = 0;
         for (int64_t i = 1; i < question->n_radii; i++) c->totals[i] = 0;
     } else {
         c->limit = (size_t)(question->offsets[query + 1] - question->offsets[query]);
-        if (c->limit + BLOCK > c->capacity && !reserve_candidates(c, c->limit + BLOCK))
-            c->limit = 0;
+        if (c->limit > c->capacity && !reserve_candidates(c, c->limit)) c->limit = 0;
         if (c->limit == 0) c->bound = -INFINITY;
     }
 }
@@ -140,21 +142,24 @@ INLINE void collector_begin(kd_collector *c, int64_t query, kd_norm norm) {
 /* Writes the sorted candidates to `size` output positions from `first`. */
 INLINE void write_answer(kd_collector *c, int64_t first, size_t size) {
     const kd_question *question = c->question;
-    const kd_candidate *found = c->candidates;
+    const kd_candidates found = c->candidates;
     const size_t count = c->count;
     const kd_norm norm = c->norm;
     const bool squared = question->metric.squared;
     intptr_t *indices = question->indices + first;
-    for (size_t i = 0; i < count; i++) indices[i] = found[i].row;
+    for (size_t i = 0; i < count; i++) indices[i] = found.rows[i];
     for (size_t i = count; i < size; i++) indices[i] = (intptr_t)c->n_rows;
     if (question->distances) {
         double *distances = question->distances + first;
-        for (size_t i = 0; i < count; i++)
-            distances[i] = reported_distance(norm, squared, found[i].value);
+        size_t done = 0;
+        for (; norm == KD_L2 && !squared && done + VEC_LANES <= count; done += VEC_LANES)
+            vec_store(distances + done, vec_sqrt(vec_load(found.values + done)));
+        for (; done < count; done++)
+            distances[done] = reported_distance(norm, squared, found.values[done]);
         for (size_t i = count; i < size; i++) distances[i] = INFINITY;
     }
     for (size_t i = 0; UNLIKELY(question->sort_keys) && i < size; i++) {
-        double value = i < count ? found[i].value : INFINITY;
+        double value = i < count ? found.values[i] : INFINITY;
         question->sort_keys[first + i] = norm == KD_L2 ? wide_value(value, 1) : value;
     }
 }
@@ -163,22 +168,21 @@ INLINE void write_answer(kd_collector *c, int64_t first, size_t size) {
  * query or any point has a coordinate below TINY_COORDINATE other than 0. */
 INLINE bool collector_finish(kd_collector *c, bool has_tiny) {
     const kd_question *question = c->question;
+    const bool by_row = question->goal == KD_LIST && question->by_row;
+    if (c->accept == accept_few)
+        settle_few(c);
+    else if (c->accept == accept_many)
+        settle_many(c);
+    else if (c->accept == accept_listed)
+        sort_candidates(c, by_row);
     double smallest = c->radius_bounds[0], largest = -INFINITY;
-    if (question->goal == KD_NEAREST) {
-        if (c->accept == accept_few)
-            settle_few(c);
-        else if (c->accept == accept_many)
-            settle_many(c);
-        if (c->count) {
-            smallest = c->candidates[0].value;
-            largest = c->candidates[c->count - 1].value;
-        }
-    } else if (question->goal == KD_LIST) {
-        sort_ranks(c->candidates, c->spare, c->count, 0, c->count, question->by_row, 0);
-        for (size_t i = 0; (question->distances || !question->by_row) && i < c->count; i++) {
-            smallest = MIN(smallest, c->candidates[i].value);
-            largest = MAX(largest, c->candidates[i].value);
-        }
+    if (c->count && !by_row) {
+        smallest = c->candidates.values[0];
+        largest = c->candidates.values[c->count - 1];
+    } else if (c->count && question->distances) {
+        kd_range range = range_of(c->candidates.values, c->count);
+        smallest = range.low;
+        largest = range.high;
     }
     if (c->norm == KD_L2) {
         if (UNLIKELY((has_tiny && smallest < TINY_SUM) || largest == INFINITY ||

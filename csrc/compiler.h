@@ -32,6 +32,12 @@ ALWAYS_INLINE int lowest_bit(uint32_t bits) {
     return (int)position;
 }
 
+ALWAYS_INLINE int leading_zeros(uint64_t bits) {
+    unsigned long position;
+    _BitScanReverse64(&position, bits);
+    return 63 - (int)position;
+}
+
 /* __popcnt would need a CPU check that the portable kernels do not make. */
 ALWAYS_INLINE int count_bits(uint32_t bits) {
     bits -= (bits >> 1) & 0x55555555u;
@@ -52,12 +58,18 @@ ALWAYS_INLINE int count_bits(uint32_t bits) {
 #define PREFETCH(address) __builtin_prefetch(address)
 
 ALWAYS_INLINE int lowest_bit(uint32_t bits) { return __builtin_ctz(bits); }
+ALWAYS_INLINE int leading_zeros(uint64_t bits) { return __builtin_clzll(bits); }
 ALWAYS_INLINE int count_bits(uint32_t bits) { return __builtin_popcount(bits); }
 #endif
 
 #define CACHE_LINE 64
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
+
+/* The first aligned address in an allocation that has CACHE_LINE bytes to spare. */
+ALWAYS_INLINE void *next_cache_line(void *memory) {
+    return (char *)memory + (CACHE_LINE - (uintptr_t)memory % CACHE_LINE);
+}
 
 ALWAYS_INLINE uint64_t bits_of(double value) {
     uint64_t bits;

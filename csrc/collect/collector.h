@@ -30,10 +30,27 @@ struct kd_collector {
     bool radius_overflowed; /* a finite radius has an infinite square */
     double *totals;
 
-    kd_candidate *candidates, *spare;
+    void *memory; /* of the next three */
+    kd_candidates candidates, spare;
+    int32_t *scratch;
     size_t count, capacity, limit;
 
     int32_t keys[LIST_SIZE]; /* few.h */
 };
+
+INLINE ints high_words_at(const double *values) {
+    vec some[VECS_PER_INTS];
+    UNROLL
+    for (int v = 0; v < VECS_PER_INTS; v++) some[v] = vec_load(values + v * VEC_LANES);
+    return ints_high_words(some);
+}
+
+INLINE void sort_candidates(kd_collector *c, bool by_row) {
+    if (c->count < 2) return;
+    kd_candidates unsorted = c->candidates;
+    sort_into(unsorted, c->spare, c->count, c->scratch, by_row, true);
+    c->candidates = c->spare;
+    c->spare = unsorted;
+}
 
 #endif

@@ -1,7 +1,8 @@
-/* Sorting and selecting candidates by (value, row), or by row.
+/* Sorting candidates by (value, row), or by row.
  *
- * Distances near a query are spread smoothly, so dealing them into equal-width buckets leaves
- * groups that the sorting network finishes. Comparison sorts lose to mispredicted branches. */
+ * Each becomes a 32-bit key: roughly where it lies in the range of all, and its slot. The network
+ * sorts those without a branch, where a comparison sort would mispredict every other one. Keys too
+ * coarse to tell some candidates apart leave a run, which is sorted again within its own range. */
 #ifndef KD_SORT_H
 #define KD_SORT_H
 
@@ -15,96 +16,165 @@ typedef struct {
     int32_t row;
 } kd_candidate;
 
-#define MAX_BUCKETS 1024
-#define BUCKET_SIZE 16
-#define MAX_DEALS 8 /* values that still crowd one bucket after this many go to qsort */
+/* Both arrays can be read for LIST_SIZE entries past their last candidate. */
+typedef struct {
+    double *values;
+    int32_t *rows;
+} kd_candidates;
+
+#define SHORT_RUN 6          /* is sorted by insertion */
+#define MOST_SLOTS (1 << 14) /* more would leave too few bits of a key, so they are dealt first */
+#define BUCKET_BITS 8
 
 ALWAYS_INLINE bool precedes(kd_candidate a, kd_candidate b) {
     return a.value <= b.value && (a.value < b.value || a.row < b.row);
 }
 
-ALWAYS_INLINE double sort_key(kd_candidate candidate, bool by_row) {
-    return by_row ? candidate.row : candidate.value;
+ALWAYS_INLINE kd_candidate candidate_at(kd_candidates from, size_t i) {
+    return (kd_candidate){from.values[i], from.rows[i]};
 }
 
-NEVER_INLINE int compare_candidates(const void *a, const void *b) {
-    const kd_candidate *first = a, *second = b;
-    return precedes(*second, *first) - precedes(*first, *second);
+ALWAYS_INLINE void put_candidate(kd_candidates to, size_t i, kd_candidate candidate) {
+    to.values[i] = candidate.value;
+    to.rows[i] = candidate.row;
 }
 
-/* A list key is a non-negative value's high word, with a slot number in place of its low bits. */
-ALWAYS_INLINE int32_t list_key(double value, int32_t slot, int32_t slots) {
-    return ((int32_t)(bits_of(value) >> 32) & -slots) | slot;
+ALWAYS_INLINE kd_candidates candidates_from(kd_candidates all, size_t first) {
+    return (kd_candidates){all.values + first, all.rows + first};
 }
 
-/* Appends to sorted[0 .. count), moving back past the few that truncated keys misplaced. */
-ALWAYS_INLINE void append_in_order(kd_candidate *sorted, size_t count, kd_candidate next,
+/* Appends to sorted[0 .. count), moving back past those that should follow. */
+ALWAYS_INLINE void append_in_order(kd_candidates sorted, size_t count, kd_candidate next,
                                    bool by_row) {
-    for (; count &&
-           UNLIKELY(by_row ? next.row < sorted[count - 1].row : precedes(next, sorted[count - 1]));
+    for (; count && UNLIKELY(by_row ? next.row < sorted.rows[count - 1]
+                                    : precedes(next, candidate_at(sorted, count - 1)));
          count--)
-        sorted[count] = sorted[count - 1];
-    sorted[count] = next;
+        put_candidate(sorted, count, candidate_at(sorted, count - 1));
+    put_candidate(sorted, count, next);
 }
 
-/* Sorts up to LIST_SIZE candidates, whose keys are at least `floor`, into another array. */
-INLINE void sort_short(const kd_candidate *from, kd_candidate *to, size_t count, double floor,
-                       bool by_row) {
-    int32_t keys[LIST_SIZE];
-    ints list[LIST_VECTORS];
-    for (int v = 0; v < LIST_VECTORS; v++) ints_store(keys + v * INT_LANES, ints_splat(INT32_MAX));
-    for (size_t i = 0; i < count; i++)
-        keys[i] = list_key(sort_key(from[i], by_row) - floor, (int32_t)i, LIST_SIZE);
-    list_load(list, keys);
-    list_sort(list);
-    list_store(keys, list);
-    for (size_t i = 0; i < count; i++)
-        append_in_order(to, i, from[keys[list_position(i)] & (LIST_SIZE - 1)], by_row);
+/* A bit for each of the first `count` lanes of a list. */
+ALWAYS_INLINE uint32_t leading_lanes(size_t count) {
+    return (uint32_t)(((uint64_t)1 << MIN(count, LIST_SIZE)) - 1);
 }
 
-/* Gives ranks `first` up to `last` their final candidates, with the earlier ones before them and
- * the later ones after. `spare` has room for `count`. */
-KERNEL void sort_ranks(kd_candidate *candidates, kd_candidate *spare, size_t count, size_t first,
-                       size_t last, bool by_row, int deals) {
-    if (count < 2) return;
-    double low = INFINITY, high = -INFINITY;
+typedef struct {
+    double low, high;
+} kd_range;
+
+INLINE kd_range range_of(const double *values, size_t count) {
+    vec low = vec_splat(INFINITY), negated_high = low;
+    for (size_t i = 0; i < count; i += VEC_LANES) {
+        vec some = vec_load(values + i);
+        low = vec_min(low, vec_keep(some, leading_lanes(count - i)));
+        some = vec_mul(some, vec_splat(-1));
+        negated_high = vec_min(negated_high, vec_keep(some, leading_lanes(count - i)));
+    }
+    return (kd_range){vec_first(vec_lowest(low)), -vec_first(vec_lowest(negated_high))};
+}
+
+/* Keys in proportion to the values, which near a query are spread smoothly. */
+INLINE void make_linear_keys(const double *values, size_t count, double low, double scale,
+                             int32_t *keys) {
+    for (size_t i = 0; i < count; i += INT_LANES) {
+        vec places[VECS_PER_INTS];
+        UNROLL
+        for (int v = 0; v < VECS_PER_INTS; v++) {
+            vec some = vec_keep(vec_load(values + i + v * VEC_LANES),
+                                leading_lanes(count - i) >> v * VEC_LANES);
+            some = vec_mul(vec_sub(some, vec_splat(low)), vec_splat(scale));
+            places[v] = vec_min(some, vec_splat(INT32_MAX));
+        }
+        ints_store(keys + i, ints_truncated(places));
+    }
+}
+
+ALWAYS_INLINE uint64_t ordinal(kd_candidates from, size_t i, bool by_row) {
+    if (by_row) return (uint64_t)from.rows[i];
+    uint64_t sign = (uint64_t)1 << 63, magnitude = bits_of(fabs(from.values[i]));
+    return from.values[i] < 0 ? sign - magnitude : sign + magnitude;
+}
+
+/* Keys from the leading bits that differ, so that any input is resolved in a few rounds. */
+ALWAYS_INLINE void make_radix_keys(kd_candidates from, size_t count, bool by_row, int32_t *keys) {
+    uint64_t low = UINT64_MAX, high = 0;
     for (size_t i = 0; i < count; i++) {
-        double key = sort_key(candidates[i], by_row);
-        low = MIN(low, key);
-        high = MAX(high, key);
+        low = MIN(low, ordinal(from, i, by_row));
+        high = MAX(high, ordinal(from, i, by_row));
     }
-    if (low == high) {
-        if (!by_row) sort_ranks(candidates, spare, count, first, last, true, 0);
+    int unused = leading_zeros((high - low) | 1);
+    for (size_t i = 0; i < count; i++)
+        keys[i] = (int32_t)((ordinal(from, i, by_row) - low) << unused >> 33);
+}
+
+KERNEL void sort_into(kd_candidates from, kd_candidates to, size_t count, int32_t *keys,
+                      bool by_row, bool smooth);
+
+INLINE void sort_run(kd_candidates run, kd_candidates spare, size_t count, int32_t *keys,
+                     bool by_row, bool smooth) {
+    if (count <= SHORT_RUN) {
+        for (size_t i = 1; i < count; i++) append_in_order(run, i, candidate_at(run, i), by_row);
         return;
     }
-    if (count <= LIST_SIZE) {
-        memcpy(spare, candidates, count * sizeof *spare);
-        sort_short(spare, candidates, count, low, by_row);
+    memcpy(spare.values, run.values, count * sizeof *run.values);
+    memcpy(spare.rows, run.rows, count * sizeof *run.rows);
+    sort_into(spare, run, count, keys, by_row, smooth);
+}
+
+KERNEL void deal_into(kd_candidates from, kd_candidates to, size_t count, int32_t *keys,
+                      bool by_row) {
+    const int shift = 31 - BUCKET_BITS;
+    uint32_t ends[(1 << BUCKET_BITS) + 1] = {0};
+    for (size_t i = 0; i < count; i++) ends[(keys[i] >> shift) + 1]++;
+    for (int bucket = 1; bucket < 1 << BUCKET_BITS; bucket++) ends[bucket] += ends[bucket - 1];
+    for (size_t i = 0; i < count; i++)
+        put_candidate(to, ends[keys[i] >> shift]++, candidate_at(from, i));
+    for (size_t bucket = 0, start = 0; start < count; start = ends[bucket++]) {
+        size_t size = ends[bucket] - start;
+        sort_run(candidates_from(to, start), from, size, keys, by_row, size < count / 2);
+    }
+}
+
+/* Spoils `from`. `keys` has room for LIST_SIZE more than `count`. `smooth` says that the values
+ * have not yet shown themselves to crowd together. */
+KERNEL void sort_into(kd_candidates from, kd_candidates to, size_t count, int32_t *keys,
+                      bool by_row, bool smooth) {
+    const size_t lists = (count + LIST_SIZE - 1) / LIST_SIZE;
+    kd_range range = by_row ? (kd_range){0, 0} : range_of(from.values, count);
+    double scale = INT32_MAX / (range.high - range.low);
+    by_row = !(range.low < range.high);
+    if (count) list_fill(keys + (lists - 1) * LIST_SIZE, INT32_MAX);
+    if (by_row)
+        make_radix_keys(from, count, true, keys);
+    else if (smooth && 0 < scale && scale < INFINITY)
+        make_linear_keys(from.values, count, range.low, scale, keys);
+    else
+        make_radix_keys(from, count, false, keys);
+    if (count > MOST_SLOTS) {
+        deal_into(from, to, count, keys, by_row);
         return;
     }
-    size_t buckets = MIN(count / BUCKET_SIZE + 1, MAX_BUCKETS);
-    double scale = ((double)buckets - 0.5) / (high - low);
-    /* Rows are distinct integers, which always spread out. */
-    if (!by_row && (deals == MAX_DEALS || scale == 0 || scale == INFINITY)) {
-        qsort(candidates, count, sizeof *candidates, compare_candidates);
-        return;
+
+    const int32_t slots = 1 << (64 - leading_zeros((count - (count > 0)) | (LIST_SIZE - 1)));
+    for (size_t i = 0; i < lists * LIST_SIZE; i += INT_LANES) {
+        ints places = ints_and(ints_load(keys + i), ints_splat(-slots));
+        ints_store(keys + i, ints_or(places, ints_counting_from((int32_t)i)));
     }
-#define BUCKET(candidate) ((int32_t)((sort_key(candidate, by_row) - low) * scale))
-    uint32_t ends[MAX_BUCKETS + 1];
-    memset(ends, 0, (buckets + 1) * sizeof *ends);
-    for (size_t i = 0; i < count; i++) ends[BUCKET(candidates[i]) + 1]++;
-    for (size_t bucket = 1; bucket < buckets; bucket++) ends[bucket] += ends[bucket - 1];
-    for (size_t i = 0; i < count; i++) spare[ends[BUCKET(candidates[i])]++] = candidates[i];
-#undef BUCKET
-    memcpy(candidates, spare, count * sizeof *spare);
-    for (size_t bucket = 0, start = 0; start < last; start = ends[bucket++]) {
-        size_t end = ends[bucket];
-        if (end <= first) continue;
-        if (end - start <= LIST_SIZE)
-            sort_short(spare + start, candidates + start, end - start, low, by_row);
-        else
-            sort_ranks(candidates + start, spare + start, end - start, MAX(first, start) - start,
-                       MIN(last, end) - start, by_row, deals + 1);
+    sort_lists(keys, lists);
+    uint32_t previous = UINT32_MAX, closest = UINT32_MAX;
+    for (size_t rank = 0; rank < count; rank++) {
+        uint32_t key = (uint32_t)keys[lists_position(rank)];
+        put_candidate(to, rank, candidate_at(from, key & (uint32_t)(slots - 1)));
+        closest = MIN(closest, key ^ previous);
+        previous = key;
+    }
+    if (closest >= (uint32_t)slots) return;
+
+    int32_t *places = from.rows; /* a run's own sort needs `keys`, and spoils only earlier places */
+    for (size_t rank = 0; rank < count; rank++) places[rank] = keys[lists_position(rank)] & -slots;
+    for (size_t start = 0, end; start < count; start = end) {
+        for (end = start + 1; end < count && places[end] == places[start];) end++;
+        sort_run(candidates_from(to, start), from, end - start, keys, by_row, false);
     }
 }
 

@@ -69,6 +69,9 @@ INLINE ints ints_high_words(const vec a[VECS_PER_INTS]) {
     __m256 interleaved = _mm256_shuffle_ps(_mm256_castpd_ps(a[0]), _mm256_castpd_ps(a[1]), 0xdd);
     return _mm256_permute4x64_epi64(_mm256_castps_si256(interleaved), 0xd8);
 }
+INLINE ints ints_truncated(const vec a[VECS_PER_INTS]) {
+    return _mm256_set_m128i(_mm256_cvttpd_epi32(a[1]), _mm256_cvttpd_epi32(a[0]));
+}
 INLINE uint32_t ints_lt(ints a, ints b) {
     return (uint32_t)_mm256_movemask_ps(_mm256_castsi256_ps(_mm256_cmpgt_epi32(b, a)));
 }

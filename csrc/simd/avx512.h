@@ -56,6 +56,7 @@ INLINE double vec_first(vec a) { return _mm_cvtsd_f64(_mm512_castpd512_pd128(a))
 INLINE ints ints_high_words(const vec a[VECS_PER_INTS]) {
     return _mm512_cvtepi64_epi32(_mm512_srli_epi64(_mm512_castpd_si512(a[0]), 32));
 }
+INLINE ints ints_truncated(const vec a[VECS_PER_INTS]) { return _mm512_cvttpd_epi32(a[0]); }
 INLINE uint32_t ints_lt(ints a, ints b) { return _mm256_cmplt_epi32_mask(a, b); }
 INLINE uint32_t ints_eq(ints a, ints b) { return _mm256_cmpeq_epi32_mask(a, b); }
 INLINE ints ints_shift_in_zero(ints a) { return _mm256_alignr_epi32(a, ints_splat(0), 7); }

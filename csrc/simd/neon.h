@@ -106,6 +106,12 @@ INLINE ints ints_high_words(const vec both[VECS_PER_INTS]) {
     return (ints){vuzp2q_s32(vreinterpretq_s32_f64(a.low), vreinterpretq_s32_f64(a.high)),
                   vuzp2q_s32(vreinterpretq_s32_f64(b.low), vreinterpretq_s32_f64(b.high))};
 }
+INLINE int32x4_t half_truncated(vec a) {
+    return vmovn_high_s64(vmovn_s64(vcvtq_s64_f64(a.low)), vcvtq_s64_f64(a.high));
+}
+INLINE ints ints_truncated(const vec a[VECS_PER_INTS]) {
+    return (ints){half_truncated(a[0]), half_truncated(a[1])};
+}
 INLINE int32x4_t half_signed_order(int32x4_t a) {
     return veorq_s32(a, vreinterpretq_s32_u32(vshrq_n_u32(vcltzq_s32(a), 1)));
 }

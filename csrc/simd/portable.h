@@ -92,6 +92,10 @@ INLINE void ints_store(int32_t *to, ints a) { EIGHT_LANES(to[i] = a.lane[i]) }
 INLINE ints ints_high_words(const vec a[VECS_PER_INTS]) {
     RETURN_INTS((int32_t)(bits_of(a[i / VEC_LANES].lane[i % VEC_LANES]) >> 32));
 }
+/* Eight float64s that fit an int32, without their fractions. */
+INLINE ints ints_truncated(const vec a[VECS_PER_INTS]) {
+    RETURN_INTS((int32_t)a[i / VEC_LANES].lane[i % VEC_LANES]);
+}
 /* From sign and magnitude to an order that holds for negative values too. */
 INLINE ints ints_signed_order(ints a) { RETURN_INTS(a.lane[i] ^ (a.lane[i] < 0 ? INT32_MAX : 0)); }
 
@@ -106,7 +110,7 @@ INLINE ints ints_count_lt(ints counts, ints a, ints b) {
 INLINE uint32_t ints_lt(ints a, ints b) { RETURN_MASK(a.lane[i] < b.lane[i]); }
 INLINE uint32_t ints_eq(ints a, ints b) { RETURN_MASK(a.lane[i] == b.lane[i]); }
 
-/* Lane i takes lane i ^ flip, for a constant flip of 1, 2, 3 or 7. */
+/* Lane i takes lane i ^ flip, for a constant flip of 1, 2, 3, 4 or 7. */
 INLINE ints ints_swap(ints a, int flip) { RETURN_INTS(a.lane[i ^ flip]); }
 /* b in the lanes whose number has the constant bit (1, 2 or 4) set, a in the others. */
 INLINE ints ints_blend(ints a, ints b, int bit) { RETURN_INTS(i & bit ? b.lane[i] : a.lane[i]); }

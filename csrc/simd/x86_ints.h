@@ -21,6 +21,7 @@ INLINE ints ints_count_lt(ints counts, ints a, ints b) {
 
 INLINE ints ints_swap(ints a, int flip) {
     if (flip & 4) a = _mm256_permute2x128_si256(a, a, 1);
+    if (flip == 4) return a;
     return flip == 1   ? _mm256_shuffle_epi32(a, 0xb1)
            : flip == 2 ? _mm256_shuffle_epi32(a, 0x4e)
                        : _mm256_shuffle_epi32(a, 0x1b);

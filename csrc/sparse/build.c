@@ -79,15 +79,16 @@ static kd_status order_by_norm(kd_inverted *index) {
         for (size_t row = 0; row < count; row++) index->by_norm[row] = (int32_t)row;
         return KD_OK;
     }
-    kd_candidate *ranked = zeros(2 * index->rows.count, sizeof *ranked);
-    if (!ranked) return KD_NO_MEMORY;
+    kd_collector ranked = {.count = count};
+    if (!reserve_candidates(&ranked, count)) return KD_NO_MEMORY;
     for (size_t row = 0; row < count; row++) {
         double norm = index->squared_norms[row];
-        ranked[row] = (kd_candidate){isnan(norm) ? INFINITY : norm, (int32_t)row};
+        ranked.candidates.values[row] = isnan(norm) ? INFINITY : norm;
+        ranked.candidates.rows[row] = (int32_t)row;
     }
-    sort_ranks(ranked, ranked + count, count, 0, count, false, 0);
-    for (size_t rank = 0; rank < count; rank++) index->by_norm[rank] = ranked[rank].row;
-    free(ranked);
+    sort_candidates(&ranked, false);
+    memcpy(index->by_norm, ranked.candidates.rows, count * sizeof *index->by_norm);
+    free(ranked.memory);
     return KD_OK;
 }
 

@@ -5,9 +5,7 @@
 #include "../collect.h"
 #include "layout.h"
 
-#ifndef TEAM_SIZE
 #define TEAM_SIZE 16
-#endif
 
 /* Boxes that share a parent, and a bit for each one that may still hold part of the answer. */
 typedef struct {
@@ -66,7 +64,7 @@ INLINE void team_open(team *t, size_t size) {
         t->status = KD_NO_MEMORY;
         return;
     }
-    t->walkers = (walker *)(((uintptr_t)t->memory / CACHE_LINE + 1) * CACHE_LINE);
+    t->walkers = next_cache_line(t->memory);
     for (t->size = 0; t->size < size; t->size++) {
         walker *w = &t->walkers[t->size];
         w->query = (double *)(t->walkers + size) + t->size * dims;

@@ -42,6 +42,8 @@ INLINE void open_leaves(terrain land, const roster *walkers) {
         if (UNLIKELY(w->box == tree->n_leaves - 1))
             within &= UINT32_MAX >> (tree->n_leaves * BLOCK - tree->n_rows);
         w->within = within;
+        PREFETCH(tree->rows + (int64_t)w->box * BLOCK);
+        PREFETCH(tree->rows + (int64_t)w->box * BLOCK + BLOCK / 2);
         enlist_if(&finders, w, within);
     }
     for (size_t i = 0; i < finders.count; i++) {

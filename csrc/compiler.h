@@ -22,8 +22,10 @@
 #define UNLIKELY(condition) (condition)
 #ifdef KD_X86_64
 #define PREFETCH(address) _mm_prefetch((const char *)(address), _MM_HINT_T0)
+#define PREFETCH_TO_L2(address) _mm_prefetch((const char *)(address), _MM_HINT_T1)
 #else
 #define PREFETCH(address) __prefetch(address)
+#define PREFETCH_TO_L2(address) __prefetch(address)
 #endif
 
 ALWAYS_INLINE int lowest_bit(uint32_t bits) {
@@ -56,6 +58,7 @@ ALWAYS_INLINE int count_bits(uint32_t bits) {
 #define NO_UNROLL _Pragma("GCC unroll 1")
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define PREFETCH(address) __builtin_prefetch(address)
+#define PREFETCH_TO_L2(address) __builtin_prefetch(address, 0, 2)
 
 ALWAYS_INLINE int lowest_bit(uint32_t bits) { return __builtin_ctz(bits); }
 ALWAYS_INLINE int leading_zeros(uint64_t bits) { return __builtin_clzll(bits); }

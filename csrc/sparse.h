@@ -30,7 +30,7 @@ kd_status kd_inverted_search(const kd_inverted *index, const kd_question *questi
                              kd_poll *poll);
 
 /* These answer a KD_L1 question from each query's non-negative distances: to every row, or to the
- * rows that a graph lists. */
+ * rows that a graph lists. A negative one counts as KD_NOT_FINITE. */
 kd_status kd_select_from_matrix(const kd_question *question, const kd_points *distances,
                                 int64_t start, int64_t stop, kd_poll *poll);
 kd_status kd_select_from_graph(const kd_question *question, const kd_sparse_rows *graph,

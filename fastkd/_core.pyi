@@ -119,9 +119,37 @@ def select_from_matrix(
 def select_from_graph(
     question: Question, graph: SparseRows, start: int, stop: int, poll: Callable[[], None]
 ) -> None: ...
-def unit_rows(points: Floats, centred: bool) -> Floats: ...
-def mix_axes(points: Floats, matrix: Floats) -> Floats: ...
-def onto_sphere(points: Floats) -> Floats: ...
+
+FLAT: int
+UNIT: int
+CENTRED_UNIT: int
+SPHERE: int
+OUT_OF_RANGE: int
+IRREVERSIBLE: int
+
+@final
+class MapCore:
+    image_dims: int
+    def __new__(
+        cls,
+        dims: int,
+        divisors: Floats | None,
+        centre: Floats | None,
+        factors: Floats | None,
+        matrix: Floats | None,
+        projection: int,
+    ) -> MapCore: ...
+    def apply(
+        self,
+        points: Points,
+        images: Floats,
+        flags: Any,
+        reversibly: bool = False,
+        anchors: Floats | None = None,
+    ) -> int: ...
+    def restore(self, images: Points, anchors: Floats | None, points: Points) -> None: ...
+
+def column_sums(points: Points, centre: Floats) -> Floats: ...
 def quick_query(
     core: TreeCore, x: Any, k: Any, kernel: Kernel, bound: Any, poll: Callable[[], None]
 ) -> tuple[Any, Any] | None: ...

@@ -92,6 +92,27 @@ def test_near_duplicates_and_large_offsets(metric):
     assert_same(answer, Index(X, metric).nearest(X, 5))
 
 
+@given(seeds, st.sampled_from(["cosine", "euclidean"]), st.sampled_from([1, 7, 70]))
+def test_the_float32_sketch_loses_no_neighbour(isa, seed, metric, k):
+    rng = np.random.default_rng(seed)
+    n, d = rng.choice([200, 1500, 4300]), 40
+    # Copies of a few rows, which differ by about as little as float32 can tell, or not at all.
+    originals = documents(rng, rng.choice([3, 50]), d, 6, rng.choice([0, 1]), whole=False)
+    both = originals[rng.integers(0, len(originals), n + 6)]
+    both *= 1 + rng.choice([0, 1e-8, 1e-6, 1e-3]) * rng.standard_normal(both.shape)
+    both *= 10.0 ** (rng.choice([0, 3, 25]) * rng.uniform(-1, 1, [(d,), (n + 6, 1)][seed % 2]))
+    if seed % 3 == 0:
+        both[:-2, [2, 5, 30]] = [2020, -1.7e9, 0.5] + rng.random((n + 4, 3))
+    X, Q = both[:n], np.vstack([both[n:], documents(rng, 4, d, 3, 0, whole=False)])
+    index = Index(sparse.csr_array(X), metric)
+    distances, indices = index.nearest(Q, n)  # with k = n, the sketch can rule nothing out
+    if metric == "euclidean":
+        np.testing.assert_allclose(distances, np.sort(oracle.distances(X, Q)), 1e-13)
+    assert_same(index.nearest(Q, k), (distances[:, :k], indices[:, :k]))
+    radii = distances[:, k]
+    np.testing.assert_array_equal(index.count(Q, radii), (distances <= radii[:, None]).sum(axis=1))
+
+
 @pytest.mark.parametrize("scale", [2.0**-1000, 2.0**-565, 2.0**505, 2.0**1000])
 @pytest.mark.parametrize("length", [1, 8])
 def test_any_uniform_scale(scale, length):
@@ -263,6 +284,19 @@ def test_precomputed_graph(form):
     assert_same(answer, oracle.nearest(X, X, 8, 1, own_rows=own_rows))
     assert_same(index.within(graph, np.inf), (indptr, indices, distances))
     assert_same(index.within(graph, 1, by_row=True), oracle.within(X, X, 1, 1, by_row=True))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf, -1e-40])
+def test_a_bad_distance_is_found_in_any_column(isa, bad, dtype):
+    index = Index(np.zeros((70, 70)), "precomputed")
+    for column in range(70):
+        matrix = np.ones((3, 70), dtype)
+        matrix[2, column] = bad
+        with pytest.raises(ValueError, match=r"(Negative|NaN).*row 2"):
+            index.nearest(matrix, 1)
+    with pytest.raises(ValueError, match=r"(Negative|NaN).*row 2"):
+        Index(matrix[:, -3:], "precomputed")
 
 
 def test_precomputed_refusals():

@@ -4,25 +4,54 @@
 
 /* A posting costs as much time as this many rows of a panel column. */
 #define PANEL_ROWS_A_POSTING 10
-#define POSTING_BYTES (sizeof(int32_t) + sizeof(double))
+#define SCALE_SAMPLE 1024
 
 static int64_t padded_rows(const kd_inverted *index) {
-    return (index->rows.count + BLOCK - 1) / BLOCK * BLOCK;
+    return (index->rows.count + STRIP - 1) / STRIP * STRIP;
 }
 
 /* Never asks for 0 bytes, so that NULL always means failure. */
 static void *zeros(int64_t count, size_t size) { return calloc((size_t)count + 1, size); }
 
-/* The fewest entries for which a column joins the panel: as few as pays, while the panel adds at
- * most a third to the postings' memory. */
+/* The inverse of a typical magnitude. Like the centres, it affects only speed. */
+static double typical_scale(const kd_sparse_rows *rows) {
+    int64_t n_values = rows->indptr[rows->count], exponents = 0, count = 0;
+    for (int64_t i = 0; i < n_values; i += n_values / SCALE_SAMPLE + 1) {
+        if (rows->values[i] == 0) continue;
+        exponents += ilogb(rows->values[i]);
+        count++;
+    }
+    return ldexp(1, (int)MAX(MIN(-exponents / MAX(count, 1), 900), -900));
+}
+
+/* Each centred column's median in three rows. An offset, such as a year's or a timestamp's, would
+ * otherwise take all of float32's digits. */
+static void find_centres(kd_inverted *index) {
+    double *lows = index->centres, *highs = lows + index->n_centred;
+    for (int third = 0; third < 3 && index->n_centred; third++) {
+        sparse_vector v = vector_at(&index->rows, index->rows.count * third / 3, NULL);
+        for (int64_t i = 0; i < v.size; i++) {
+            int64_t slot = index->panel_slots[v.columns[i]];
+            if (slot == NOT_IN_PANEL || slot >= index->n_centred) continue;
+            double value = v.values[i], low = lows[slot], high = highs[slot];
+            lows[slot] = third == 0   ? value
+                         : third == 1 ? MIN(low, value)
+                                      : MAX(low, MIN(high, value));
+            highs[slot] = MAX(low, value);
+        }
+    }
+}
+
+/* The fewest entries for which a column joins the panel: as few as pays, while the panel at most
+ * doubles the postings' memory. */
 static int64_t panel_threshold(const kd_inverted *index, const int64_t *counts) {
-    double budget = (double)index->rows.indptr[index->rows.count] * POSTING_BYTES / 3;
-    double column_bytes = (double)padded_rows(index) * sizeof(double);
+    double budget = (double)index->rows.indptr[index->rows.count] * sizeof(posting);
+    double column_bytes = (double)padded_rows(index) * sizeof(float);
     for (int64_t threshold = index->rows.count / PANEL_ROWS_A_POSTING + 1;;
          threshold += threshold / 4 + 1) {
         double added = 0;
         for (int64_t j = 0; j < index->n_columns; j++)
-            if (counts[j] >= threshold) added += column_bytes - (double)counts[j] * POSTING_BYTES;
+            if (counts[j] >= threshold) added += column_bytes - (double)counts[j] * sizeof(posting);
         if (added <= budget) return threshold;
     }
 }
@@ -38,17 +67,23 @@ static kd_status plan_columns(kd_inverted *index, kd_poll *poll) {
     }
     int64_t threshold = panel_threshold(index, counts);
     for (int64_t j = 0; j < index->n_columns; j++) {
-        int64_t count = counts[j];
-        index->panel_slots[j] = count >= threshold ? (int32_t)index->panel_width++ : NOT_IN_PANEL;
-        counts[j] = n_postings;
-        n_postings += count >= threshold ? 0 : count;
+        bool centred = !index->divisors && counts[j] == rows->count && rows->count >= STRIP;
+        index->panel_slots[j] = centred ? (int32_t)index->n_centred++ : NOT_IN_PANEL;
     }
-    index->posted_rows = zeros(n_postings, sizeof(int32_t));
-    index->posted_values = zeros(n_postings, sizeof(double));
+    index->panel_width = index->n_centred;
+    for (int64_t j = 0; j < index->n_columns; j++) {
+        int64_t count = counts[j];
+        if (count >= threshold && index->panel_slots[j] == NOT_IN_PANEL)
+            index->panel_slots[j] = (int32_t)index->panel_width++;
+        counts[j] = n_postings;
+        n_postings += index->panel_slots[j] == NOT_IN_PANEL ? count : 0;
+    }
+    index->centres = zeros(2 * index->n_centred, sizeof(double));
+    index->postings = zeros(n_postings, sizeof(posting));
     index->panel_memory =
-        zeros(padded_rows(index) * index->panel_width + CACHE_LINE, sizeof(double));
+        zeros(padded_rows(index) * index->panel_width + CACHE_LINE, sizeof(float));
     index->panel = aligned_to_line(index->panel_memory);
-    return index->posted_rows && index->posted_values && index->panel_memory ? KD_OK : KD_NO_MEMORY;
+    return index->centres && index->postings && index->panel_memory ? KD_OK : KD_NO_MEMORY;
 }
 
 static kd_status post_rows(kd_inverted *index, kd_poll *poll) {
@@ -57,19 +92,23 @@ static kd_status post_rows(kd_inverted *index, kd_poll *poll) {
         if (index->divisors) index->divisors[row] = kd_find_unit_divisors(v.values, v.size);
         index->squared_norms[row] = squared_norm(v, &index->has_tiny);
         index->longest_row = MAX(index->longest_row, v.size);
-        int64_t panel_row = row / BLOCK * BLOCK * index->panel_width + row % BLOCK;
+        float *panel_row = index->panel + row / STRIP * STRIP * index->panel_width + row % STRIP;
+        double squares = 0;
         for (int64_t i = 0; i < v.size; i++) {
             int64_t slot = index->panel_slots[v.columns[i]];
-            if (slot != NOT_IN_PANEL) {
-                index->panel[panel_row + slot * BLOCK] = entry(v, i);
-            } else {
-                int64_t position = index->starts[v.columns[i] + 1]++;
-                index->posted_rows[position] = (int32_t)row;
-                index->posted_values[position] = entry(v, i);
-            }
+            double coordinate = sketched(index, entry(v, i), slot);
+            squares += coordinate * coordinate;
+            if (slot != NOT_IN_PANEL)
+                panel_row[slot * STRIP] = narrowed(coordinate);
+            else
+                index->postings[index->starts[v.columns[i] + 1]++] =
+                    (posting){(int32_t)row, narrowed(coordinate)};
         }
+        index->energies[row] = energy_of(index->divisors ? 1 : squares);
         if (interrupted(poll, 8 * (v.size + 1))) return KD_INTERRUPTED;
     }
+    for (int64_t row = index->rows.count; row < padded_rows(index); row++)
+        index->energies[row] = INFINITY;
     return KD_OK;
 }
 
@@ -98,15 +137,19 @@ kd_status kd_inverted_build(const kd_sparse_rows *rows, int64_t n_columns, bool 
     if (!index) return KD_NO_MEMORY;
     *index = (kd_inverted){.rows = *rows, .n_columns = n_columns};
     index->divisors = angular ? zeros(rows->count, sizeof(kd_unit_divisors)) : NULL;
-    index->squared_norms = zeros(padded_rows(index), sizeof(double));
+    index->scale = angular ? 1 : typical_scale(rows);
+    index->squared_norms = zeros(rows->count, sizeof(double));
+    index->energies = zeros(padded_rows(index), sizeof(float));
     index->by_norm = zeros(rows->count, sizeof(int32_t));
     index->starts = zeros(n_columns + 1, sizeof(int64_t));
     index->panel_slots = zeros(n_columns, sizeof(int32_t));
     if ((angular && !index->divisors) || !index->squared_norms || !index->by_norm ||
-        !index->starts || !index->panel_slots)
+        !index->energies || !index->starts || !index->panel_slots)
         return KD_NO_MEMORY;
     kd_status status = plan_columns(index, poll);
-    if (status == KD_OK) status = post_rows(index, poll);
+    if (status != KD_OK) return status;
+    find_centres(index);
+    status = post_rows(index, poll);
     return status == KD_OK ? order_by_norm(index) : status;
 }
 
@@ -116,8 +159,9 @@ void kd_inverted_free(kd_inverted *index) {
     free(index->squared_norms);
     free(index->by_norm);
     free(index->starts);
-    free(index->posted_rows);
-    free(index->posted_values);
+    free(index->centres);
+    free(index->energies);
+    free(index->postings);
     free(index->panel_slots);
     free(index->panel_memory);
     free(index);

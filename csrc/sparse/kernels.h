@@ -2,6 +2,7 @@
  *
  * Parameters: KERNELS, the name of the table to export; those of simd.h. */
 #include "../collect.h"
+#include "../simd/floats.h"
 #include "layout.h"
 
 INLINE uint32_t first_lanes(int64_t count) {

@@ -1,30 +1,51 @@
 /* Answering from distances that are given. */
 
-/* Offers `count` distances, to the listed rows or else to rows 0, 1, 2... */
-INLINE void offer_distances(kd_collector *c, const void *distances, kd_dtype dtype,
-                            const int32_t *listed, int64_t count) {
-    double values[BLOCK] = {0};
-    int32_t rows[BLOCK] = {0};
-    for (int64_t first = 0; first < count; first += BLOCK) {
-        int64_t size = MIN(count - first, BLOCK);
-        kd_group group = {POINTS, BLOCK_VECTORS, dtype,
-                          (const char *)distances + first * dtype_size(dtype)};
-        if (size < BLOCK) {
-            for (int lane = 0; lane < size; lane++)
-                values[lane] = coordinate_at(group.coordinates, dtype, lane);
-            group = (kd_group){POINTS, BLOCK_VECTORS, KD_FLOAT64, values};
-        }
-        /* A distance is its own L1 distance from 0, which also turns -0 into 0. */
-        const double origin = 0;
-        kd_probe probe = {.norm = KD_L1, .dims = 1, .query = &origin};
-        uint32_t mask = measure(probe, group, c->bound, values) & first_lanes(size);
-        if (!mask) continue;
-        if (listed)
-            memcpy(rows, listed + first, (size_t)size * sizeof *rows);
-        else
-            count_rows_from(first, rows);
-        c->offer(c, values, mask, rows);
+#define DISTANCES_AHEAD 256
+
+/* Offers a block of distances. Returns false if one is negative or not finite. */
+INLINE bool offer_given(kd_collector *c, kd_group given, int64_t first, int64_t size,
+                        const int32_t *listed) {
+    vec loaded[BLOCK_VECTORS], lowest = vec_splat(INFINITY), total = vec_splat(0);
+    UNROLL
+    for (int v = 0; v < BLOCK_VECTORS; v++) {
+        loaded[v] = group_vector(given, v);
+        lowest = vec_min(lowest, loaded[v]);
+        total = vec_add(total, vec_sub(loaded[v], loaded[v])); /* NaN unless all are finite */
     }
+    if (UNLIKELY(vec_le(vec_splat(0), vec_add(lowest, total)) != first_lanes(VEC_LANES)))
+        return false;
+    if (!vec_le(lowest, vec_splat(c->bound))) return true;
+    double values[BLOCK];
+    int32_t rows[BLOCK] = {0};
+    uint32_t mask = 0;
+    UNROLL
+    for (int v = 0; v < BLOCK_VECTORS; v++) {
+        vec_store(values + v * VEC_LANES, vec_abs(loaded[v])); /* turns -0 into 0 */
+        mask |= vec_le(loaded[v], vec_splat(c->bound)) << v * VEC_LANES;
+    }
+    if (listed)
+        memcpy(rows, listed + first, (size_t)size * sizeof *rows);
+    else
+        count_rows_from(first, rows);
+    if (mask &= first_lanes(size)) c->offer(c, values, mask, rows);
+    return true;
+}
+
+/* Offers `count` distances, to the listed rows or else to rows 0, 1, 2... */
+INLINE bool offer_distances(kd_collector *c, const void *distances, kd_dtype dtype,
+                            const int32_t *listed, int64_t count) {
+    int64_t first = 0;
+    for (; first + BLOCK <= count; first += BLOCK) {
+        const char *block = (const char *)distances + first * dtype_size(dtype);
+        for (size_t offset = 0; offset < BLOCK * dtype_size(dtype); offset += CACHE_LINE)
+            PREFETCH(block + DISTANCES_AHEAD * dtype_size(dtype) + offset);
+        kd_group given = {POINTS, BLOCK_VECTORS, dtype, block};
+        if (!offer_given(c, given, first, BLOCK, listed)) return false;
+    }
+    double rest[BLOCK] = {0};
+    for (int64_t i = first; i < count; i++) rest[i - first] = coordinate_at(distances, dtype, i);
+    kd_group given = {POINTS, BLOCK_VECTORS, KD_FLOAT64, rest};
+    return offer_given(c, given, first, count - first, listed);
 }
 
 /* Reads the `matrix`, or if that is NULL the `graph`. */
@@ -36,14 +57,19 @@ KERNEL kd_status select_nearest(const kd_question *question, const kd_points *ma
     for (int64_t query = start; query < stop && c.status == KD_OK; query++) {
         collector_begin(&c, query, KD_L1);
         int64_t count = n_rows;
-        if (matrix) {
-            size_t offset = (size_t)(query * n_rows) * dtype_size(matrix->dtype);
-            offer_distances(&c, (const char *)matrix->coordinates + offset, matrix->dtype, NULL,
-                            count);
-        } else {
+        bool valid;
+        if (!matrix) {
             sparse_vector edges = vector_at(graph, query, NULL);
-            offer_distances(&c, edges.values, KD_FLOAT64, edges.columns, count = edges.size);
+            count = edges.size;
+            valid = offer_distances(&c, edges.values, KD_FLOAT64, edges.columns, count);
+        } else if (matrix->dtype == KD_FLOAT32) {
+            const float *row = (const float *)matrix->coordinates + query * n_rows;
+            valid = offer_distances(&c, row, KD_FLOAT32, NULL, count);
+        } else {
+            const double *row = (const double *)matrix->coordinates + query * n_rows;
+            valid = offer_distances(&c, row, KD_FLOAT64, NULL, count);
         }
+        if (!valid) c.status = KD_NOT_FINITE;
         if (c.status == KD_OK) collector_finish(&c, false);
         if (interrupted(poll, count + BLOCK)) c.status = KD_INTERRUPTED;
     }

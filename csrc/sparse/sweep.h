@@ -1,74 +1,110 @@
-/* Dot products with every row, for queries that share a column with many of them.
+/* Scoring every row, for queries that share a column with many of them.
  *
- * Queries go in teams, so that a block of the panel is fetched once for all. */
+ * Queries go in teams, so that a strip of the panel is fetched once for all. */
 
-#ifndef TEAM
-#define TEAM 16
-#endif
-#ifndef TILE
-#define TILE 2048 /* rows; a team's sums for them stay in the second-level cache */
-#endif
+#define STRIP_VECTORS (STRIP / FLOAT_LANES)
+#define TEAM 48
+#define TILE 4096 /* rows; a team's sums for them stay in the second-level cache */
+#define LISTS_AHEAD 8
 
 /* A query's share of the sums. The padding spreads the shares over the cache's sets. */
 ALWAYS_INLINE int64_t sums_stride(const kd_inverted *index) {
-    return MIN(index->rows.count / BLOCK * BLOCK, TILE) + BLOCK;
+    return MIN(index->rows.count / STRIP * STRIP, TILE) + STRIP;
 }
 
-/* Adds the query's postings for rows `first` up to `end` to `sums`. */
-INLINE void add_postings(sparse_query *q, int64_t first, int64_t end, double *sums) {
-    const int32_t *rows = q->index->posted_rows;
-    const double *values = q->index->posted_values;
-    for (list_cursor *list = q->lists; list < q->lists + q->n_lists; list++) {
-        const double weight = list->weight;
-        int64_t next = list->next, last = list->end;
-        for (; next < last && rows[next] < end; next++)
-            sums[rows[next] - first] += weight * values[next];
-        q->poll->work += next - list->next + 1;
+/* Sums the query's postings for rows `first` up to `end`. */
+INLINE void sum_postings(sparse_query *q, int64_t first, int64_t end, float *sums) {
+    list_cursor *const last_list = q->lists + q->n_lists;
+    const float share = (float)(end - first) / (float)(q->shared->index->rows.count - first);
+    int64_t work = q->n_lists;
+    /* Clearing them only now brings the sums into the first-level cache. */
+    memset(sums, 0, (size_t)((end - first + STRIP - 1) / STRIP * STRIP) * sizeof *sums);
+    for (list_cursor *list = q->lists; list < last_list; list++) {
+        if (last_list - list > LISTS_AHEAD) {
+            const list_cursor *ahead = list + LISTS_AHEAD;
+            int64_t expected = (int64_t)((float)(ahead->end - ahead->next) * share);
+            prefetch_bytes(ahead->next, expected * (int64_t)sizeof(posting));
+        }
+        const float weight = list->weight;
+        const posting *next = list->next, *last = list->end;
+        for (; last - next >= 4 && next[3].row < end; next += 4) {
+            UNROLL
+            for (int i = 0; i < 4; i++) sums[next[i].row - first] += weight * next[i].value;
+        }
+        for (; next < last && next->row < end; next++)
+            sums[next->row - first] += weight * next->value;
+        work += next - list->next;
         list->next = next;
     }
+    q->shared->poll->work += work;
 }
 
-/* Completes a block's sums from the panel, offers its rows, and leaves the sums at 0. */
-INLINE void finish_block(sparse_query *q, int64_t first, double *sums) {
-    const kd_inverted *index = q->index;
-    const double *panel = index->panel + first * index->panel_width;
-    vec dots[BLOCK_VECTORS];
+/* Completes a strip's scores from the panel, and lists the rows that pass. */
+INLINE void finish_strip(sparse_query *q, const float *panel, const float *energies, int64_t first,
+                         const float *sums) {
+    floats scores[STRIP_VECTORS];
     UNROLL
-    for (int v = 0; v < BLOCK_VECTORS; v++) {
-        dots[v] = vec_load(sums + v * VEC_LANES);
-        vec_store(sums + v * VEC_LANES, vec_splat(0));
-    }
+    for (int v = 0; v < STRIP_VECTORS; v++) scores[v] = floats_load(sums + v * FLOAT_LANES);
     for (const panel_term *term = q->terms; term < q->terms + q->n_terms; term++) {
-        const double *column = panel + term->offset;
-        vec weight = vec_splat(term->weight);
+        const float *column = panel + term->offset;
+        floats weight = floats_splat(term->weight);
         UNROLL
-        for (int v = 0; v < BLOCK_VECTORS; v++)
-            dots[v] = vec_add(dots[v], vec_mul(weight, vec_load(column + v * VEC_LANES)));
+        for (int v = 0; v < STRIP_VECTORS; v++)
+            scores[v] = floats_mul_add(weight, floats_load(column + v * FLOAT_LANES), scores[v]);
     }
-    uint32_t mask = survivors(q, dots, index->squared_norms + first);
-    if (!(mask &= first_lanes(index->rows.count - first))) return;
-    double stored[BLOCK];
-    int32_t rows[BLOCK];
+    floats highest = floats_splat(-INFINITY), threshold = floats_splat(q->threshold);
     UNROLL
-    for (int v = 0; v < BLOCK_VECTORS; v++) vec_store(stored + v * VEC_LANES, dots[v]);
-    count_rows_from(first, rows);
-    offer_survivors(q, stored, index->squared_norms + first, mask, rows);
+    for (int v = 0; v < STRIP_VECTORS; v++) {
+        floats energy = floats_load(energies + v * FLOAT_LANES);
+        scores[v] = floats_mul_add(floats_splat(-q->shrink), energy, scores[v]);
+        highest = floats_max(highest, scores[v]);
+    }
+    if (!UNLIKELY(floats_lt(threshold, highest))) return;
+    float stored[STRIP];
+    uint64_t mask = 0;
+    UNROLL
+    for (int v = 0; v < STRIP_VECTORS; v++) {
+        floats_store(stored + v * FLOAT_LANES, scores[v]);
+        mask |= (uint64_t)floats_lt(threshold, scores[v]) << v * FLOAT_LANES;
+    }
+    for (int lane = 0; mask; lane += BLOCK, mask >>= BLOCK) {
+        int32_t rows[BLOCK];
+        count_rows_from(first + lane, rows);
+        if ((uint32_t)mask) shortlist(q, stored + lane, (uint32_t)mask, rows);
+    }
 }
 
-/* `sums` is zero on entry, and again on return unless the sweep was interrupted. */
-KERNEL kd_status sweep(sparse_query *team, int size, double *sums) {
-    const kd_inverted *index = team->index;
+KERNEL kd_status sweep(sparse_query *team, int size) {
+    const workspace *shared = team->shared;
+    const kd_inverted *index = shared->index;
     const int64_t stride = sums_stride(index);
-    int64_t work_a_block = 0;
-    for (int i = 0; i < size; i++) work_a_block += (team[i].n_terms + 4) * BLOCK_VECTORS;
+    const int64_t strip_lines = index->panel_width * STRIP * (int64_t)sizeof(float) / CACHE_LINE;
+    const int64_t lines_a_member = size >= TEAM / 4 ? (strip_lines + size - 1) / size : 0;
+    int64_t work_a_strip = 0;
+    for (int i = 0; i < size; i++) work_a_strip += (team[i].n_terms + 4) * STRIP_VECTORS;
     for (int64_t tile = 0; tile < index->rows.count; tile += TILE) {
         int64_t end = MIN(tile + TILE, index->rows.count);
-        for (int i = 0; i < size; i++) add_postings(team + i, tile, end, sums + i * stride);
-        for (int64_t first = tile; first < end; first += BLOCK) {
-            for (int i = 0; i < size; i++)
-                finish_block(team + i, first, sums + i * stride + (first - tile));
-            if (interrupted(team->poll, work_a_block)) return KD_INTERRUPTED;
+        for (int i = 0; i < size; i++) {
+            sum_postings(team + i, tile, end, shared->sums + i * stride);
+            if (!keep_going(team + i, 0)) return team[i].collector.status;
         }
+        for (int64_t first = tile; first < end; first += STRIP) {
+            const float *panel = index->panel + first * index->panel_width;
+            /* The members read a strip in no order, so each fetches a share of the next one. */
+            const char *ahead = (const char *)(panel + STRIP * index->panel_width);
+            for (int i = 0; i < size; i++) {
+                for (int64_t line = 0; line < lines_a_member; line++, ahead += CACHE_LINE)
+                    PREFETCH_TO_L2(ahead);
+                const float *sums = shared->sums + i * stride + (first - tile);
+                finish_strip(team + i, panel, index->energies + first, first, sums);
+                if (UNLIKELY(team[i].collector.status != KD_OK)) return team[i].collector.status;
+            }
+            if (interrupted(shared->poll, work_a_strip)) return KD_INTERRUPTED;
+        }
+    }
+    for (int i = 0; i < size; i++) {
+        review(team + i, 0);
+        if (team[i].collector.status != KD_OK) return team[i].collector.status;
     }
     return KD_OK;
 }

@@ -87,15 +87,18 @@ class Index:
         self._n_visible = self.n_rows - (0 if hidden is None else int(np.count_nonzero(hidden)))
         self._requested_algorithm = algorithm
         self._kernel, self._report = metric.kernel, metric.definition.report
+        self._transform = metric.transform
         self._clipped: Bools | None = None
         self._build(rows, workers, first_row)
 
     def _build(self, rows: Points | SparseRows, workers: int, first_row: int) -> None:
         metric = self.metric
-        self._rows: Points | SparseRows | None = None  # None where the engine has them as they are
         self._engine: Engine
-        self._directions = None
+        self._rows: Points | SparseRows | None = None  # None where the engine's points tell them
+        self._directions: Directions | None = None
+        self._is_dense = False
         if metric.name == "precomputed":
+            precomputed.require_valid(rows, first_row)
             self._engine = precomputed.GivenDistances(rows)
             self._rows = rows.copy()
         elif isinstance(rows, SparseRows):
@@ -103,18 +106,26 @@ class Index:
             self._rows = rows = rows.copy()
             self._engine = InvertedIndex(self._standardized(rows, 0), metric.definition.angular)
         else:
-            points = rows
-            if metric.transforms:
-                points, self._clipped = metric.transform(rows, first_row, workers)
-            algorithm = self._requested_algorithm.replace("ball_tree", "auto")
-            self._engine = choose_engine(points, self._kernel, algorithm, workers)
-            if metric.definition.angular:
-                self._directions = Directions(self._engine, points, self._exclusion.hidden)
-            del points  # so that the peak never holds the images twice and the copy as well
-            if metric.transforms:
-                self._rows = rows.copy()
+            self._is_dense = True
+            self._build_dense(rows, workers, first_row)
         self._searcher = self._directions or self._engine
-        self._is_dense = not isinstance(self._engine, InvertedIndex | precomputed.GivenDistances)
+        self._answers_as_found = self._is_dense and self._clipped is None and not self._report
+
+    def _build_dense(self, rows: Points, workers: int, first_row: int) -> None:
+        points = rows
+        if self._transform:
+            points, self._clipped, self._originals = self._transform.of_rows(
+                rows, first_row, workers
+            )
+            if self._originals.kept_rows is None:
+                self._rows = self._originals.kept
+        algorithm = self._requested_algorithm.replace("ball_tree", "auto")
+        try:
+            self._engine = choose_engine(points, self._kernel, algorithm, workers)
+        except ValueError as error:
+            raise self._renumbered(error, points, first_row) from None
+        if self.metric.definition.angular:
+            self._directions = Directions(self._engine, points, self._exclusion.hidden)
 
     @property
     def algorithm(self) -> str:
@@ -123,9 +134,14 @@ class Index:
 
     def data(self) -> Any:
         """The original rows, which the caller must not change. Sparse ones are a ``csr_array``."""
-        if self._rows is None:
-            return self._engine.points()
-        return self._rows.to_scipy() if isinstance(self._rows, SparseRows) else self._rows
+        rows = self._original_rows()
+        return rows.to_scipy() if isinstance(rows, SparseRows) else rows
+
+    def _original_rows(self) -> Points | SparseRows:
+        if self._rows is not None:
+            return self._rows
+        points = self._engine.points()
+        return self._transform.restore(points, self._originals) if self._transform else points
 
     def nearest(
         self,
@@ -169,8 +185,8 @@ class Index:
                 sort_keys=sort_keys,
             )
         except ValueError as error:
-            raise _renumbered(error, queries, first_row) from None
-        if self._rows is None and not self._report:
+            raise self._renumbered(error, queries, first_row) from None
+        if self._answers_as_found:
             return found, indices
         if self._clipped is not None:
             self._refuse_clipped(indices)
@@ -211,7 +227,7 @@ class Index:
                     distances=distances,
                 )
             except ValueError as error:
-                raise _renumbered(error, queries, start) from None
+                raise self._renumbered(error, queries, start) from None
             if self._clipped is not None:
                 self._refuse_clipped(hits.indices)
             if distances and self._report:
@@ -246,7 +262,7 @@ class Index:
                     )
                 )
             except ValueError as error:
-                raise _renumbered(error, queries, start) from None
+                raise self._renumbered(error, queries, start) from None
         return np.concatenate(parts).ravel().astype(np.intp)
 
     def _queries(self, X: Any, workers: int, first_row: int) -> Any:
@@ -255,15 +271,11 @@ class Index:
             points = as_matrix(X, "X")
             if points.shape[1] != self.n_columns:
                 self._require_columns(points.shape[1])
-            if self._rows is None:
-                return points
-            points, clipped = self.metric.transform(points, first_row, workers)
-            if clipped is not None:
-                raise ValueError(
-                    f"Row {first_row + clipped.argmax()} of X is too large: it overflows float64 "
-                    f"when scaled for the {self.metric.name} metric"
-                )
-            return points
+            return (
+                self._transform.of_queries(points, first_row, workers)
+                if self._transform
+                else points
+            )
         if not isinstance(self._engine, InvertedIndex):
             given = precomputed.as_distances(X, first_row)
             self._require_columns(given.shape[1])
@@ -271,6 +283,7 @@ class Index:
         rows = _as_rows(X, first_row)
         self._require_columns(rows.shape[1])
         if not isinstance(rows, SparseRows):
+            require_finite(rows, "X", first_row)
             rows = SparseRows.from_dense(rows)
         return self._engine.renumbered(self._standardized(rows, first_row))
 
@@ -310,6 +323,16 @@ class Index:
                 f"X has {n_columns} features, but the index is expecting {self.n_columns} features"
             )
 
+    def _renumbered(self, error: ValueError, points: Any, first_row: int) -> ValueError:
+        """An engine's complaint about ``points``, with the row as the caller numbers it."""
+        if isinstance(error, _core.DistanceOverflowError):
+            return _core.DistanceOverflowError(first_row + error.args[0])
+        if self.metric.name == "precomputed":
+            precomputed.require_valid(points, first_row)
+        elif isinstance(points, np.ndarray):
+            require_finite(points, "X", first_row)
+        return error
+
     def _refuse_clipped(self, indices: Indices) -> None:
         """A clipped row is only known to be far away, so it may not be part of an answer."""
         assert self._clipped is not None
@@ -320,7 +343,7 @@ class Index:
             )
 
     def __getstate__(self) -> dict[str, Any]:
-        rows = self._engine.points() if self._rows is None else self._rows
+        rows = self._original_rows()
         return pickling.stamp(
             {
                 "rows": rows._asdict() if isinstance(rows, SparseRows) else rows,
@@ -343,21 +366,8 @@ class Index:
 
 
 def _as_rows(X: Any, first_row: int) -> Points | SparseRows:
-    if is_sparse(X):
-        return as_sparse_rows(X, first_row)
-    points = as_matrix(X, "X")
-    require_finite(points, "X", first_row)
-    return points
+    return as_sparse_rows(X, first_row) if is_sparse(X) else as_matrix(X, "X")
 
 
 def _part(array: Any, rows: slice) -> Any:
     return None if array is None else array[rows]
-
-
-def _renumbered(error: ValueError, queries: Any, first_row: int) -> ValueError:
-    """An engine's complaint about ``queries``, with the row as the caller numbers it."""
-    if isinstance(error, _core.DistanceOverflowError):
-        return _core.DistanceOverflowError(first_row + error.args[0])
-    if isinstance(queries, np.ndarray):
-        require_finite(queries, "X", first_row)
-    return error

@@ -10,12 +10,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastkd.search import engine, transforms
-from fastkd.search.arrays import Floats, Points
+from fastkd import _core
+from fastkd.search import engine
+from fastkd.search.affine import Affine, as_parameter, equalize_variances, weigh_axes, whiten
+from fastkd.search.arrays import Floats
 from fastkd.search.engine import Kernel
 from fastkd.search.moments import MapBlocks, Table
 from fastkd.search.sparse import SparseRows
-from fastkd.search.transforms import Affine
+from fastkd.search.transforms import Transform
 
 _ROUNDING_STEPS = np.arange(-8, 9)
 
@@ -41,6 +43,13 @@ class Report(NamedTuple):
         return np.asarray(np.where(inside, candidates, -1.0).max(axis=-1))
 
 
+def _chords_to_arcs(chords: Floats, _: int) -> None:
+    """Replace each chord of the unit sphere by the angle that it spans."""
+    chords *= 0.5
+    np.arcsin(np.minimum(chords, 1.0, out=chords), out=chords)
+    chords *= 2.0
+
+
 # Between unit vectors, the squared chord is twice the cosine distance.
 _HALF = Report(
     lambda squares, _: np.minimum(np.multiply(squares, 0.5, out=squares), 2.0, out=squares),
@@ -50,23 +59,24 @@ _FRACTION = Report(
     lambda counts, n_columns: np.divide(counts, n_columns, out=counts),
     lambda radius, n_columns: radius * n_columns,
 )
-_ARC = Report(
-    lambda chords, _: transforms.chords_to_arcs(chords),
-    lambda radius, _: 2 * np.sin(np.minimum(radius, math.pi) / 2),
-)
+_ARC = Report(_chords_to_arcs, lambda radius, _: 2 * np.sin(np.minimum(radius, math.pi) / 2))
 
 
 class Definition(NamedTuple):
-    """A row of the table. Points pass through ``standardize``, the affine map and ``project``."""
+    """A row of the table. Points are standardized, mapped affinely, and projected."""
 
     kernel: Kernel | None  # None stands for the p-norm
     parameters: tuple[str, ...] = ()
     learn: Callable[..., Affine] | None = None  # (table, **parameters) -> the affine map
-    project: Callable[[Points], Floats] | None = None
+    projection: int = _core.FLAT  # see csrc/transform.h
     report: Report | None = None
-    angular: bool = False  # ``project`` gives unit vectors, or zero where there is no direction
     takes_sparse: bool = False
     standardizable: bool = True
+
+    @property
+    def angular(self) -> bool:
+        """Whether the images are unit vectors, or zero where there is no direction."""
+        return self.projection in (_core.UNIT, _core.CENTRED_UNIT)
 
 
 METRICS = {
@@ -74,22 +84,18 @@ METRICS = {
     "sqeuclidean": Definition(engine.SQUARED_EUCLIDEAN, takes_sparse=True),
     "manhattan": Definition(engine.MANHATTAN),
     "chebyshev": Definition(engine.CHEBYSHEV),
-    "minkowski": Definition(None, ("p", "w"), transforms.weigh_axes),
-    "seuclidean": Definition(engine.EUCLIDEAN, ("V",), transforms.equalize_variances),
-    "mahalanobis": Definition(engine.EUCLIDEAN, ("V", "VI"), transforms.whiten),
+    "minkowski": Definition(None, ("p", "w"), weigh_axes),
+    "seuclidean": Definition(engine.EUCLIDEAN, ("V",), equalize_variances),
+    "mahalanobis": Definition(engine.EUCLIDEAN, ("V", "VI"), whiten),
     "cosine": Definition(
-        engine.SQUARED_EUCLIDEAN,
-        project=transforms.unit_rows,
-        report=_HALF,
-        angular=True,
-        takes_sparse=True,
+        engine.SQUARED_EUCLIDEAN, projection=_core.UNIT, report=_HALF, takes_sparse=True
     ),
     "correlation": Definition(
-        engine.SQUARED_EUCLIDEAN, project=transforms.centred_unit_rows, report=_HALF, angular=True
+        engine.SQUARED_EUCLIDEAN, projection=_core.CENTRED_UNIT, report=_HALF
     ),
     "hamming": Definition(engine.HAMMING, report=_FRACTION, standardizable=False),
     "haversine": Definition(
-        engine.EUCLIDEAN, project=transforms.onto_sphere, report=_ARC, standardizable=False
+        engine.EUCLIDEAN, projection=_core.SPHERE, report=_ARC, standardizable=False
     ),
     # The kernel only tells the collectors that the values need no root.
     "precomputed": Definition(engine.MANHATTAN, takes_sparse=True, standardizable=False),
@@ -117,6 +123,8 @@ class Metric:
         What ``standardize`` divides each column by.
     affine : Affine
         The map that follows it.
+    transform : Transform or None
+        Both of those and the projection, unless the kernel works on the points as they are.
     """
 
     def __init__(
@@ -126,8 +134,11 @@ class Metric:
         self.deviations, self.affine = deviations, affine
         self.definition = METRICS[name]
         self.kernel = self.definition.kernel or engine.minkowski(p)
-        self.rescales = any(part is not None for part in (deviations, *affine))
-        self.transforms = self.rescales or self.definition.project is not None
+        projection = self.definition.projection
+        changes = projection != _core.FLAT or any(
+            part is not None for part in (deviations, *affine)
+        )
+        self.transform = Transform(n_columns, deviations, affine, projection) if changes else None
 
     @classmethod
     def learn(
@@ -161,12 +172,6 @@ class Metric:
             affine = definition.learn(Table(X, map_blocks, deviations), **parameters)
         return cls(name, power, X.shape[1], deviations, affine)
 
-    def transform(self, points: Points, first_row: int, workers: int) -> transforms.Image:
-        """The points on which the kernel works. A row's image does not depend on the others."""
-        return transforms.apply(
-            points, self.deviations, self.affine, self.definition.project, first_row, workers
-        )
-
     def state(self) -> dict[str, Any]:
         """Plain values, from which ``from_state`` makes an equal metric."""
         return {
@@ -186,7 +191,7 @@ class Metric:
             def array(key: str, n_axes: int) -> Floats | None:
                 if state[key] is None:
                     return None
-                return transforms.as_parameter(state[key], key, (n_columns,) * n_axes)
+                return as_parameter(state[key], key, (n_columns,) * n_axes)
 
             affine = Affine(array("centre", 1), array("factors", 1), array("matrix", 2))
             return cls(state["name"], state["p"], n_columns, array("deviations", 1), affine)

@@ -3,19 +3,47 @@
 import warnings
 from collections.abc import Callable, Iterable
 from functools import cached_property, partial
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from fastkd import _core
 from fastkd.search.arrays import Floats, as_points, require_finite
 
 MapBlocks: TypeAlias = Callable[[Callable[[Any], Any], list[Any]], Iterable[Any]]
 
 _VALUES_PER_BLOCK = 1 << 17
 _SAMPLE_ROWS = 256
+_SMALLEST = float(np.finfo(np.float64).smallest_normal)
 # A row this many typical spreads out in two columns leaves little of the others in a float64
 # covariance, whose entries are squares.
 _SWAMPING_SPREADS = 1e7
+
+
+class _Sums(NamedTuple):
+    """Some rows' offsets from the centre, summed, in units that keep every square within range."""
+
+    n_rows: int
+    units: Floats  # powers of two, so that changing them is exact
+    offsets: Floats
+    products: Floats  # the squares, or a matrix of all products
+
+    def in_units(self, units: Floats) -> "_Sums":
+        ratios = self.units / units
+        products = self.products * self._pairs(ratios)
+        return _Sums(self.n_rows, units, self.offsets * ratios, products)
+
+    def plus(self, other: "_Sums") -> "_Sums":
+        units = np.maximum(self.units, other.units)
+        a, b = self.in_units(units), other.in_units(units)
+        return _Sums(a.n_rows + b.n_rows, units, a.offsets + b.offsets, a.products + b.products)
+
+    def about_mean(self) -> Floats:
+        # The centre is within about a deviation of the mean, so little cancels here.
+        return self.products - self._pairs(self.offsets) / max(self.n_rows, 1)
+
+    def _pairs(self, values: Floats) -> Floats:
+        return np.outer(values, values) if self.products.ndim == 2 else values * values
 
 
 class Table:
@@ -34,7 +62,7 @@ class Table:
 
     def deviations(self, ddof: int) -> Floats:
         """Each column's standard deviation, which is exactly 0 for a constant one."""
-        units, scatter, count = self._scatter(None, cross_terms=False)
+        units, scatter, count = self._scatter(partial(_squares, self._divisors, self.centre))
         return units * np.sqrt(scatter / max(count - ddof, 1))
 
     def standardizing_divisors(self) -> Floats:
@@ -48,7 +76,9 @@ class Table:
             gaps = np.abs(self._sample - self.centre[:, None])
             spreads = np.array([np.median(row[row > 0]) if row.any() else np.inf for row in gaps])
             limits = _SWAMPING_SPREADS * spreads
-        units, scatter, count = self._scatter(limits, cross_terms=True)
+        units, scatter, count = self._scatter(
+            partial(_products, self._divisors, self.centre, limits)
+        )
         if count < self.n_rows:
             warnings.warn(
                 f"{self.n_rows - count} row(s) of X lie so far from the rest, as no-data markers "
@@ -61,61 +91,47 @@ class Table:
     @cached_property
     def _sample(self) -> Floats:
         rows = self._X[:: max(1, self.n_rows // _SAMPLE_ROWS)]
-        (columns,) = self._map_blocks(partial(_columns, divisors=self._divisors), [rows])
+        (columns,) = self._map_blocks(partial(_columns, self._divisors), [rows])
         # A row that is not finite is refused later, by code that knows its number.
         return np.sort(np.nan_to_num(columns), axis=1)
 
-    def _scatter(self, limits: Floats | None, cross_terms: bool) -> tuple[Floats, Floats, int]:
+    def _scatter(self, summarize: Callable[[Any], _Sums]) -> tuple[Floats, Floats, int]:
         """Column units, sums of products about the mean in those units, and the rows counted."""
-        read = partial(_columns, divisors=self._divisors, centre=self.centre, limits=limits)
         starts = range(0, self.n_rows, self._step)
         blocks = [self._X[start : start + self._step] for start in starts]
-        largest = np.zeros(self.n_columns)
-        for i, peaks in enumerate(self._map_blocks(partial(_peaks, read), blocks)):
-            if not np.isfinite(peaks).all():
+        total: _Sums | None = None
+        for i, sums in enumerate(self._map_blocks(summarize, blocks)):
+            if not np.isfinite(sums.offsets).all():
                 require_finite(as_points(blocks[i], "X"), "X", starts[i])
-            largest = np.maximum(largest, peaks)
-        # Dividing by a power of two is exact, and keeps every square within range.
+            with np.errstate(under="ignore"):
+                total = sums if total is None else total.plus(sums)
+        assert total is not None
+        return total.units, total.about_mean(), total.n_rows
+
+
+def _squares(divisors: Floats | None, centre: Floats, block: Any) -> _Sums:
+    points = as_points(block, "X")
+    points = points if divisors is None else points / divisors
+    return _Sums(len(points), *_core.column_sums(points, centre))
+
+
+def _products(divisors: Floats | None, centre: Floats, limits: Floats, block: Any) -> _Sums:
+    """Rows that are beyond the ``limits`` in two columns are left out."""
+    columns = _columns(divisors, block)
+    with np.errstate(all="ignore"):
+        far = np.abs(columns - centre[:, None]) > limits[:, None]
+        if far.any():
+            columns = columns[:, (far.sum(axis=0) < 2) | ~np.isfinite(columns).all(axis=0)]
+        largest = np.maximum(np.abs(columns).max(axis=1, initial=_SMALLEST), np.abs(centre))
         units = np.ldexp(0.5, np.frexp(largest)[1])
-        summarize = partial(_sums, read, units, self.centre / units, cross_terms)
-        count, sums, products = 0, np.zeros(self.n_columns), np.zeros(())
-        for block_count, block_sums, block_products in self._map_blocks(summarize, blocks):
-            count, sums, products = (
-                count + block_count,
-                sums + block_sums,
-                products + block_products,
-            )
-        # The centre is within about a deviation of the mean, so little cancels here.
-        shift = np.outer(sums, sums) if cross_terms else sums * sums
-        return units, products - shift / max(count, 1), count
+        columns /= units[:, None]
+        columns -= (centre / units)[:, None]
+        return _Sums(columns.shape[1], units, columns.sum(axis=1), columns @ columns.T)
 
 
-def _columns(
-    block: Any, divisors: Floats | None, centre: Floats | None = None, limits: Floats | None = None
-) -> Floats:
-    """A block transposed, as NumPy sums fastest and best along rows, without swamping points."""
+def _columns(divisors: Floats | None, block: Any) -> Floats:
+    """A block transposed, as NumPy sums fastest and best along rows."""
     columns = np.array(as_points(block, "X").T, np.float64, order="C")
     if divisors is not None:
         columns /= divisors[:, None]
-    if centre is None or limits is None:
-        return columns
-    with np.errstate(over="ignore"):
-        far = np.abs(columns - centre[:, None]) > limits[:, None]
-    if far.any():
-        return columns[:, (far.sum(axis=0) < 2) | ~np.isfinite(columns).all(axis=0)]
     return columns
-
-
-def _peaks(read: Callable[[Any], Floats], block: Any) -> Floats:
-    peaks: Floats = np.abs(read(block)).max(axis=1, initial=0.0)
-    return peaks
-
-
-def _sums(
-    read: Callable[[Any], Floats], units: Floats, centre: Floats, cross_terms: bool, block: Any
-) -> tuple[int, Floats, Floats]:
-    columns = read(block)
-    columns /= units[:, None]
-    columns -= centre[:, None]
-    products = columns @ columns.T if cross_terms else np.square(columns).sum(axis=1)
-    return columns.shape[1], columns.sum(axis=1), products

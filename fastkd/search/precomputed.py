@@ -15,6 +15,7 @@ from fastkd.search.engine import Engine
 from fastkd.search.sparse import SparseRows, as_sparse_rows, is_sparse
 
 _GRAPH_FORMATS = ("csr", "csc", "coo", "lil")
+_VALUES_PER_CHECK = 1 << 16
 
 
 class GivenDistances(Engine):
@@ -33,32 +34,42 @@ class GivenDistances(Engine):
     def _search(
         self, question: _core.Question, queries: Any, start: int, stop: int, poll: threads.Poll
     ) -> None:
-        if isinstance(queries, SparseRows):
-            _core.select_from_graph(question, queries, start, stop, poll)
-        else:
-            _core.select_from_matrix(question, queries, start, stop, poll)
+        try:
+            if isinstance(queries, SparseRows):
+                _core.select_from_graph(question, queries, start, stop, poll)
+            else:
+                _core.select_from_matrix(question, queries, start, stop, poll)
+        except _core.NotFiniteError:  # the caller has ``require_valid`` say where
+            raise ValueError("Precomputed distances must be finite and non-negative") from None
 
     def _query_cost(self) -> float:
         return 20.0 + self.n_rows / 20
 
 
 def as_distances(X: Any, first_row: int) -> Points | SparseRows:
-    """A matrix or graph of finite, non-negative distances, which may share memory with ``X``."""
-    if is_sparse(X):
-        if X.format not in _GRAPH_FORMATS:
-            raise TypeError(
-                f"A sparse graph in {X.format!r} format is not supported due to its handling of "
-                f"explicit zeros; use one of {_GRAPH_FORMATS}"
-            )
-        graph = as_sparse_rows(X, first_row)
-        if graph.values.min(initial=0) < 0:
-            raise _negative(first_row + graph.row_of((graph.values < 0).argmax()))
-        return graph
-    matrix = as_matrix(X, "X")
-    if not (matrix.min(initial=0) >= 0 and matrix.max(initial=0) < np.inf):
-        require_finite(matrix, "X", first_row)
-        raise _negative(first_row + int((matrix.min(axis=1) < 0).argmax()))
-    return matrix
+    """A matrix or graph, which may share memory with ``X``. A search checks the values it reads."""
+    if not is_sparse(X):
+        return as_matrix(X, "X")
+    if X.format not in _GRAPH_FORMATS:
+        raise TypeError(
+            f"A sparse graph in {X.format!r} format is not supported due to its handling of "
+            f"explicit zeros; use one of {_GRAPH_FORMATS}"
+        )
+    return as_sparse_rows(X, first_row)
+
+
+def require_valid(given: Points | SparseRows, first_row: int) -> None:
+    """Raise a ``ValueError`` that names a row, unless all values are finite and non-negative."""
+    if isinstance(given, SparseRows):
+        if given.values.min(initial=0) < 0:
+            raise _negative(first_row + given.row_of((given.values < 0).argmax()))
+        return
+    step = max(1, _VALUES_PER_CHECK // given.shape[1])
+    for start in range(0, len(given), step):
+        block = given[start : start + step]
+        if not (block.min() >= 0 and block.max() < np.inf):
+            require_finite(block, "X", first_row + start)
+            raise _negative(first_row + start + int((block.min(axis=1) < 0).argmax()))
 
 
 def require_enough_edges(graph: SparseRows, needed: int, found: Any, first_row: int) -> None:

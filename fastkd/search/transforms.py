@@ -1,241 +1,117 @@
-"""Maps of the points that turn a metric into one of the kernels.
+"""Mapping points to the images on which a metric's kernel works.
 
-They run in float64 and treat a row the same in any batch. NumPy's elementwise arithmetic does
-that too, but its sums, ``@`` and trigonometry need not, so those steps are in ``csrc/transform.c``.
+A row must have the same image in any batch. NumPy's sums, ``@`` and trigonometry do not promise
+that, so the arithmetic is in ``csrc/transform.c``.
 """
 
-import math
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastkd import _core
 from fastkd.search import threads
-from fastkd.search.arrays import Bools, Floats, Points, as_points, require_finite
-from fastkd.search.moments import Table
+from fastkd.search.affine import Affine
+from fastkd.search.arrays import Bools, Floats, Indices, Points, require_finite
 
 _VALUES_PER_BLOCK = 1 << 15
-_LARGEST = float(np.finfo(np.float64).max)
-_EPSILON = float(np.finfo(np.float64).eps)
-# Rounding to float32 moves the pole, and a matrix's eigenvalues, by about this much.
-_MAX_LATITUDE = float(np.float32(math.pi / 2))
-_NEGATIVE_NOISE = 1e-6
+_ANCHOR_BYTES = 16
 
 
-class Affine(NamedTuple):
-    """``(x - centre) * factors @ matrix``, where ``None`` skips a step.
+class Originals(NamedTuple):
+    """What must be kept beside the images to give the points back.
 
-    Distances do not depend on the centre. It keeps a large offset from taking the low digits.
+    A float64 image has digits enough to tell which float32 row it came from. So of such rows only
+    the few for which that fails are kept, with two numbers a row that undo a projection.
     """
 
-    centre: Floats | None = None
-    factors: Floats | None = None
-    matrix: Floats | None = None
+    kept: Points
+    kept_rows: Indices | None = None  # None if all are kept
+    anchors: Floats | None = None
 
 
-class Image(NamedTuple):
-    """Transformed points, and which of them (``None``: none) were clipped to float64's range."""
+class Transform:
+    """Divides points by ``divisors``, maps them by ``affine``, and projects them."""
 
-    points: Floats
-    clipped: Bools | None
+    def __init__(
+        self, n_columns: int, divisors: Floats | None, affine: Affine, projection: int
+    ) -> None:
+        if projection == _core.SPHERE and n_columns != 2:
+            raise ValueError(
+                "Haversine distance only valid in 2 dimensions, (latitude, longitude) in radians, "
+                f"but X has {n_columns} columns"
+            )
+        self._map = _core.MapCore(n_columns, divisors, *affine, projection)
+        self._projection, self._mixes_axes = projection, affine.matrix is not None
+        self._step = max(1, _VALUES_PER_BLOCK // n_columns)
 
+    def of_queries(self, points: Points, first_row: int, workers: int) -> Floats:
+        """The images of ``points``, none of which may overflow."""
+        images, flags = self._apply(points, workers)
+        if flags is not None and (clipped := self._clipped(points, flags, first_row)) is not None:
+            raise ValueError(
+                f"Row {first_row + clipped.argmax()} of X is too large: it overflows float64 when "
+                "scaled for the metric"
+            )
+        return images
 
-class LatitudeError(ValueError):
-    """A latitude beyond the poles. The argument is its row within a block."""
+    def of_rows(
+        self, points: Points, first_row: int, workers: int
+    ) -> tuple[Floats, Bools | None, Originals]:
+        """The images, which of them (``None``: none) were clipped to float64, and the way back."""
+        projects = self._projection != _core.FLAT
+        reversibly = (
+            points.dtype == np.float32
+            and not self._mixes_axes
+            and not (projects and points.itemsize * points.shape[1] <= _ANCHOR_BYTES)
+        )
+        anchors = np.empty((len(points), 2)) if reversibly and projects else None
+        images, flags = self._apply(points, workers, reversibly, anchors)
+        clipped = None if flags is None else self._clipped(points, flags, first_row)
+        if not reversibly:
+            return images, clipped, Originals(points.copy())
+        rows = np.flatnonzero([] if flags is None else flags & _core.IRREVERSIBLE)
+        if 2 * len(rows) > len(points):
+            return images, clipped, Originals(points.copy())
+        return images, clipped, Originals(points[rows], rows, anchors)
 
+    def restore(self, images: Points, originals: Originals) -> Points:
+        """The points for which ``of_rows`` gave these images and kept only some rows."""
+        points = np.empty(images.shape, np.float32)
+        self._map.restore(images, originals.anchors, points)
+        points[originals.kept_rows] = originals.kept
+        return points
 
-def apply(
-    points: Points,
-    divisors: Floats | None,
-    affine: Affine,
-    project: Callable[[Points], Floats] | None,
-    first_row: int,
-    workers: int,
-) -> Image:
-    """Divide ``points``, map them by ``affine`` and project them, a cached block at a time."""
-    rescales = divisors is not None or affine.centre is not None
+    def _apply(
+        self, points: Points, workers: int, reversibly: bool = False, anchors: Floats | None = None
+    ) -> tuple[Floats, NDArray[np.uint8] | None]:
+        """The images, made a cached block at a time, and the rows' flags if any is set."""
+        count, step = len(points), self._step
+        images, flags = np.empty((count, self._map.image_dims)), np.empty(count, np.uint8)
+        if count <= step:
+            flagged = self._map.apply(points, images, flags, reversibly, anchors)
+            return images, flags if flagged else None
 
-    def transform(start: int, stop: int) -> Image:
-        block, clipped = points[start:stop], None
-        require_finite(block, "X", first_row + start)
-        if rescales:
-            block, clipped = _rescale(block, divisors, affine)
-        try:
-            return Image(project(block) if project else np.asarray(block, np.float64), clipped)
-        except LatitudeError as error:
-            row = start + error.args[0]
+        def fill(start: int, poll: threads.Poll) -> int:
+            rows = slice(start, start + step)
+            some_anchors = None if anchors is None else anchors[rows]
+            return self._map.apply(
+                points[rows], images[rows], flags[rows], reversibly, some_anchors
+            )
+
+        return images, flags if any(threads.run(fill, range(0, count, step), workers)) else None
+
+    def _clipped(self, points: Points, flags: NDArray[np.uint8], first_row: int) -> Bools | None:
+        """Which valid rows overflowed. An invalid one raises."""
+        out_of_range: Bools = flags & _core.OUT_OF_RANGE != 0
+        if not out_of_range.any():
+            return None
+        require_finite(points, "X", first_row)
+        if self._projection == _core.SPHERE:
+            row = out_of_range.argmax()
             raise ValueError(
                 f"Row {first_row + row} of X has latitude {points[row, 0]:g}, beyond pi/2. The "
                 "haversine metric takes (latitude, longitude) in radians: convert degrees with "
                 "np.radians."
-            ) from None
-
-    step = max(1, _VALUES_PER_BLOCK // points.shape[1])
-    first = transform(0, step)
-    if len(points) <= step:
-        return first
-    images = np.empty((len(points), first.points.shape[1]))
-    all_clipped = np.zeros(len(points), bool)
-
-    def fill(start: int, poll: threads.Poll) -> None:
-        poll()
-        image = transform(start, start + step) if start else first
-        images[start : start + step] = image.points
-        if image.clipped is not None:
-            all_clipped[start : start + step] = image.clipped
-
-    threads.run(fill, range(0, len(points), step), workers)
-    return Image(images, all_clipped if all_clipped.any() else None)
-
-
-def _rescale(points: Points, divisors: Floats | None, affine: Affine) -> Image:
-    moved = points.astype(np.float64)
-    with np.errstate(over="ignore", invalid="ignore", under="ignore"):
-        if divisors is not None:
-            moved /= divisors
-        if affine.centre is not None:
-            moved -= affine.centre
-        if affine.factors is not None:
-            moved *= affine.factors
-    if affine.matrix is not None:
-        moved = _core.mix_axes(moved, affine.matrix)
-    finite = np.isfinite(moved)
-    if finite.all():
-        return Image(moved, None)
-    return Image(np.nan_to_num(moved, nan=_LARGEST), ~np.asarray(finite.all(axis=1)))
-
-
-def unit_rows(points: Points) -> Floats:
-    """Each row at length 1, or zero if it was zero."""
-    return _core.unit_rows(np.asarray(points, np.float64), False)
-
-
-def centred_unit_rows(points: Points) -> Floats:
-    """Each row less its own mean, at length 1, or zero if it was constant."""
-    return _core.unit_rows(np.asarray(points, np.float64), True)
-
-
-def onto_sphere(points: Points) -> Floats:
-    """The unit vector for each (latitude, longitude)."""
-    if points.shape[1] != 2:
-        raise ValueError(
-            "Haversine distance only valid in 2 dimensions, (latitude, longitude) in radians, "
-            f"but X has {points.shape[1]} columns"
-        )
-    beyond = np.abs(points[:, 0]) > _MAX_LATITUDE
-    if beyond.any():
-        raise LatitudeError(int(beyond.argmax()))
-    return _core.onto_sphere(np.asarray(points, np.float64))
-
-
-def chords_to_arcs(chords: Floats) -> None:
-    """Replace each chord of the unit sphere by the angle that it spans."""
-    chords *= 0.5
-    np.arcsin(np.minimum(chords, 1.0, out=chords), out=chords)
-    chords *= 2.0
-
-
-def weigh_axes(table: Table, p: float, w: Any = None) -> Affine:
-    """The map under which the ``p``-norm is ``sum(w * abs(v)**p) ** (1 / p)``."""
-    if w is None:
-        return Affine()
-    weights = _non_negative(w, "w", table.n_columns)
-    return Affine(table.centre, np.where(weights > 0, weights ** (1 / p), 0.0))
-
-
-def equalize_variances(table: Table, V: Any = None) -> Affine:
-    """The map for ``seuclidean``. Like a pseudo-inverse, it ignores a column of no variance."""
-    if V is None:
-        return Affine(table.centre, _reciprocal(table.deviations(ddof=1)))
-    return Affine(table.centre, _reciprocal(np.sqrt(_non_negative(V, "V", table.n_columns))))
-
-
-def whiten(table: Table, V: Any = None, VI: Any = None) -> Affine:
-    """The map for ``mahalanobis``, which takes the pseudo-inverse of a singular covariance."""
-    if VI is not None:
-        if V is not None:
-            raise ValueError("Metric 'mahalanobis' takes V or VI in metric_params, not both")
-        return Affine(table.centre, None, _square_root(_symmetric(VI, "VI", table.n_columns)))
-    if V is None:
-        units, covariance = table.covariance()
-    else:
-        units, covariance = np.ones(table.n_columns), _symmetric(V, "V", table.n_columns)
-        _non_negative(covariance.diagonal(), "V's diagonal", table.n_columns)
-
-    # The rank is judged on correlations, so that it does not depend on the columns' units.
-    deviations = np.sqrt(np.maximum(covariance.diagonal(), 0.0))
-    varying = np.flatnonzero(deviations)
-    scales = _reciprocal(deviations * units)
-    correlation = covariance[np.ix_(varying, varying)]
-    correlation /= deviations[varying]
-    correlation /= deviations[varying, None]
-    values, vectors = _eigen(correlation, "V")
-    kept = values > 0
-    root = vectors[:, kept] / np.sqrt(values[kept])
-    if not kept.all():
-        root = _blind_to(vectors[:, ~kept], root, scales[varying])
-    matrix = np.zeros_like(covariance)
-    matrix[varying, : root.shape[1]] = root
-    return Affine(table.centre, scales, matrix)
-
-
-def _blind_to(null_vectors: Floats, root: Floats, scales: Floats) -> Floats:
-    """``root``, made to ignore offsets at right angles to the data, in the data's own units."""
-    scales = scales[:, None] / scales.max()
-    # Rounding noise in a column that takes no part would be magnified by that column's scale.
-    normals = np.linalg.qr(np.where(np.abs(null_vectors) > 1e-12, null_vectors, 0.0) * scales)[0]
-    blind: Floats = root - (normals / scales) @ ((normals * scales).T @ root)
-    return blind
-
-
-def _square_root(matrix: Floats) -> Floats:
-    """A matrix ``root`` such that ``root @ root.T`` is ``matrix``."""
-    try:
-        # Unlike eigenvectors, this stays accurate when the columns' units differ wildly.
-        root = np.linalg.cholesky(matrix)
-    except np.linalg.LinAlgError:
-        values, vectors = _eigen(matrix, "VI")
-        root = vectors * np.sqrt(values)
-    return np.ascontiguousarray(root, np.float64)
-
-
-def _eigen(matrix: Floats, name: str) -> tuple[Floats, Floats]:
-    """Eigenvalues and eigenvectors, with zero for each value that is only rounding noise."""
-    values, vectors = np.linalg.eigh(matrix)
-    lowest, highest = values.min(initial=0.0), values.max(initial=0.0)
-    if lowest < -_NEGATIVE_NOISE * highest:
-        raise ValueError(f"{name} must be positive semi-definite, but has a negative eigenvalue")
-    noise = max(-2 * lowest, (len(values) + 16) * _EPSILON * highest)
-    return np.where(values > noise, values, 0.0), vectors
-
-
-def as_parameter(values: Any, name: str, shape: tuple[int, ...]) -> Floats:
-    """A float64 copy of ``values``, which must be finite and have ``shape``."""
-    array = np.array(as_points(values, name), np.float64)
-    if array.shape != shape:
-        raise ValueError(
-            f"{name} must have shape {shape} for X's {shape[0]} features, got {array.shape}"
-        )
-    require_finite(array, name)
-    return array
-
-
-def _non_negative(values: Any, name: str, n_columns: int) -> Floats:
-    array = as_parameter(values, name, (n_columns,))
-    if array.min() < 0:
-        raise ValueError(f"{name} cannot contain negative values, but entry {array.argmin()} is")
-    return array
-
-
-def _symmetric(values: Any, name: str, n_columns: int) -> Floats:
-    halved = as_parameter(values, name, (n_columns, n_columns)) / 2
-    return halved + halved.T
-
-
-def _reciprocal(deviations: Floats) -> Floats:
-    with np.errstate(over="ignore"):
-        factors = 1 / np.where(deviations > 0, deviations, np.inf)
-    if np.isinf(factors).any():
-        raise ValueError(f"Column {factors.argmax()} of X varies too little to divide by")
-    return factors
+            )
+        return out_of_range

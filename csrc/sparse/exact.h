@@ -1,0 +1,71 @@
+/* The squared distances that answers are made of.
+ *
+ * With S = |q|^2 + |x|^2 and at most n entries in a vector, the float64 value of S - 2 q.x is
+ * within (2n + 2) u S of the squared distance, where u = 2^-53. Where that value is at least S / 4,
+ * under two bits have cancelled and it stands. A closer pair is measured again by subtracting
+ * first, so a row is at 0 from itself and near-duplicates keep their order. */
+
+#define SPARE_KEYS 1024
+
+INLINE double exact_value(sparse_query *q, int32_t row, double dot) {
+    const kd_inverted *index = q->shared->index;
+    kd_norm norm = q->collector.norm;
+    double sum = index->squared_norms[row] + q->squared_norm, value = sum - 2 * dot;
+    if (value >= sum / 4 && value >= TINY_SUM) return norm == KD_L2 ? value : wide_value(value, 1);
+    sparse_vector x = indexed_row(index, row);
+    q->shared->poll->work += 8 * (q->vector.size + x.size);
+    return kd_subtracted_squares(q->vector, x, norm);
+}
+
+/* Offers up to BLOCK rows, given their dot products with the query. `rows` holds BLOCK. */
+KERNEL void offer_products(sparse_query *q, const int32_t *rows, const double *dots, int count) {
+    kd_collector *c = &q->collector;
+    double values[BLOCK] = {0};
+    uint32_t mask = 0;
+    for (int lane = 0; lane < count && keep_going(q, 8); lane++) {
+        values[lane] = exact_value(q, rows[lane], dots[lane]);
+        mask |= (uint32_t)(values[lane] <= c->bound) << lane;
+    }
+    if (mask) c->offer(c, values, mask, rows);
+}
+
+/* Summed in the order of the row's columns. `columns` holds the query's coordinates. */
+KERNEL double dot_product(const table *columns, sparse_vector x) {
+    kd_unit_divisors divisors = x.divisors ? *x.divisors : (kd_unit_divisors){1, 1};
+    double sum = 0;
+    for (int64_t i = 0; i < x.size; i++)
+        sum +=
+            columns->values[*table_slot(columns, x.columns[i])] * (x.values[i] / divisors.largest);
+    return sum * divisors.shrink;
+}
+
+KERNEL void measure_rows(sparse_query *q, const listed_row *listed, int64_t n_listed) {
+    const kd_inverted *index = q->shared->index;
+    table *columns = &q->shared->columns;
+    for (int64_t i = 0; i < MIN(n_listed, BLOCK); i++) PREFETCH(index->rows.indptr + listed[i].row);
+    /* Most look-ups miss, and each that meets another key is a mispredicted branch. */
+    if (!table_reset(columns, q->vector.size + MIN(3 * q->vector.size, SPARE_KEYS))) {
+        q->collector.status = KD_NO_MEMORY;
+        return;
+    }
+    for (int64_t i = 0; i < q->vector.size; i++)
+        if (q->vector.columns[i] != KD_UNKNOWN_COLUMN)
+            table_add(columns, q->vector.columns[i], entry(q->vector, i));
+    for (int64_t first = 0; first < n_listed && keep_going(q, BLOCK); first += BLOCK) {
+        int count = (int)MIN(n_listed - first, BLOCK);
+        int32_t rows[BLOCK] = {0};
+        double dots[BLOCK];
+        for (int lane = 0; lane < count; lane++) {
+            sparse_vector x = indexed_row(index, rows[lane] = listed[first + lane].row);
+            prefetch_bytes(x.columns, x.size * (int64_t)sizeof *x.columns);
+            prefetch_bytes(x.values, x.size * (int64_t)sizeof *x.values);
+            PREFETCH(x.divisors);
+            PREFETCH(index->squared_norms + rows[lane]);
+        }
+        for (int lane = 0; lane < count; lane++) {
+            sparse_vector x = indexed_row(index, rows[lane]);
+            dots[lane] = keep_going(q, 4 * x.size) ? dot_product(columns, x) : 0;
+        }
+        offer_products(q, rows, dots, count);
+    }
+}

@@ -14,7 +14,7 @@ from bench import results
 from bench.results import Comparison, Result, duration, number
 
 DOCS = Path(__file__).parents[1] / "docs"
-NOT_AGAINST_PEERS = ("threads",)
+NOT_AGAINST_PEERS = ("threads", "refinements")
 
 
 def by_row(run: list[Result]) -> dict[str, list[Comparison]]:
@@ -101,10 +101,11 @@ def figure_table(run: Iterable[Result]) -> str:
 def rows_section(run: dict) -> str:
     """The machine, then a table for each row."""
     parts = [f"{line}." for line in results.machine_lines(run["machine"])]
-    for row, group in itertools.groupby(run["results"], lambda result: result["row"]):
+    for row in dict.fromkeys(result["row"] for result in run["results"]):
         parts.append(f"### {row.capitalize()}")
+        group = [result for result in run["results"] if result["row"] == row]
         for alone, cases in itertools.groupby(group, lambda result: "value" in result):
-            parts.append(figure_table(cases) if alone else comparison_table(cases))
+            parts.append((figure_table if alone else comparison_table)(cases))
     return "\n\n".join(parts)
 
 

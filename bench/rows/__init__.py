@@ -1,1 +1,3 @@
-"""The benchmark rows. Every module here is imported, and registers its rows with ``@row``."""
+"""The benchmark rows. Every module here is loaded, and those not named below run last."""
+
+ORDER = ("tree", "learning", "radius", "dimensions", "metrics", "refinements")

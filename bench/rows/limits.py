@@ -139,37 +139,44 @@ def interrupt():
         )
 
 
+def classify(X):
+    y = X[:, 0] > X[:, 1]
+    return lambda: fastkd.KNeighborsClassifier().fit(X, y).predict(X)
+
+
+def scan_1000(X):
+    return lambda: fastkd.NearestNeighbors(algorithm="brute").fit(X).kneighbors(X[:1000])
+
+
+def build(X):
+    return lambda: fastkd.KDTree(X)
+
+
+def seconds_and_bytes(prepare, n, d):
+    X = data.uniform(n, d)
+    prepare(X[:2000])()  # loads the code
+    job = prepare(X)
+    peak = footprint(job)[2]
+    return min(timeit.repeat(job, number=1, repeat=2)), peak
+
+
 @row("scaling")
 def scaling():
-    small, large = 1_000_000, 10_000_000
-    n_log_n = large * math.log(large) / (small * math.log(small))
-
-    def growth(name, prepare):
-        def measure():
-            before, after = (
-                min(timeit.repeat(prepare(data.uniform(n, 3)), number=1, repeat=2))
-                for n in (small, large)
-            )
-            return after / before
-
+    if not STATUS.exists():
+        return
+    for name, prepare, n, d in (
+        ("build", build, 1_000_000, 3),
+        ("fit + predict every row", classify, 1_000_000, 3),
+        ("fit + scan for 1k queries", scan_1000, 100_000, 32),
+    ):
+        small = functools.partial(in_new_process, seconds_and_bytes, prepare, n, d)
+        large = functools.partial(in_new_process, seconds_and_bytes, prepare, 10 * n, d)
+        name, before = f"{name}, {data.count(10 * n)} x {d}", f"that of {data.count(n)}"
+        n_log_n = 10 * math.log(10 * n) / math.log(n)
+        yield Figure(f"{name}, time", lambda: large()[0], "s")
         # The smaller job partly fits in the cache, hence the slack. A quadratic one would show 100.
-        unit = f"times as long (n log n: {n_log_n:.1f})"
-        return Figure(f"{name}, from 1M x 3 to 10M x 3", measure, unit, 2 * n_log_n)
-
-    def classify(X):
-        y = X[:, 0] > X[:, 1]
-        return lambda: fastkd.KNeighborsClassifier().fit(X, y).predict(X)
-
-    yield growth("build", lambda X: functools.partial(fastkd.KDTree, X))
-    yield growth("query_self, k=5", lambda X: functools.partial(fastkd.KDTree(X).query_self, 5))
-    yield growth("fit + predict", classify)
-    if STATUS.exists():
-        yield Figure(
-            "peak memory of build, from 1M x 3 to 10M x 3",
-            lambda: (
-                in_new_process(tree_bytes, large, "float64")[1]
-                / in_new_process(tree_bytes, small, "float64")[1]
-            ),
-            "times as much",
-            11,
-        )
+        unit = f"times {before} (n log n: {n_log_n:.1f})"
+        yield Figure(f"{name}, growth of time", lambda: large()[0] / small()[0], unit, 2 * n_log_n)
+        yield Figure(f"{name}, peak memory", lambda: large()[1] / 1e6, "MB")
+        unit = f"times {before}"
+        yield Figure(f"{name}, growth of memory", lambda: large()[1] / small()[1], unit, 11)

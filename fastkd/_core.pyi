@@ -59,18 +59,22 @@ class TreeCore:
     def points(self) -> Points: ...
 
 CODE_BLOCK: int
-MOST_ROW_AXES: int
+FEWEST_AXES: int
+MOST_AXES: int
+BYTES: int
+FINE: int
+BY_ROW: int
 
 @final
 class Codes:
     def __init__(
         self,
+        layout: int,
         norm: int,
         n_rows: int,
         dims: int,
-        fit_grid: Callable[[int, int], tuple[Floats, float]],
+        fit_grid: Callable[[int, int, float], tuple[Floats, float]],
         stretch: float = 1,
-        by_row: bool = False,
     ) -> None: ...
     @property
     def middle(self) -> int: ...

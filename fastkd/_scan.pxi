@@ -1,14 +1,17 @@
 # The scan's binding. csrc/scan/scan.h gives the order of the steps.
 
 cdef extern from "scan/scan.h" nogil:
-    const int KD_CODE_BLOCK, KD_FEWEST_ROW_AXES, KD_MOST_ROW_AXES
+    const int KD_CODE_BLOCK, KD_FEWEST_AXES, KD_MOST_AXES
+
+    ctypedef enum kd_layout:
+        KD_BYTES, KD_FINE, KD_BY_ROW
 
     ctypedef struct kd_codes:
         kd_norm norm
         int64_t n_rows, dims
         const double *centre
-        double step, stretch, error
-        bool by_row, wraps
+        double step, stretch, error, wraps_at
+        kd_layout layout
         int middle
         int64_t chunk_axes
 
@@ -31,31 +34,32 @@ cdef extern from "scan/scan.h" nogil:
     )
 
 
-CODE_BLOCK, MOST_ROW_AXES = KD_CODE_BLOCK, KD_MOST_ROW_AXES
+CODE_BLOCK, FEWEST_AXES, MOST_AXES = KD_CODE_BLOCK, KD_FEWEST_AXES, KD_MOST_AXES
+BYTES, FINE, BY_ROW = <int>KD_BYTES, <int>KD_FINE, <int>KD_BY_ROW
 
 
 @cython.final
 cdef class Codes:
-    """`fit_grid(middle, wrapping_axes)` returns the centre and step for the codes' levels."""
+    """`fit_grid(middle, chunk_axes, wraps_at)` returns the centre and step for the codes' levels."""
 
     cdef kd_codes codes
     cdef object centre, memory
 
     def __cinit__(
-        self, int norm, int64_t n_rows, int64_t dims, fit_grid, double stretch=1, bint by_row=False
+        self, int layout, int norm, int64_t n_rows, int64_t dims, fit_grid, double stretch=1
     ):
-        if dims < 1 or by_row and not KD_FEWEST_ROW_AXES <= dims <= KD_MOST_ROW_AXES:
+        if dims < 1 or layout != KD_BYTES and not KD_FEWEST_AXES <= dims <= KD_MOST_AXES:
             raise ValueError(f"such codes cannot have {dims} columns")
         self.codes.norm = <kd_norm>norm
         self.codes.n_rows = n_rows
         self.codes.dims = dims
         self.codes.stretch = stretch
-        self.codes.by_row = by_row
+        self.codes.layout = <kd_layout>layout
         cdef size_t size = kd_codes_plan(&self.codes)
         self.memory = np.empty(size, np.uint8)
         kd_codes_place(&self.codes, address(self.memory, size))
         self.centre, self.codes.step = fit_grid(
-            self.codes.middle, self.codes.chunk_axes if self.codes.wraps else 0
+            self.codes.middle, self.codes.chunk_axes, self.codes.wraps_at
         )
         self.codes.centre = <double *>address(self.centre, dims * 8)
 
@@ -69,7 +73,7 @@ cdef class Codes:
 
     def clamp(self, array):
         cdef kd_points points = points_of(array)
-        if points.dims != self.codes.dims or not self.codes.by_row:
+        if points.dims != self.codes.dims or self.codes.layout != KD_BY_ROW:
             raise ValueError(f"the queries have {points.dims} columns, not {self.codes.dims}")
         clamped = np.empty((points.count, points.dims), np.float32)
         cdef float *start = <float *>address(clamped, points.count * points.dims * 4)

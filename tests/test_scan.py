@@ -9,8 +9,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from fastkd import _core
 from fastkd.search import scan as scan_module
-from fastkd.search import scan_codes, scan_grid
+from fastkd.search import scan_codes, scan_costs, scan_grid
 from fastkd.search.engine import EUCLIDEAN, HAMMING, SQUARED_EUCLIDEAN, Exclusion, minkowski
 from fastkd.search.scan import Scan
 from fastkd.search.tree import Tree
@@ -74,7 +75,34 @@ def kernel_of(p):
 @pytest.fixture(autouse=True)
 def always_filter(monkeypatch):
     """Small jobs would not bother with the filters that are under test."""
-    monkeypatch.setattr(scan_module, "worth_encoding", lambda *_: True)
+    monkeypatch.setattr(scan_costs, "worth_encoding", lambda *_: True)
+
+
+def bad_grid(coarseness):
+    """Fine grids make rows clamp and sums wrap; coarse ones make rounding errors dominate."""
+
+    def fit_grid(*arguments):
+        centre, step = scan_grid.fit_grid(*arguments)
+        return scan_grid.Grid(centre + 7.3 * step, step * 10**coarseness)
+
+    return fit_grid
+
+
+def fine_filter(points, layout, norm, workers):
+    layout = _core.FINE if points.shape[1] >= _core.FEWEST_AXES else layout
+    return scan_codes.plain_filter(points, layout, norm, workers)
+
+
+@given(jobs(), st.sampled_from([1, 5, 40]), st.floats(-3, 4))
+def test_fine_codes_on_any_grid(isa, monkeypatch, job, k, coarseness):
+    points, queries, _ = job
+    monkeypatch.setattr(scan_module, "plain_filter", fine_filter)
+    monkeypatch.setattr(scan_codes, "fit_grid", bad_grid(coarseness))
+    scan = Scan(points)
+    distances, indices = oracle.nearest(points, queries, k)
+    oracle.assert_same(scan.nearest(queries, k), (distances, indices))
+    radii = distances[:, 0]
+    oracle.assert_same(scan.within(queries, radii), oracle.within(points, queries, radii))
 
 
 @given(jobs(), EXACT_POWERS, st.sampled_from([1, 5, 31, 40, 300]), st.booleans())
@@ -109,14 +137,8 @@ def test_any_power_gives_the_trees_answer(isa, job, p):
 
 @given(jobs(), EXACT_POWERS, st.floats(-3, 2))
 def test_any_grid_gives_the_same_answer(isa, monkeypatch, job, p, coarseness):
-    """Fine grids make rows clamp and totals wrap; coarse ones make rounding errors dominate."""
     points, queries, _ = job
-
-    def bad_grid(*arguments):
-        centre, step = scan_grid.fit_grid(*arguments)
-        return scan_grid.Grid(centre + 7.3 * step, step * 10**coarseness)
-
-    monkeypatch.setattr(scan_codes, "fit_grid", bad_grid)
+    monkeypatch.setattr(scan_codes, "fit_grid", bad_grid(coarseness))
     found = Scan(points).nearest(queries, 3, kernel_of(p))
     oracle.assert_same(found, oracle.nearest(points, queries, 3, p))
 
@@ -152,13 +174,14 @@ def test_long_scans_whose_shortlists_overflow(shape, k):
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("trouble", ["none", "offset", "marker", "far queries"])
 def test_projected_scans(isa, monkeypatch, dtype, trouble):
-    monkeypatch.setattr(scan_module, "worth_projecting", lambda *_: True)
+    monkeypatch.setattr(scan_costs, "worth_projecting", lambda *_: True)
     both = low_rank(np.random.default_rng(0), 12_020, 100) + (1e4 if trouble == "offset" else 0)
     points, queries = both[20:].astype(dtype), both[:20]
     if trouble == "marker":
         points[0] = np.finfo(np.float32).max
     if trouble == "far queries":
         queries *= np.geomspace(1, 1e50, 20)[:, None]
+    monkeypatch.setattr(scan_costs, "worth_refining", lambda *_: False)
     scan, tree = Scan(points), Tree(points)
     distances, indices = tree.nearest(queries, 5)
     oracle.assert_same(scan.nearest(queries, 5), (distances, indices))
@@ -177,6 +200,18 @@ def test_the_filter_spares_most_of_the_work(shape, p):
     assert Scan(points).work(queries, 5, minkowski(p)) < 0.1 * len(queries) * points.size
 
 
+def test_fine_codes_take_over_where_bytes_blur(isa):
+    rng = np.random.default_rng(0)
+    both = rng.random((10_200, 64))
+    both[:, 0] *= 150
+    points, queries = np.split(both, [10_000])
+    scan = Scan(points)
+    blurred = scan.work(queries[:8], 5)
+    oracle.assert_same(scan.nearest(queries, 5, workers=2), Tree(points).nearest(queries, 5))
+    assert scan._fine is not None
+    assert scan.work(queries[:8], 5) < blurred
+
+
 def test_filtering_threads_and_batches_change_nothing(monkeypatch):
     points, queries = np.split(gaussian(np.random.default_rng(0), 9300, 24), [9000])
     expected = Scan(points).nearest(queries, 7, SQUARED_EUCLIDEAN)
@@ -185,7 +220,7 @@ def test_filtering_threads_and_batches_change_nothing(monkeypatch):
     with ThreadPoolExecutor(4) as pool:
         parts = pool.map(lambda q: shared.nearest(q, 7, SQUARED_EUCLIDEAN), np.split(queries, 60))
     oracle.assert_same(map(np.concatenate, zip(*parts, strict=True)), expected)
-    monkeypatch.setattr(scan_module, "worth_encoding", lambda *_: False)
+    monkeypatch.setattr(scan_costs, "worth_encoding", lambda *_: False)
     oracle.assert_same(Scan(points).nearest(queries, 7, SQUARED_EUCLIDEAN), expected)
 
 

@@ -19,39 +19,52 @@
  * (s^2 / 2 + n_chunks) >> shift. A far row whose sum wraps may get through, which costs time and
  * nothing else.
  *
+ * KD_FINE codes have one chunk, and in place of the shift fine_total, which also keeps the order.
+ *
  * Under KD_HAMMING a level is a hash of the coordinate: where levels differ, coordinates do. */
 #define BYTE_MIDDLE 127
+#define FINE_MIDDLE INT16_MAX
 #define NO_LIMIT UINT16_MAX
 
 /* Covers float64 rounding, here and in an exact distance of up to 2^31 axes. */
 #define SLOP (1 + 1e-6)
 
-/* Covers the three roundings in a coordinate of x', which is below 2^7. */
-#define STEP_SLOP 0x1p-44
+/* Covers the three roundings in a coordinate of x', which is below 2^15. */
+#define STEP_SLOP 0x1p-35
+
+ALWAYS_INLINE int levels_per_cell(kd_layout layout) { return layout == KD_FINE ? 2 : CELL_LEVELS; }
+ALWAYS_INLINE int cell_bytes(kd_layout layout) { return layout == KD_FINE ? 4 : sizeof(cell); }
+
+/* The most axes that one cell may sum up, in whole cells. */
+INLINE int64_t axes_per_chunk(const kd_codes *codes) {
+    const int64_t n_sums = (int64_t)(cell)-1 + 1;
+    if (codes->layout == KD_FINE || codes->norm == KD_LINF) return codes->dims * CELL_LEVELS;
+    return codes->norm == KD_L2 ? PRODUCT_AXES : codes->norm == KD_L1 ? n_sums / 256 : n_sums / 2;
+}
 
 KERNEL void plan(kd_codes *codes) {
-    const int64_t dims = codes->dims, cell_max = (cell)-1;
-    codes->middle = codes->norm == KD_L2 && !codes->by_row ? PRODUCT_MIDDLE : BYTE_MIDDLE;
-    if (codes->by_row) {
+    const int64_t dims = codes->dims, per_cell = levels_per_cell(codes->layout);
+    if (codes->layout == KD_BY_ROW) {
+        codes->middle = BYTE_MIDDLE;
         codes->row_bytes = (dims + CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE;
         return;
     }
-    const int64_t top = 2 * codes->middle;
-    codes->chunk_axes = codes->norm == KD_L2   ? PRODUCT_AXES
-                        : codes->norm == KD_L1 ? (cell_max + 1) / 256
-                        : codes->norm == KD_HAMMING
-                            ? (cell_max + 1) / 2
-                            : dims * CELL_LEVELS /* all of them, in whole cells */;
+    codes->middle = codes->layout == KD_FINE ? FINE_MIDDLE
+                    : codes->norm == KD_L2   ? PRODUCT_MIDDLE
+                                             : BYTE_MIDDLE;
+    codes->chunk_axes = axes_per_chunk(codes);
     codes->n_chunks = (dims + codes->chunk_axes - 1) / codes->chunk_axes;
-    codes->n_cells = codes->n_chunks + (dims + CELL_LEVELS - 1) / CELL_LEVELS;
-    codes->row_bytes = codes->n_cells * (int64_t)sizeof(cell);
+    codes->n_cells = codes->n_chunks + (dims + per_cell - 1) / per_cell;
+    codes->row_bytes = codes->n_cells * cell_bytes(codes->layout);
 
+    const int64_t top = 2 * codes->middle,
+                  cell_max = ((int64_t)1 << 8 * cell_bytes(codes->layout)) - 1;
     const int64_t axes = MIN(dims, codes->chunk_axes);
     int64_t largest_sum = codes->norm == KD_L2     ? axes * top * top / 2 + 1
                           : codes->norm == KD_L1   ? axes * top
                           : codes->norm == KD_LINF ? top
                                                    : axes;
-    codes->wraps = largest_sum > cell_max;
+    codes->wraps_at = largest_sum > cell_max ? sqrt(2 * (double)cell_max) : 0;
     largest_sum = MIN(largest_sum, cell_max);
     codes->shift = 0;
     while (codes->n_chunks * (largest_sum >> codes->shift) > NO_LIMIT) codes->shift++;
@@ -71,18 +84,16 @@ INLINE double steps_per_unit(const kd_codes *codes, const kd_metric *metric) {
 INLINE int32_t total_limit(const kd_codes *codes, double steps) {
     steps *= SLOP;
     double sum = codes->norm == KD_L2 ? steps * steps / 2 + (double)codes->n_chunks : steps;
+    if (codes->layout == KD_FINE) return sum < UINT32_MAX ? fine_total((uint32_t)sum) : NO_LIMIT;
     return sum < 0x1p62 ? (int32_t)MIN((int64_t)sum >> codes->shift, NO_LIMIT) : NO_LIMIT;
 }
 
-INLINE const cell *block_at(const kd_codes *codes, int64_t block) {
-    return (const cell *)codes->levels + block * codes->n_cells * BLOCK;
-}
-
+/* Where the levels of a row start, or those of the block that starts with it. */
 INLINE uint8_t *row_levels(const kd_codes *codes, int64_t row) {
     return (uint8_t *)codes->levels + row * codes->row_bytes;
 }
 
-/* Whether a row that is stored `by_row` is within `steps` of the query's levels. */
+/* Whether a row that is stored KD_BY_ROW is within `steps` of the query's levels. */
 INLINE bool row_within(const kd_codes *codes, int32_t row, const uint8_t *query, double steps) {
     return levels_squared_distance(row_levels(codes, row), query, codes->row_bytes) <=
            steps * steps * SLOP;

@@ -27,45 +27,50 @@ INLINE vec hashed(vec coordinates) {
     return vec_sub(vec_or(low_byte, vec_splat(ROUNDER)), vec_splat(ROUNDER));
 }
 
-/* Rounds, and stores the results modulo the size of a cell. */
-INLINE void store_cells(cell *to, vec x) {
+/* Rounds, and stores the results modulo 2^32 with the `signs` flipped. */
+INLINE void store_cells(uint32_t *to, vec x, uint32_t signs) {
     double wholes[VEC_LANES];
     uint64_t bits[VEC_LANES];
     vec_store(wholes, vec_add(x, vec_splat(ROUNDER)));
     memcpy(bits, wholes, sizeof bits);
-    for (int lane = 0; lane < VEC_LANES; lane++) to[lane] = (cell)bits[lane];
+    for (int lane = 0; lane < VEC_LANES; lane++) to[lane] = (uint32_t)bits[lane] ^ signs;
 }
 
-/* Rows keep a + middle, since one factor of a product must be unsigned. Under KD_L2 queries keep
- * -b, and their bias takes middle * b back out. KD_L1 uses |a - b| = 2 max(a - b, 0) - a + b. */
-INLINE vec chunk_bias(kd_norm norm, bool is_query, int middle, vec sum, vec squares) {
-    if (norm != KD_L2) return vec_mul(sum, vec_splat(norm != KD_L1 ? 0 : is_query ? 1 : -1));
+/* Under KD_L2 a query keeps -b. One factor of a product of bytes must be unsigned, so those rows
+ * keep a + middle, and the query's bias takes middle * b back out. KD_L1 keeps both unsigned, and
+ * uses |a - b| = 2 max(a - b, 0) - a + b. */
+INLINE vec chunk_bias(const kd_codes *codes, bool is_query, vec sum, vec squares) {
+    if (codes->norm != KD_L2)
+        return vec_mul(sum, vec_splat(codes->norm != KD_L1 ? 0 : is_query ? 1 : -1));
     vec half_rounding_up = vec_add(vec_mul(squares, vec_splat(0.5)), vec_splat(0.25));
-    return vec_add(half_rounding_up, vec_mul(sum, vec_splat(is_query ? middle : 0)));
+    double raised = is_query && codes->layout == KD_BYTES ? codes->middle : 0;
+    return vec_add(half_rounding_up, vec_mul(sum, vec_splat(raised)));
 }
 
-/* Encodes VEC_LANES images, given axis by axis, into cells that are BLOCK apart. A query's -b is
- * left 128 too high. Returns the rounding errors in steps. */
-INLINE vec encode_columns(const kd_codes *codes, kd_norm norm, bool is_query, const double *columns,
-                          cell *code) {
+/* Encodes VEC_LANES images from [axis][lane] to [cell][lane]. Returns the rounding errors in steps.
+ */
+INLINE vec encode_columns(const kd_codes *codes, kd_layout layout, kd_norm norm, bool is_query,
+                          const double *columns, uint32_t *code) {
     const grid g = grid_of(codes);
     const int64_t dims = codes->dims, chunk_axes = codes->chunk_axes;
     const double *centre = codes->centre;
+    const int level_bits = layout == KD_FINE ? 16 : 8;
+    const uint32_t in_every_level = layout == KD_FINE ? 0x10001 : (cell)-1 / 255;
+    /* A signed level is packed half its range too high, which flipping its top bit undoes. */
     const bool negated = is_query && norm == KD_L2;
-    const double every_level = (cell)-1 / 255;
+    const uint32_t signs = negated || layout == KD_FINE ? in_every_level << (level_bits - 1) : 0;
+    const uint32_t raise =
+        signs || norm == KD_HAMMING ? signs : in_every_level * (uint32_t)codes->middle;
     const vec zero = vec_splat(0), sign = vec_splat(negated ? -1 : 1);
-    const vec raise = vec_splat(every_level * (negated              ? 128
-                                               : norm == KD_HAMMING ? 0
-                                                                    : codes->middle));
     vec errors = zero;
     for (int64_t axis = 0; axis < dims;) {
-        cell *bias = code;
+        uint32_t *bias = code;
         vec sum = zero, squares = zero;
-        code += BLOCK;
-        for (int64_t end = MIN(axis + chunk_axes, dims); axis < end; code += BLOCK) {
+        code += VEC_LANES;
+        for (int64_t end = MIN(axis + chunk_axes, dims); axis < end; code += VEC_LANES) {
             vec packed = zero, cell_errors = zero;
             UNROLL
-            for (int place = 0; place < CELL_LEVELS; place++, axis++) {
+            for (int place = 0; place < levels_per_cell(layout); place++, axis++) {
                 if (axis >= end) break;
                 vec x = vec_load(columns + axis * VEC_LANES);
                 x = norm == KD_HAMMING ? hashed(x) : clamped_steps(g, x, vec_splat(centre[axis]));
@@ -74,61 +79,82 @@ INLINE vec encode_columns(const kd_codes *codes, kd_norm norm, bool is_query, co
                     vec_add(cell_errors, norm == KD_L2 ? vec_mul(off, off) : vec_abs(off));
                 sum = vec_add(sum, level);
                 squares = vec_add(squares, vec_mul(level, level));
-                packed = vec_add(packed, vec_mul(level, vec_splat(1 << 8 * place)));
+                packed = vec_add(packed, vec_mul(level, vec_splat(1 << level_bits * place)));
             }
             errors = vec_add(errors, cell_errors);
-            store_cells(code, vec_add(vec_mul(packed, sign), raise));
+            store_cells(code, vec_add(vec_mul(packed, sign), vec_splat(raise)), signs);
         }
-        store_cells(bias, chunk_bias(norm, is_query, codes->middle, sum, squares));
+        store_cells(bias, chunk_bias(codes, is_query, sum, squares), 0);
     }
     if (norm == KD_HAMMING) return zero;
     errors = norm == KD_L2 ? vec_sqrt(errors) : norm == KD_L1 ? errors : vec_splat(0.5);
     return vec_add(errors, vec_splat((double)dims * STEP_SLOP));
 }
 
-/* `columns` is room for VEC_LANES images. */
-KERNEL void encode(const kd_codes *codes, bool is_query, const kd_points *images,
-                   const int32_t *rows, double *columns, cell *code, double *errors) {
-    transpose_rows(images, rows, VEC_LANES, columns);
-    vec_store(errors, codes->norm == KD_L2
-                          ? encode_columns(codes, KD_L2, is_query, columns, code)
-                          : encode_columns(codes, codes->norm, is_query, columns, code));
+/* Room to encode VEC_LANES images: their columns, and then their cells. */
+ALWAYS_INLINE size_t encoding_bytes(int64_t dims) {
+    return (size_t)dims * VEC_LANES * (sizeof(double) + 2 * sizeof(uint32_t));
 }
 
-/* Lane `lane` of an encoded query, as a tile reads it. */
-INLINE void copy_query_code(const kd_codes *codes, const cell *lane, uint32_t *code) {
-    const cell signs = codes->norm == KD_L2 ? (cell)0x80808080 : 0;
-    const int64_t n_cells = codes->n_cells, chunk_cells = codes->chunk_axes / CELL_LEVELS + 1;
-    for (int64_t i = 0; i < n_cells; i++) code[i] = repeatable(lane[i * BLOCK] ^ signs);
-    for (int64_t i = 0; i < n_cells; i += chunk_cells) code[i] = repeatable(lane[i * BLOCK]);
+/* Returns the cells, by [cell][lane]. */
+KERNEL const uint32_t *encode(const kd_codes *codes, bool is_query, const kd_points *images,
+                              const int32_t *rows, double *room, double *errors) {
+    uint32_t *code = (uint32_t *)(room + codes->dims * VEC_LANES);
+    transpose_rows(images, rows, VEC_LANES, room);
+    if (codes->layout == KD_FINE)
+        vec_store(errors, encode_columns(codes, KD_FINE, KD_L2, is_query, room, code));
+    else if (codes->norm == KD_L2)
+        vec_store(errors, encode_columns(codes, KD_BYTES, KD_L2, is_query, room, code));
+    else
+        vec_store(errors, encode_columns(codes, KD_BYTES, codes->norm, is_query, room, code));
+    return code;
+}
+
+/* One lane of the cells, as a tile reads a query. */
+INLINE void copy_query_code(const kd_codes *codes, const uint32_t *lane, uint32_t *code) {
+    const bool fine = codes->layout == KD_FINE;
+    for (int64_t i = 0, n_cells = codes->n_cells; i < n_cells; i++)
+        code[i] = fine ? lane[i * VEC_LANES] : repeatable((cell)lane[i * VEC_LANES]);
+}
+
+/* All lanes of the cells, into a block from position `first`. */
+INLINE void copy_row_codes(const kd_codes *codes, const uint32_t *lanes, uint8_t *block,
+                           int first) {
+    const int size = cell_bytes(codes->layout);
+    block += first * size;
+    for (int64_t left = codes->n_cells; left; left--, lanes += VEC_LANES, block += BLOCK * size) {
+        cell narrowed[VEC_LANES];
+        for (int lane = 0; lane < VEC_LANES; lane++) narrowed[lane] = (cell)lanes[lane];
+        if (size == sizeof(cell))
+            memcpy(block, narrowed, sizeof narrowed);
+        else
+            memcpy(block, lanes, VEC_LANES * sizeof *lanes);
+    }
 }
 
 INLINE kd_status fill_blocks(const kd_codes *codes, const kd_points *images, int64_t first_row,
                              double *worst) {
-    double *columns = malloc((size_t)codes->dims * VEC_LANES * sizeof(double));
-    if (!columns) return KD_NO_MEMORY;
+    double *room = malloc(encoding_bytes(codes->dims));
+    if (!room) return KD_NO_MEMORY;
     for (int64_t row = 0; row < images->count; row += BLOCK) {
         int64_t place = (first_row + row) / BLOCK * codes->scatter % codes->n_blocks;
         codes->first_rows[place] = (int32_t)(first_row + row);
         int32_t rows[BLOCK];
         double errors[BLOCK];
-        for (int i = 0; i < BLOCK; i++) {
-            /* Any rows can pad the last block, but copies of one would mislead rough_cut. */
-            int64_t source = row + row_of_cell(i);
-            rows[i] = (int32_t)(source < images->count ? source : source % images->count);
-        }
+        for (int i = 0; i < BLOCK; i++)
+            rows[i] = (int32_t)MIN(row + row_of_cell(i), images->count - 1);
         for (int i = 0; i < BLOCK; i += VEC_LANES)
-            encode(codes, false, images, rows + i, columns, (cell *)block_at(codes, place) + i,
-                   errors + i);
+            copy_row_codes(codes, encode(codes, false, images, rows + i, room, errors + i),
+                           row_levels(codes, place * BLOCK), i);
         double largest = *worst;
         for (int i = 0; i < BLOCK; i++) largest = MAX(largest, errors[i]);
         *worst = largest;
     }
-    free(columns);
+    free(room);
     return KD_OK;
 }
 
-/* Writes a point's levels `by_row`, and returns their rounding error in steps. The last vector may
+/* Writes a point's levels KD_BY_ROW, and returns their rounding error in steps. The last vector may
  * overlap the one before, which can only add to the error. */
 KERNEL double encode_by_row(const kd_codes *codes, const kd_points *points, int64_t row,
                             uint8_t *levels) {
@@ -155,7 +181,7 @@ KERNEL double encode_by_row(const kd_codes *codes, const kd_points *points, int6
 KERNEL kd_status fill(const kd_codes *codes, const kd_points *images, int64_t first_row,
                       double *worst) {
     *worst = 0;
-    if (!codes->by_row) return fill_blocks(codes, images, first_row, worst);
+    if (codes->layout != KD_BY_ROW) return fill_blocks(codes, images, first_row, worst);
     for (int64_t row = 0; row < images->count; row++) {
         double error = encode_by_row(codes, images, row, row_levels(codes, first_row + row));
         *worst = MAX(*worst, error);

@@ -56,14 +56,22 @@ KERNEL void transpose_rows(const kd_points *points, const int32_t *rows, int cou
     }
 }
 
+/* Whether k copies of the query precede `row`, so that no row from there on need be looked at. */
+ALWAYS_INLINE bool is_settled(const kd_collector *c, int32_t row) {
+    return c->bound == 0 && row > c->bound_row && c->norm != KD_L2_WIDE;
+}
+
+/* `rows` ascend. */
 KERNEL void offer_columns(kd_collector *c, const kd_probe *probe, const double *columns,
                           uint32_t present, const int32_t *rows) {
-    kd_group group = {POINTS, BLOCK_VECTORS, KD_FLOAT64, columns};
-    if (probe->norm == KD_L2 && !probe->period) /* worth a copy in which both are constant */
-        offer_block(c, (kd_probe){.norm = KD_L2, .dims = probe->dims, .query = probe->query}, group,
-                    present, rows);
-    else
-        offer_block(c, *probe, group, present, rows);
+    const kd_group group = {POINTS, BLOCK_VECTORS, KD_FLOAT64, columns};
+    const kd_probe squares = {.norm = KD_L2, .dims = probe->dims, .query = probe->query};
+    /* After the bound's own row a tie loses, which keeps piles of equal rows from the collector. */
+    const double bound = double_of(bits_of(c->bound) - (rows[0] > c->bound_row && c->bound > 0));
+    double values[BLOCK];
+    uint32_t mask = probe->norm == KD_L2 && !probe->period ? measure(squares, group, bound, values)
+                                                           : measure(*probe, group, bound, values);
+    if (mask &= present) offer_measured(c, *probe, group, values, mask, rows);
 }
 
 INLINE vec add_square(vec sum, vec coordinates, double query) {
@@ -131,6 +139,16 @@ INLINE void inspect_some(vec x, uint32_t *finite, uint32_t *tiny) {
     x = vec_abs(x);
     *finite &= vec_le(x, vec_splat(DBL_MAX));
     *tiny |= vec_le(x, vec_splat(TINY_COORDINATE)) & ~vec_le(x, vec_splat(0));
+}
+
+INLINE void widen_point(const kd_points *points, int64_t row, double *wide) {
+    const void *point = point_at(points, row);
+    const kd_dtype dtype = points->dtype;
+    const int64_t dims = points->dims;
+    int64_t axis = 0;
+    for (; axis + VEC_LANES <= dims; axis += VEC_LANES)
+        vec_store(wide + axis, load_axes(point, dtype, axis));
+    for (; axis < dims; axis++) wide[axis] = coordinate_at(point, dtype, axis);
 }
 
 KERNEL kd_status inspect(const kd_points *points, int *has_tiny) {

@@ -3,8 +3,8 @@
 /* If more than one row in this many passes, measuring the whole strip is faster. */
 #define USELESS_SHARE 3
 
-/* What measuring a row costs relative to its share of a tile. */
-#define TILE_SPEEDUP 64
+/* What measuring a row costs relative to a byte of its code in a tile. */
+#define TILE_SPEEDUP (16 * CELL_LEVELS)
 
 typedef struct {
     int64_t first;
@@ -61,6 +61,7 @@ KERNEL uint32_t list_hits(scanner *s, seeker *const *tile, const band *bands, st
         next.query = (uint16_t)tagged_query(hits->tags[next.hit]);
         next.first_row = first_row_of(s->scan, where.first + tagged_block(hits->tags[next.hit]));
         next.lanes &= present_lanes(s->scan, next.first_row);
+        if (UNLIKELY(is_settled(&tile[next.query]->collector, next.first_row))) continue;
         n_rows[next.query] += count_bits(next.lanes);
         passing[kept] = next;
         kept += next.lanes != 0;
@@ -89,6 +90,16 @@ KERNEL uint32_t list_hits(scanner *s, seeker *const *tile, const band *bands, st
     return useless;
 }
 
+/* The last block of rows is padded with copies, which would mislead rough_cut. */
+INLINE void hide_padding(scanner *s, int width, strip first) {
+    const kd_codes *codes = s->scan->codes;
+    const int64_t place = (codes->n_blocks - 1) * codes->scatter % codes->n_blocks;
+    const size_t present = (size_t)(codes->n_rows - 1) % BLOCK + 1;
+    for (int i = 0; place < first.n_blocks && i < width; i++)
+        memset(s->hits->totals[place * width + i] + present, 0xff,
+               (BLOCK - present) * sizeof(uint16_t));
+}
+
 /* Runs one tile of `count` queries. In the first strip, where no query has a bound yet, `seeding`
  * measures the rows with the smallest totals and only then lists the others. Returns a mask of the
  * queries that must measure the whole strip. */
@@ -103,10 +114,11 @@ KERNEL uint32_t filter_tile(scanner *s, seeker *const *tile, int count, strip wh
         queries.limit[i] = doubled(seeding ? NO_LIMIT : q->limit);
         bands[i] = i < count ? (band){0, q->limit} : NO_BAND;
     }
-    int n_hits = tile_kernels[codes->norm][count > 1](codes, &queries, block_at(codes, where.first),
-                                                      where.n_blocks, s->hits);
+    int n_hits = tile_kernels[codes->norm][count > 1](
+        codes, &queries, row_levels(codes, where.first * BLOCK), where.n_blocks, s->hits);
     uint32_t useless = 0;
     if (seeding) {
+        hide_padding(s, width, where);
         for (int i = 0; i < count; i++) {
             int32_t cut =
                 rough_cut(s->hits->totals[i], width * BLOCK, where.n_blocks, promising(s, tile[i]));

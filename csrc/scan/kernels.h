@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "../collect.h"
+#include "../simd/fine_total.h"
 #include "scan.h"
 
 #if defined(KD_ISA_AVX2)

@@ -1,11 +1,11 @@
 /* The linear scan, for data on which a tree cannot prune.
  *
- * Points and queries are rounded to a grid of byte-sized levels (codes.h, encode.h). Integer tiles
+ * Points and queries are rounded to a grid of levels (codes.h, encode.h). Integer tiles
  * bound every distance from below (tile.h), the rows that the bound cannot rule out (filter.h) go
  * on a shortlist (shortlist.h), and only those are measured exactly (exact.h). search.h drives
  * them.
  *
- * To encode: set `norm`, `n_rows`, `dims` and `by_row`; kd_codes_plan; kd_codes_place in that many
+ * To encode: set `norm`, `n_rows`, `dims` and `layout`; kd_codes_plan; kd_codes_place in that many
  * bytes; set the grid; kd_codes_fill for all rows, on any threads; set `error`. The codes are then
  * read-only. They are laid out for the instruction set that planned them, which also reads them. */
 #ifndef KD_SCAN_H
@@ -15,15 +15,21 @@
 
 #define KD_CODE_BLOCK 32 /* rows are encoded this many at a time */
 
-/* The columns that codes `by_row` may have. */
-#define KD_FEWEST_ROW_AXES 8
-#define KD_MOST_ROW_AXES 16384
+/* All but the first are for KD_L2, and for KD_FEWEST_AXES up to KD_MOST_AXES. */
+typedef enum {
+    KD_BYTES, /* for tiles */
+    KD_FINE,  /* likewise with 16-bit levels, at half the speed, for data that bytes blur */
+    KD_BY_ROW /* bytes, to check single rows */
+} kd_layout;
+
+#define KD_FEWEST_AXES 8
+#define KD_MOST_AXES 16384
 
 /* What is encoded is each point's image: the point itself, or a projection of it. */
 typedef struct {
     kd_norm norm; /* KD_L1, KD_L2, KD_LINF or KD_HAMMING */
     int64_t n_rows, dims;
-    bool by_row; /* laid out to check single rows, under KD_L2 */
+    kd_layout layout;
 
     const double *centre; /* the image at the middle level */
     double step;          /* between levels */
@@ -31,12 +37,12 @@ typedef struct {
     double error;         /* plus this many steps and the query's rounding error */
 
     kd_isa isa;
-    int middle;         /* levels run from 0 to twice this */
-    bool wraps;         /* whether a chunk's sum can exceed its cell */
+    int middle;         /* levels run from -middle to middle */
+    double wraps_at;    /* the steps between levels at which a chunk's sum wraps; 0 if none can */
     int64_t chunk_axes; /* are summed in one cell */
     int64_t n_chunks, n_cells, n_blocks, scatter, row_bytes;
     int shift;
-    void *levels;        /* cells by [block][cell][row], or bytes by [row][axis] if `by_row` */
+    void *levels;        /* cells by [block][cell][row], or bytes by [row][axis] if KD_BY_ROW */
     int32_t *first_rows; /* [block] */
 } kd_codes;
 
@@ -48,7 +54,7 @@ void kd_codes_place(kd_codes *codes, void *memory);
 kd_status kd_codes_fill(const kd_codes *codes, const kd_points *images, int64_t first_row,
                         double *error);
 
-/* Stores the points in steps from the centre, clamped to the grid of codes `by_row`. */
+/* Stores the points in steps from the centre, clamped to the grid of KD_BY_ROW codes. */
 void kd_codes_clamp(const kd_codes *codes, const kd_points *points, float *clamped);
 
 /* Sets *has_tiny as collect.h needs it, and never clears it. */

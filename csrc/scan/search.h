@@ -17,7 +17,9 @@ KERNEL void measure_strip(scanner *s, seeker *const *batch, int size, strip wher
         const int32_t last_lane = count_bits(present) - 1;
         for (int lane = 0; lane < BLOCK; lane++) rows[lane] = first_row + MIN(lane, last_lane);
         transpose_rows(points, rows, BLOCK, s->columns);
+        if (!keep_going(s, BLOCK * s->row_work / BLOCK_SPEEDUP)) return;
         for (int i = 0; i < size; i++) {
+            if (is_settled(&batch[i]->collector, first_row)) continue;
             if (!keep_going(s, BLOCK * s->row_work / BLOCK_SPEEDUP)) return;
             offer_columns(&batch[i]->collector, &batch[i]->probe, s->columns, present, rows);
         }
@@ -79,9 +81,9 @@ KERNEL void encode_queries(scanner *s, seeker *queries, int count, int64_t first
     int32_t rows[VEC_LANES];
     double errors[VEC_LANES];
     for (int i = 0; i < VEC_LANES; i++) rows[i] = (int32_t)(first + MIN(i, count - 1));
-    encode(codes, true, &s->scan->images, rows, s->columns, s->query_cells, errors);
+    const uint32_t *lanes = encode(codes, true, &s->scan->images, rows, s->columns, errors);
     for (int i = 0; i < count; i++) {
-        copy_query_code(codes, s->query_cells + i, queries[i].code);
+        copy_query_code(codes, lanes + i, queries[i].code);
         queries[i].error = errors[i] + codes->error;
     }
 }
@@ -90,9 +92,10 @@ KERNEL void start_query(scanner *s, seeker *q, const kd_points *queries, int64_t
     const kd_scan *scan = s->scan;
     const kd_metric *metric = &q->collector.question->metric;
     double *query = (double *)q->probe.query;
-    int oddities = load_query(queries, queries->dims, number, query);
-    if (oddities & HAS_NON_FINITE) s->status = KD_NOT_FINITE;
-    q->has_tiny = scan->has_tiny || oddities;
+    const kd_points alone = {point_at(queries, number), queries->dtype, 1, queries->dims};
+    q->has_tiny = scan->has_tiny;
+    if (inspect(&alone, &q->has_tiny) != KD_OK) s->status = KD_NOT_FINITE;
+    widen_point(queries, number, query);
     q->probe = probe_for(metric, metric->norm, queries->dims, query, number);
     if (scan->second_opinion)
         q->second_error = encode_by_row(scan->second_opinion, queries, number, q->levels) +
@@ -134,7 +137,6 @@ KERNEL seeker *equip_scanner(scanner *s, int size, arena *a) {
     s->passing = take(a, codes ? MOST_HITS : 0, sizeof *s->passing);
     s->chosen = take(a, shortlist_capacity(s), sizeof *s->chosen);
     s->columns = take(a, s->scan->points.dims * BLOCK, sizeof *s->columns);
-    s->query_cells = take(a, codes ? codes->n_cells * BLOCK : 0, sizeof *s->query_cells);
     return take(a, size, sizeof(seeker));
 }
 

@@ -8,7 +8,7 @@
 typedef struct {
     kd_collector collector;
     kd_probe probe;
-    bool has_tiny;
+    int has_tiny;
 
     uint32_t *code;
     double error;  /* in steps */
@@ -41,8 +41,7 @@ typedef struct {
     tile_hits *hits;
     passing_rows *passing; /* [MOST_HITS] */
     int32_t *chosen;       /* as long as a shortlist */
-    double *columns;       /* [dims][BLOCK] */
-    cell *query_cells;     /* [n_cells][BLOCK] */
+    double *columns;       /* [dims][BLOCK], or room to encode */
 } scanner;
 
 INLINE bool keep_going(scanner *s, int64_t work) {

@@ -50,29 +50,63 @@ INLINE void chunk_totals(kd_norm norm, int n_queries, const tile_queries *querie
         totals[q] = cells_to_words(norm == KD_LINF ? largest_level(sums[q]) : sums[q], shift);
 }
 
-/* `norm`, `n_queries` and `one_chunk` are constants. Every block is written down as a hit, and the
- * next overwrites it if it was none: hits are too common for a branch to predict. */
-INLINE int run_tiles(kd_norm norm, int n_queries, bool one_chunk, const kd_codes *codes,
-                     tile_queries queries, const cell *block, int n_blocks, tile_hits *hits) {
+/* The totals of a block of more than one chunk. They add up in memory, which leaves the registers
+ * to the present chunk. */
+INLINE void store_long_totals(kd_norm norm, int n_queries, const tile_queries *queries,
+                              const cell *block, const kd_codes *codes, uint16_t (*totals)[BLOCK]) {
     const int64_t n_cells = codes->n_cells, chunk_cells = codes->chunk_axes / CELL_LEVELS + 1;
-    const int shift = norm == KD_LINF || (one_chunk && CELLS_ARE_WORDS) ? 0 : codes->shift;
-    size_t count = 0;
-    for (int b = 0; b < n_blocks; b++, block += n_cells * BLOCK) {
-        words totals[TILE_QUERIES];
-        /* Earlier chunks wait where no hit is yet, to leave the registers to the present one. */
-        uint16_t(*earlier)[BLOCK] = hits->totals + count;
-        if (one_chunk) chunk_totals(norm, n_queries, &queries, block, 0, n_cells, shift, totals);
-        for (int64_t next = 0; !one_chunk && next < n_cells; next += chunk_cells) {
-            int64_t end = MIN(next + chunk_cells, n_cells);
-            chunk_totals(norm, n_queries, &queries, block, next, end, shift, totals);
+    const int shift = codes->shift;
+    for (int64_t next = 0; next < n_cells; next += chunk_cells) {
+        words more[TILE_QUERIES];
+        chunk_totals(norm, n_queries, queries, block, next, MIN(next + chunk_cells, n_cells), shift,
+                     more);
+        UNROLL
+        for (int q = 0; q < n_queries; q++)
+            words_store(totals[q], next ? words_add(words_load(totals[q]), more[q]) : more[q]);
+    }
+}
+
+/* The totals of a block of KD_FINE codes, as many rows at a time as a `cells` holds. */
+INLINE void store_fine_block(int n_queries, const tile_queries *queries, const uint32_t *block,
+                             int64_t n_cells, uint16_t (*totals)[BLOCK]) {
+    for (int row = 0; row < BLOCK; row += FINE_ROWS) {
+        cells sums[TILE_QUERIES];
+        UNROLL
+        for (int q = 0; q < n_queries; q++) sums[q] = cells_load((const cell *)(block + row));
+        int64_t next = 1;
+        do {
+            cells rows = cells_load((const cell *)(block + next * BLOCK + row));
             UNROLL
             for (int q = 0; q < n_queries; q++)
-                words_store(earlier[q],
-                            next ? words_add(words_load(earlier[q]), totals[q]) : totals[q]);
-        }
+                sums[q] = add_fine_products(sums[q], rows, queries->code[q][next]);
+        } while (++next < n_cells);
+        UNROLL
+        for (int q = 0; q < n_queries; q++)
+            store_fine_totals(totals[q] + row, sums[q], queries->code[q][0]);
+    }
+}
+
+typedef enum { ONE_CHUNK, MANY_CHUNKS, FINE_CHUNK } tile_shape;
+
+/* The first three arguments are constants. Every block is written down as a hit, and the next
+ * overwrites it if it was none: hits are too common for a branch to predict. */
+INLINE int run_tiles(tile_shape shape, kd_norm norm, int n_queries, const kd_codes *codes,
+                     tile_queries queries, const uint8_t *block, int n_blocks, tile_hits *hits) {
+    const int64_t n_cells = codes->n_cells, block_bytes = codes->row_bytes * BLOCK;
+    const int shift = norm == KD_LINF || CELLS_ARE_WORDS ? 0 : codes->shift;
+    size_t count = 0;
+    for (int b = 0; b < n_blocks; b++, block += block_bytes) {
+        words totals[TILE_QUERIES];
+        uint16_t(*unused)[BLOCK] = hits->totals + count;
+        if (shape == ONE_CHUNK)
+            chunk_totals(norm, n_queries, &queries, (const cell *)block, 0, n_cells, shift, totals);
+        else if (shape == MANY_CHUNKS)
+            store_long_totals(norm, n_queries, &queries, (const cell *)block, codes, unused);
+        else
+            store_fine_block(n_queries, &queries, (const uint32_t *)block, n_cells, unused);
         UNROLL
         for (int q = 0; q < n_queries; q++) {
-            words total = one_chunk ? totals[q] : words_load(earlier[q]);
+            words total = shape == ONE_CHUNK ? totals[q] : words_load(unused[q]);
             words_store(hits->totals[count], total);
             hits->tags[count] = tag_of(b, q);
             count += words_any_at_most(total, words_repeat(queries.limit[q])) != 0;
@@ -82,16 +116,18 @@ INLINE int run_tiles(kd_norm norm, int n_queries, bool one_chunk, const kd_codes
 }
 
 /* Returns the number of hits. */
-typedef int tile_kernel(const kd_codes *codes, const tile_queries *queries, const cell *blocks,
+typedef int tile_kernel(const kd_codes *codes, const tile_queries *queries, const uint8_t *blocks,
                         int n_blocks, tile_hits *hits);
 
 /* A function each, so that no variant's registers are allocated around another's. */
-#define TILE_KERNEL(name, norm, n_queries)                                                         \
-    KERNEL int name(const kd_codes *codes, const tile_queries *queries, const cell *blocks,        \
+#define TILE_KERNEL(name, norm, width)                                                             \
+    KERNEL int name(const kd_codes *codes, const tile_queries *queries, const uint8_t *blocks,     \
                     int n_blocks, tile_hits *hits) {                                               \
+        if (norm == KD_L2 && codes->layout == KD_FINE)                                             \
+            return run_tiles(FINE_CHUNK, norm, width, codes, *queries, blocks, n_blocks, hits);    \
         if (norm == KD_LINF || codes->n_chunks == 1)                                               \
-            return run_tiles(norm, n_queries, true, codes, *queries, blocks, n_blocks, hits);      \
-        return run_tiles(norm, n_queries, false, codes, *queries, blocks, n_blocks, hits);         \
+            return run_tiles(ONE_CHUNK, norm, width, codes, *queries, blocks, n_blocks, hits);     \
+        return run_tiles(MANY_CHUNKS, norm, width, codes, *queries, blocks, n_blocks, hits);       \
     }
 
 TILE_KERNEL(one_l1, KD_L1, 1)

@@ -22,14 +22,16 @@ INLINE words words_repeat(uint32_t doubled) {
     return (words){half, half};
 }
 
-INLINE __m256i half_add(__m256i a, __m256i b) {
+/* Given the intrinsics, GCC 12 puts a tile's products before its sums, and spills the sums. */
 #if defined(__GNUC__) && !defined(__clang__)
-    /* Given the intrinsic, GCC 12 puts a tile's products before its sums, and spills the sums. */
-    __asm__("vpaddw %1, %0, %0" : "+x"(a) : "x"(b));
-    return a;
+#define ADD_IN_PLACE(mnemonic, intrinsic, a, b) __asm__(mnemonic " %1, %0, %0" : "+x"(a) : "x"(b))
 #else
-    return _mm256_add_epi16(a, b);
+#define ADD_IN_PLACE(mnemonic, intrinsic, a, b) a = intrinsic(a, b)
 #endif
+
+INLINE __m256i half_add(__m256i a, __m256i b) {
+    ADD_IN_PLACE("vpaddw", _mm256_add_epi16, a, b);
+    return a;
 }
 INLINE words words_add(words a, words b) { return BY_HALF(half_add, a, b); }
 INLINE words words_min(words a, words b) { return BY_HALF(_mm256_min_epu16, a, b); }
@@ -69,6 +71,26 @@ INLINE words levels_larger(words a) {
 INLINE words levels_mismatches(words a, words b) {
     words differences = BY_HALF(_mm256_xor_si256, a, b), ones = words_repeat(0x01010101);
     return levels_dot(BY_HALF(_mm256_min_epu8, differences, ones), ones);
+}
+
+#define FINE_ROWS 16
+
+INLINE words add_fine_products(words sums, words a, uint32_t b) {
+    words pairs = words_repeat(b), products = BY_HALF(_mm256_madd_epi16, a, pairs);
+    ADD_IN_PLACE("vpaddd", _mm256_add_epi32, sums.first, products.first);
+    ADD_IN_PLACE("vpaddd", _mm256_add_epi32, sums.last, products.last);
+    return sums;
+}
+INLINE __m256i half_fine_totals(__m256i sums, __m256i biases) {
+    __m256i halved = _mm256_srli_epi32(_mm256_add_epi32(sums, biases), 1);
+    __m256 floats = _mm256_cvtepi32_ps(_mm256_or_si256(halved, _mm256_set1_epi32(1)));
+    return _mm256_sub_epi32(_mm256_srli_epi32(_mm256_castps_si256(floats), FINE_SHIFT),
+                            _mm256_set1_epi32(FINE_ONE));
+}
+INLINE void store_fine_totals(uint16_t *to, words sums, uint32_t bias) {
+    words biases = words_repeat(bias), totals = BY_HALF(half_fine_totals, sums, biases);
+    __m256i packed = _mm256_packus_epi32(totals.first, totals.last);
+    _mm256_storeu_si256((__m256i *)to, _mm256_permute4x64_epi64(packed, 0xd8));
 }
 
 INLINE void vec_store_levels(uint8_t *to, vec a) {

@@ -42,18 +42,18 @@ INLINE cells cells_repeat(uint32_t a) {
 }
 INLINE cells cells_add(cells a, cells b) { return BY_HALF(_mm512_add_epi32, a, b); }
 
-INLINE __m512i half_add_products(__m512i sums, __m512i a, __m512i b) {
+/* Given the intrinsics, GCC 12 copies every sum twice a step, which halves a tile's speed. */
 #if defined(__GNUC__) && !defined(__clang__)
-    /* GCC 12 copies every sum twice a step around the intrinsic, which halves a tile's speed. */
-    __asm__("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
-    return sums;
+#define MULTIPLY_ADD(name, sums, a, b)                                                             \
+    __asm__("vp" #name " %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b))
 #else
-    return _mm512_dpbusd_epi32(sums, a, b);
+#define MULTIPLY_ADD(name, sums, a, b) sums = _mm512_##name##_epi32(sums, a, b)
 #endif
-}
+
 INLINE cells add_products(cells sums, cells a, cells b) {
-    return (cells){half_add_products(sums.first, a.first, b.first),
-                   half_add_products(sums.last, a.last, b.last)};
+    MULTIPLY_ADD(dpbusd, sums.first, a.first, b.first);
+    MULTIPLY_ADD(dpbusd, sums.last, a.last, b.last);
+    return sums;
 }
 INLINE cells add_twice_excess(cells sums, cells a, cells b) {
     return add_products(sums, BY_HALF(_mm512_subs_epu8, a, b), cells_repeat(0x02020202));
@@ -81,6 +81,25 @@ INLINE cells largest_level(cells a) {
 INLINE words cells_to_words(cells sums, int bits) {
     cells counts = cells_repeat((uint32_t)bits), shifted = BY_HALF(_mm512_srlv_epi32, sums, counts);
     return _mm512_packus_epi32(shifted.first, shifted.last);
+}
+
+#define FINE_ROWS 32
+
+INLINE cells add_fine_products(cells sums, cells a, uint32_t b) {
+    cells pairs = cells_repeat(b);
+    MULTIPLY_ADD(dpwssd, sums.first, a.first, pairs.first);
+    MULTIPLY_ADD(dpwssd, sums.last, a.last, pairs.last);
+    return sums;
+}
+INLINE __m512i half_fine_totals(__m512i sums, __m512i biases) {
+    __m512i halved = _mm512_srli_epi32(_mm512_add_epi32(sums, biases), 1);
+    __m512 floats = _mm512_cvtepi32_ps(_mm512_or_si512(halved, _mm512_set1_epi32(1)));
+    return _mm512_sub_epi32(_mm512_srli_epi32(_mm512_castps_si512(floats), FINE_SHIFT),
+                            _mm512_set1_epi32(FINE_ONE));
+}
+INLINE void store_fine_totals(uint16_t *to, cells sums, uint32_t bias) {
+    cells biases = cells_repeat(bias), totals = BY_HALF(half_fine_totals, sums, biases);
+    words_store(to, _mm512_packus_epi32(totals.first, totals.last));
 }
 
 INLINE void vec_store_levels(uint8_t *to, vec a) {

@@ -78,6 +78,29 @@ INLINE words levels_larger(words x) {
 }
 INLINE words levels_mismatches(words x, words y) { return BY_QUARTER(quarter_mismatches, x, y); }
 
+#define FINE_ROWS 16
+
+INLINE uint16x8_t quarter_fine_products(uint16x8_t sums, uint16x8_t x, uint32_t y) {
+    int32x4_t pairs = vreinterpretq_s32_u16(x);
+    int32x4_t low = vmlal_n_s16(vreinterpretq_s32_u16(sums), vmovn_s32(pairs), (int16_t)y);
+    return vreinterpretq_u16_s32(vmlal_n_s16(low, vshrn_n_s32(pairs, 16), (int16_t)(y >> 16)));
+}
+INLINE words add_fine_products(words sums, words x, uint32_t y) {
+    return (words){quarter_fine_products(sums.a, x.a, y), quarter_fine_products(sums.b, x.b, y),
+                   quarter_fine_products(sums.c, x.c, y), quarter_fine_products(sums.d, x.d, y)};
+}
+INLINE uint16x4_t quarter_fine_totals(uint16x8_t sums, uint32_t bias) {
+    uint32x4_t halved = vshrq_n_u32(vaddq_u32(vreinterpretq_u32_u16(sums), vdupq_n_u32(bias)), 1);
+    uint32x4_t bits = vreinterpretq_u32_f32(vcvtq_f32_u32(vorrq_u32(halved, vdupq_n_u32(1))));
+    return vmovn_u32(vsubq_u32(vshrq_n_u32(bits, FINE_SHIFT), vdupq_n_u32(FINE_ONE)));
+}
+INLINE void store_fine_totals(uint16_t *to, words sums, uint32_t bias) {
+    vst1_u16(to, quarter_fine_totals(sums.a, bias));
+    vst1_u16(to + 4, quarter_fine_totals(sums.b, bias));
+    vst1_u16(to + 8, quarter_fine_totals(sums.c, bias));
+    vst1_u16(to + 12, quarter_fine_totals(sums.d, bias));
+}
+
 INLINE void vec_store_levels(uint8_t *to, vec a) {
     uint32x4_t whole = vmovn_high_u64(vmovn_u64(vcvtq_u64_f64(a.low)), vcvtq_u64_f64(a.high));
     uint8x8_t bytes = vmovn_u16(vcombine_u16(vmovn_u32(whole), vdup_n_u16(0)));

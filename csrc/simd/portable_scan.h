@@ -24,7 +24,11 @@ INLINE uint16_t excess(uint16_t a, uint16_t b) { return a > b ? (uint16_t)(a - b
 INLINE uint16_t larger(uint16_t a, uint16_t b) { return a > b ? a : b; }
 INLINE uint16_t gap(uint16_t a, uint16_t b) { return excess(a, b) | excess(b, a); }
 
-INLINE words words_load(const uint16_t *from) { FOR_EACH_ROW(from[i]); }
+INLINE words words_load(const uint16_t *from) {
+    words a;
+    memcpy(a.row, from, sizeof a.row);
+    return a;
+}
 INLINE void words_store(uint16_t *to, words a) { memcpy(to, a.row, sizeof a.row); }
 
 /* The same word for every row. It comes doubled, since x86 broadcasts 32 bits as it loads. */
@@ -74,6 +78,28 @@ INLINE words levels_larger(words a) {
 INLINE words levels_mismatches(words a, words b) {
     FOR_EACH_ROW((low_level(a.row[i]) != low_level(b.row[i])) +
                  (high_level(a.row[i]) != high_level(b.row[i])));
+}
+
+/* Fine codes use the same bytes as 32-bit sums, or as pairs of signed 16-bit levels. */
+#define FINE_ROWS 16
+
+/* Adds the sum of a * b, with the same pair `b` for every row. */
+INLINE words add_fine_products(words sums, words a, uint32_t b) {
+    uint32_t totals[FINE_ROWS], pairs[FINE_ROWS];
+    memcpy(totals, &sums, sizeof sums);
+    memcpy(pairs, &a, sizeof a);
+    for (int i = 0; i < FINE_ROWS; i++)
+        totals[i] += (uint32_t)((int16_t)pairs[i] * (int16_t)b +
+                                (int16_t)(pairs[i] >> 16) * (int16_t)(b >> 16));
+    memcpy(&sums, totals, sizeof sums);
+    return sums;
+}
+
+/* Stores the fine_total of each sum plus `bias`, in row order. */
+INLINE void store_fine_totals(uint16_t *to, words sums, uint32_t bias) {
+    uint32_t totals[FINE_ROWS];
+    memcpy(totals, &sums, sizeof sums);
+    for (int i = 0; i < FINE_ROWS; i++) to[i] = fine_total(totals[i] + bias);
 }
 
 /* Stores whole numbers from 0 to 255 as bytes. */

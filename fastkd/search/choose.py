@@ -11,8 +11,9 @@ from fastkd import _core
 from fastkd.search.arrays import Points
 from fastkd.search.engine import Engine, Kernel
 from fastkd.search.scan import Scan
+from fastkd.search.scan_costs import COMPONENTS, tile_time, worth_projecting
 from fastkd.search.scan_grid import sample_rows
-from fastkd.search.scan_projection import SIZES, TILE_NS, find_projection, worth_projecting
+from fastkd.search.scan_projection import find_projection
 from fastkd.search.tree import Tree
 
 _USUAL_K = 10
@@ -21,17 +22,22 @@ _SAMPLE_SHARE = 16
 _SMALLEST_SAMPLE = 2048
 _FIRST_PROBES, _PROBES = 4, 48
 _FEW_COLUMNS = 5  # a tree wins on any data, so nothing is measured
-_FEW_ROWS = 128  # either engine measures them all
+_FEW_ROWS = 64  # either engine measures them all
 _PROJECTION_DOUBT = 1.3  # a short job would not build one
 
 # Relative to Euclidean: a row that the tree visits, and a row in the scan's tiles.
 _COSTS = {_core.L1: (1, 1.5), _core.LINF: (1, 2), _core.HAMMING: (1, 2), _core.LP: (8, 3)}
 
 
-def choose_engine(points: Points, kernel: Kernel, algorithm: str, workers: int = 1) -> Engine:
-    """The engine that ``algorithm`` names: ``kd_tree``, ``brute``, or else the faster one."""
+def choose_engine(
+    points: Points, kernel: Kernel, algorithm: str, workers: int = 1, owned: bool = False
+) -> Engine:
+    """The engine that ``algorithm`` names: ``kd_tree``, ``brute``, or else the faster one.
+
+    It may keep ``points`` without a copy if they are ``owned``: nothing else will change them.
+    """
     if algorithm == "brute":
-        return Scan(points, workers)
+        return Scan(points, workers, owned)
     n_rows, n_columns = points.shape
     always_prunes = n_columns <= _FEW_COLUMNS and kernel.norm != _core.HAMMING
     unfiltered = kernel.period is not None or n_rows < _FEW_ROWS
@@ -41,9 +47,9 @@ def choose_engine(points: Points, kernel: Kernel, algorithm: str, workers: int =
         trial = Tree(sample_rows(points, max(n_rows // _SAMPLE_SHARE, _SMALLEST_SAMPLE)), workers)
         visited = _rows_visited(trial, points, kernel)
     except ValueError:  # NaN, whose row the engine will name, or a probe's distance overflowed
-        return Scan(points, workers)
+        return Scan(points, workers, owned)
     if _scan_is_faster(points, kernel, visited):
-        return Scan(points, workers)
+        return Scan(points, workers, owned)
     return trial if trial.n_rows == n_rows else Tree(points, workers)
 
 
@@ -69,12 +75,12 @@ def _scan_is_faster(points: Points, kernel: Kernel, visited: float) -> bool:
 
     def scan(n_axes: int) -> float:
         shortlist = (2000 + 22 * n_columns * tree_factor) * math.pow(n_rows / 1000, 0.22)
-        return shortlist + n_rows * (n_axes * tile_factor + 6) * TILE_NS
+        return shortlist + tile_time(n_rows, n_axes * tile_factor)
 
     if tree > scan(n_columns):
         return True
     may_project = kernel.norm == _core.L2 and worth_projecting(n_rows, n_columns, _USUAL_QUERIES)
-    if not may_project or tree < _PROJECTION_DOUBT * scan(SIZES[0]):
+    if not may_project or tree < _PROJECTION_DOUBT * scan(COMPONENTS[0]):
         return False
     projection = find_projection(points)
     return projection is not None and tree > _PROJECTION_DOUBT * scan(projection.basis.shape[1])

@@ -9,36 +9,32 @@ from typing import Any
 import numpy as np
 
 from fastkd import _core
-from fastkd.search import threads
+from fastkd.search import scan_costs, threads
 from fastkd.search.arrays import Points, require_finite
 from fastkd.search.engine import EUCLIDEAN, NO_EXCLUSION, Engine, Kernel, require_row_limit
-from fastkd.search.scan_codes import (
-    NO_FILTER,
-    Filter,
-    pieces,
-    plain_filter,
-    projected_filter,
-    worth_encoding,
-)
-from fastkd.search.scan_projection import TILE_NS, find_projection, worth_projecting
+from fastkd.search.scan_codes import NO_FILTER, Filter, pieces, plain_filter, projected_filter
+from fastkd.search.scan_projection import find_projection
 
-_QUERIES_A_CALL = 1536  # bounds the memory that their projections take
+# The first calls are short, so that a poor filter shows early. Projections take memory in long ones.
+_SHORTEST_CALL, _LONGEST_CALL = 64, 1536
+_REVIEW_GROWTH = 1.25
 
 
 class Scan(Engine):
-    """A copy of ``points``, all of which each query visits.
+    """A copy of ``points``, all of which each query visits; the array itself if it is ``owned``.
 
     Filters make that cheap, and never change an answer. Each is built once the queries asked so
     far would have paid for it, so fitting is only a copy.
     """
 
-    def __init__(self, points: Points, workers: int = 1) -> None:
+    def __init__(self, points: Points, workers: int = 1, owned: bool = False) -> None:
         self.n_rows, self.n_columns = points.shape
         require_row_limit(self.n_rows)
-        self._points = np.empty_like(points)
+        self._points = points if owned else np.empty_like(points)
 
         def copy(rows: slice, poll: threads.Poll) -> bool:
-            self._points[rows] = points[rows]
+            if not owned:
+                self._points[rows] = points[rows]
             return _core.inspect_points(self._points[rows])
 
         try:
@@ -50,9 +46,12 @@ class Scan(Engine):
 
         self._plain: dict[int | None, Filter] = {}
         self._projected: Filter | None = None  # NO_FILTER if no projection helps
+        self._fine: Filter | None = None
+        self._excess_work = 0.0  # lately, over what fine codes would have taken
+        self._call_length = _SHORTEST_CALL
         self._n_calls = 0
         self._n_queries: Counter[int] = Counter()
-        # A forked child must not wait for a lock that another thread of its parent held.
+        self._next_review = 0.0
         self._lock_by_process: dict[int, threading.Lock] = {}
 
     def points(self) -> Points:
@@ -72,30 +71,30 @@ class Scan(Engine):
     def _search(
         self, question: _core.Question, queries: Any, start: int, stop: int, poll: threads.Poll
     ) -> None:
-        for first in range(start, stop, _QUERIES_A_CALL):
+        while start < stop:
             poll()
-            self._scan(question, queries, first, min(first + _QUERIES_A_CALL, stop), poll)
+            end = min(start + self._call_length, stop)
+            self._scan(question, queries, start, end, poll)
+            self._call_length = min(self._call_length + 3 * (end - start), _LONGEST_CALL)
+            start = end
 
     def _query_cost(self) -> float:
-        return 100 + self.n_rows * (self.n_columns + 8) * TILE_NS
+        return 100 + scan_costs.tile_time(self.n_rows, self.n_columns)
 
     def _scan(
         self, question: _core.Question, queries: Points, start: int, stop: int, poll: threads.Poll
     ) -> int:
-        codes, projection, second = self._best_filter(*_core.scan_needs(question))
+        norm, k = _core.scan_needs(question)
+        codes, projection, second = chosen = self._best_filter(norm, k)
         images = projection(queries[start:stop]) if projection else queries[start:stop]
-        return _core.scan(
-            self._points,
-            self._has_tiny,
-            codes,
-            second,
-            question,
-            queries,
-            images,
-            start,
-            stop,
-            poll,
-        )
+        points, tiny = self._points, self._has_tiny
+        work = _core.scan(points, tiny, codes, second, question, queries, images, start, stop, poll)
+        if norm == _core.L2 and codes and chosen is not self._fine:
+            excess = work - (stop - start) * scan_costs.fine_work(*points.shape, k)
+            self._excess_work = max(self._excess_work + excess, 0)
+            if self._excess_work and scan_costs.worth_refining(*points.shape, self._excess_work):
+                self._replace_by_fine_codes(chosen)
+        return work
 
     def _best_filter(self, norm: int | None, k: int) -> Filter:
         projected = self._projected or NO_FILTER
@@ -108,15 +107,29 @@ class Scan(Engine):
         norm, k = _core.scan_needs(question)
         if norm is None:
             return
-        with self._lock_by_process.setdefault(os.getpid(), threading.Lock()):
-            self._n_calls += 1
-            self._n_queries[norm] += n_queries
-            shape, asked = (self.n_rows, self.n_columns), self._n_queries[norm]
-            if norm == _core.L2 and self._projected is None and worth_projecting(*shape, asked):
-                projection = find_projection(self._points)
-                self._projected = (
-                    projected_filter(self._points, projection, workers) if projection else NO_FILTER
-                )
+        self._n_calls += 1  # a count that a race loses only delays a filter
+        self._n_queries[norm] = asked = self._n_queries[norm] + n_queries
+        if asked < self._next_review and self._best_filter(norm, k) is not NO_FILTER:
+            return
+        points, job = self._points, (self.n_rows, self.n_columns, asked)
+        with self._lock():
+            if norm == _core.L2 and self._projected is None and scan_costs.worth_projecting(*job):
+                found = find_projection(points)
+                self._projected = projected_filter(points, found, workers) if found else NO_FILTER
             unfiltered = self._best_filter(norm, k) is NO_FILTER
-            if unfiltered and self.n_rows and worth_encoding(*shape, self._n_calls, asked):
-                self._plain[norm] = plain_filter(self._points, norm, workers)
+            if unfiltered and self.n_rows and scan_costs.worth_encoding(*job, self._n_calls):
+                self._plain[norm] = plain_filter(points, _core.BYTES, norm, workers)
+            self._next_review = _REVIEW_GROWTH * asked
+
+    def _replace_by_fine_codes(self, poor: Filter) -> None:
+        """Heavy tails or mixed scales blur on a grid of bytes, which then rules out few rows."""
+        with self._lock():
+            self._fine = self._fine or plain_filter(self._points, _core.FINE, _core.L2, 1)
+            self._plain[_core.L2] = self._fine
+            if poor is self._projected:
+                self._projected = NO_FILTER
+            self._excess_work = 0
+
+    def _lock(self) -> threading.Lock:
+        # A forked child must not wait for a lock that another thread of its parent held.
+        return self._lock_by_process.setdefault(os.getpid(), threading.Lock())

@@ -12,7 +12,6 @@ from fastkd.search.scan_projection import Projection
 
 _PIECE_COORDINATES = 2**18  # a piece stays in the cache from one pass over it to the next
 _PROJECTED_SAMPLE = 2048
-_FEWEST_ROWS = 128
 
 
 class Filter(NamedTuple):
@@ -32,15 +31,9 @@ def pieces(points: Points) -> list[slice]:
     return [slice(start, start + size) for start in range(0, len(points), size)]
 
 
-def worth_encoding(n_rows: int, n_columns: int, n_calls: int, n_queries: int) -> bool:
-    """Whether scanning for so many queries without a filter takes as long as building one."""
-    nanoseconds = n_rows * (n_columns + 4) * (0.3 * n_calls + 0.06 * n_queries)
-    return n_rows >= _FEWEST_ROWS and nanoseconds > 200_000 + n_rows * (n_columns + 32)
-
-
-def plain_filter(points: Points, norm: int, workers: int) -> Filter:
+def plain_filter(points: Points, layout: int, norm: int, workers: int) -> Filter:
     """A filter on all the columns."""
-    codes = _core.Codes(norm, *points.shape, partial(fit_grid, points))
+    codes = _core.Codes(layout, norm, *points.shape, partial(fit_grid, points))
 
     def encode(rows: slice, poll: threads.Poll) -> float:
         return codes.fill(points[rows], rows.start)
@@ -53,7 +46,9 @@ def projected_filter(points: Points, projection: Projection, workers: int) -> Fi
     """A Euclidean filter on a few components."""
     second, sample = projection.grid, projection(sample_rows(points, _PROJECTED_SAMPLE))
     shape = len(points), sample.shape[1]
-    codes = _core.Codes(_core.L2, *shape, partial(fit_grid, sample), projection.stretch)
+    codes = _core.Codes(
+        _core.BYTES, _core.L2, *shape, partial(fit_grid, sample), projection.stretch
+    )
 
     def encode(rows: slice, poll: threads.Poll) -> tuple[float, float]:
         piece = points[rows]

@@ -7,9 +7,9 @@ import numpy as np
 
 from fastkd.search.arrays import Floats, Points
 
-_SMALLEST_SAMPLE, _LARGEST_SAMPLE = 96, 512
+_SMALLEST_SAMPLE, _LARGEST_SAMPLE = 32, 512
 _WILD = 16  # times as far out as three quarters of the rows
-_WORD_REACH = math.sqrt(2 * 2**16)  # the steps at which half a squared distance fills a word
+_BYTE_MIDDLE = 127
 
 
 class Grid(NamedTuple):
@@ -36,26 +36,28 @@ def ordinary_rows(sample: Points) -> tuple[Points, Points]:
     return (sample[reach / _WILD <= usual] if usual else sample), median
 
 
-def fit_grid(points: Points, middle: int, wrapping_axes: int) -> Grid:
+def fit_grid(points: Points, middle: int, chunk_axes: int, wraps_at: float) -> Grid:
     """The finest grid that holds nearly all the rows in ``middle`` steps each way.
 
-    If sums of squares over ``wrapping_axes`` must fit a word, they will hardly ever exceed it.
+    Unless ``wraps_at`` is 0, rows are hardly ever that many steps apart within ``chunk_axes``.
     """
-    size = min(max(len(points) // 16, _SMALLEST_SAMPLE), _LARGEST_SAMPLE)
+    size = min(max(len(points) // 32, _SMALLEST_SAMPLE), _LARGEST_SAMPLE)
     sample, median = ordinary_rows(sample_rows(points, size).astype(np.float64))
     low, high = sample.min(axis=0), sample.max(axis=0)
     half_range = float((high / 2 - low / 2).max())
     half_width = min(half_range, 1.1 * _quantile(_reach(sample, median), 0.95) or half_range)
-    step = min(max(half_width / middle, 1e-300), 1e300) if half_width else 1.0
     # Stay near the median, but waste no levels beyond one end while the other is cut off.
     ends = low + half_width, high - half_width
     centre = np.clip(median, np.minimum(*ends), np.maximum(*ends))
-    if wrapping_axes:
+    # Levels beyond a byte's go half to a finer step and half to the tails.
+    half_width = min(half_width * math.sqrt(max(middle / _BYTE_MIDDLE, 1)), 1e300)
+    step = max(half_width / middle, 1e-300) if half_width else 1.0
+    if wraps_at:
         with np.errstate(over="ignore", under="ignore"):
             levels = np.clip(sample - centre, -half_width, half_width) / step
             gaps = np.square(levels - np.roll(levels, 1, axis=0))
-        chunks = np.add.reduceat(gaps, np.arange(0, gaps.shape[1], wrapping_axes), axis=1)
-        step = min(step * max(1.08 * math.sqrt(chunks.max()) / _WORD_REACH, 1), 1e300)
+        chunks = np.add.reduceat(gaps, np.arange(0, gaps.shape[1], chunk_axes), axis=1)
+        step = min(step * max(1.08 * math.sqrt(chunks.max()) / wraps_at, 1), 1e300)
     return Grid(centre, step)
 
 

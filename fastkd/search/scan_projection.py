@@ -13,16 +13,12 @@ from numpy.typing import NDArray
 
 from fastkd import _core
 from fastkd.search.arrays import Points
+from fastkd.search.scan_costs import COMPONENTS, PROJECTION_SAMPLE, USUAL_K, check_time, tile_time
 from fastkd.search.scan_grid import fit_grid, sample_rows
 
 Singles = NDArray[np.float32]
 
-TILE_NS = 0.0026  # for one query and one coordinate
-SIZES = (8, 16, 32, 64, 96, 128, 192, 256)
-_SAMPLE = 2048
 _PROBES = 64
-_USUAL_K = 10
-_FEWEST_COLUMNS = 32
 
 
 class Projection(NamedTuple):
@@ -44,36 +40,27 @@ class Projection(NamedTuple):
             return self.grid.clamp(points) @ self.basis
 
 
-def worth_projecting(n_rows: int, n_columns: int, n_queries: int) -> bool:
-    """Whether so many queries take long enough to pay for finding and applying a projection."""
-    if not _FEWEST_COLUMNS <= n_columns <= _core.MOST_ROW_AXES or n_rows < 2 * _SAMPLE:
-        return False
-    size = min(n_columns // 2, SIZES[-1])
-    effort = 3e6 + n_columns * (size * 0.03 * (6 * _SAMPLE + n_rows / 2) + n_rows)
-    return n_queries * n_rows * n_columns * TILE_NS > 3 * effort
-
-
 @np.errstate(all="ignore")
 def find_projection(points: Points) -> Projection | None:
     """The projection that makes a scan fastest, or ``None`` if none is a clear gain."""
     n_rows, n_columns = points.shape
-    sample, unseen = sample_rows(points, _SAMPLE), sample_rows(points, _SAMPLE, offset=_SAMPLE)
+    sample, unseen = np.split(sample_rows(points, 2 * PROJECTION_SAMPLE), 2)
     if not (np.isfinite(sample).all() and np.isfinite(unseen).all()):
         return None
     # Clamping moves no points apart, and keeps outliers and extreme scales out of float32.
-    grid = _core.Codes(_core.L2, n_rows, n_columns, partial(fit_grid, sample), by_row=True)
-    sizes = [size for size in SIZES if 2 * size <= n_columns]
+    grid = _core.Codes(_core.BY_ROW, _core.L2, n_rows, n_columns, partial(fit_grid, points))
+    sizes = [size for size in COMPONENTS if 2 * size <= n_columns]
     components = _principal_components(grid.clamp(sample), sizes[-1])
     passing = _rows_passing(grid.clamp(unseen), components, sizes)
 
     # The rows that pass grow about as the square root of those that are wanted.
-    checks = passing * math.sqrt(_USUAL_K * n_rows / _SAMPLE) * (15 + 0.04 * n_columns)
-    tiles = np.array(sizes) * n_rows * TILE_NS
+    checks = passing * math.sqrt(USUAL_K * n_rows / PROJECTION_SAMPLE) * check_time(n_columns)
+    tiles = np.array([tile_time(n_rows, size) for size in sizes])
     best = int(np.argmin(1.5 * tiles + checks))  # each component must also be computed
-    to_beat = 0.8 * n_columns * n_rows * TILE_NS
+    to_beat = 0.8 * tile_time(n_rows, n_columns)
     if tiles[best] + checks[best] > to_beat:
         return None
-    largest_k = _USUAL_K * ((to_beat - tiles[best]) / checks[best]) ** 2
+    largest_k = USUAL_K * ((to_beat - tiles[best]) / checks[best]) ** 2
 
     # A rotation shares the variance among the axes, which all have the same step.
     size = sizes[best]

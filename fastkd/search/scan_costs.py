@@ -1,0 +1,55 @@
+"""What the scan's steps take, in nanoseconds, and so which of them a job can pay for."""
+
+from fastkd import _core
+
+USUAL_K = 10
+COMPONENTS = (8, 16, 32, 48, 64, 96, 128, 192)  # the sizes that a projection may have
+PROJECTION_SAMPLE = 2048
+
+_TILE = {"avx512": 0.0027, "avx2": 0.0058, "neon": 0.02, "portable": 0.03}  # a byte of a row
+_WORK = 0.13  # a unit of `Scan.work`
+_ROWS_MEASURED = 48  # by a filtered query, in effect
+_FEWEST_PROJECTED_COLUMNS = 32
+
+
+def tile_time(n_rows: int, n_axes: float) -> float:
+    """One query's share of the tiles."""
+    return n_rows * (n_axes + 12) * _TILE[_core.isa_in_use()]
+
+
+def check_time(n_columns: int) -> float:
+    """Listing a row that a projection let through, and asking the second opinion."""
+    return 15 + 0.04 * n_columns
+
+
+def fine_work(n_rows: int, n_columns: int, k: int) -> float:
+    """About a query's ``Scan.work`` under fine codes."""
+    tiles = min(tile_time(n_rows, 2 * n_columns) / _WORK, n_rows * (n_columns + 6) / 12)
+    return tiles + (_ROWS_MEASURED + 8 * k) * (n_columns + 16)
+
+
+def worth_encoding(n_rows: int, n_columns: int, n_queries: int, n_calls: int) -> bool:
+    """Whether so many queries would have saved the time that building a filter takes."""
+    saved = (n_rows - _ROWS_MEASURED) * (n_columns + 4) * (0.15 * n_calls + 0.045 * n_queries)
+    # The codes of a single column would be larger than it.
+    return n_columns > 1 and saved > _encoding_time(n_rows, n_columns)
+
+
+def worth_refining(n_rows: int, n_columns: int, excess_work: float) -> bool:
+    """Whether a poor filter has cost more ``Scan.work`` than building fine codes would."""
+    has_fine_codes = _core.FEWEST_AXES <= n_columns <= _core.MOST_AXES
+    return has_fine_codes and excess_work * _WORK > _encoding_time(n_rows, n_columns)
+
+
+def worth_projecting(n_rows: int, n_columns: int, n_queries: int) -> bool:
+    """Whether so many queries take long enough to pay for finding and applying a projection."""
+    if not _FEWEST_PROJECTED_COLUMNS <= n_columns <= _core.MOST_AXES:
+        return False
+    size = min(n_columns // 2, COMPONENTS[-1])
+    effort = 2e6 + n_columns * (size * 0.02 * (6 * PROJECTION_SAMPLE + n_rows / 2) + n_rows)
+    enough_rows = n_rows >= 2 * PROJECTION_SAMPLE
+    return enough_rows and n_queries * tile_time(n_rows, n_columns) > 3 * effort
+
+
+def _encoding_time(n_rows: int, n_columns: int) -> float:
+    return 60_000 + (n_columns + 8) * (250 + 0.4 * n_rows)

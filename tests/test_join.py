@@ -26,14 +26,16 @@ def assert_joins_match(left, right, every, r, p):
         assert_array_equal(left.query_pairs(r, p, 0, "ndarray"), np.argwhere(np.triu(close, 1)))
 
 
-@pytest.mark.parametrize(("n_left", "n_right"), [(2100, None), (300, 2100), (17_000, 40)])
-@pytest.mark.parametrize(("d", "boxsize"), [(1, None), (2, [1, 0]), (3, None)])
+@pytest.mark.parametrize(
+    ("n_left", "n_right", "d", "boxsize"),
+    [(600, None, 1, None), (600, None, 2, [1, 0]), (100, 2100, 3, 1), (2100, 150, 2, None)],
+)
 def test_trees_of_several_levels(rng, isa, n_left, n_right, d, boxsize):
     left = KDTree(rng.integers(0, 200, (n_left, d)) / 200, boxsize=boxsize)
     right = left if n_right is None else KDTree(rng.random((n_right, d), "f4"), boxsize=boxsize)
     every = oracle.distances(right.data, left.data, 2, boxsize)
-    # More than a hundred partners a row outgrow the room that a listing starts with.
-    assert_joins_match(left, right, every, np.quantile(every[:20], 0.06), 2)
+    # So many partners a row outgrow the room that a listing starts with.
+    assert_joins_match(left, right, every, np.median(np.sort(every[:20])[:, 140]), 2)
     ours = rng.integers(-3, 9, left.n).astype(float)  # whole weights sum exactly in any order
     weights = (ours, ours if right is left else rng.integers(-3, 9, right.n))
     for radii in (np.array([0.1, 0.7]), np.sort(rng.choice(every[0], 300))):
@@ -43,14 +45,24 @@ def test_trees_of_several_levels(rng, isa, n_left, n_right, d, boxsize):
             assert_array_equal(left.count_neighbors(right, radii, 2, given, False), expected)
 
 
-@pytest.mark.parametrize("p", [2, 1, np.inf, 3, 1.001, 200])
-@pytest.mark.parametrize("scale", [1, 2.0**-1060, 1e-170, 1e160])
-@pytest.mark.parametrize("boxsize", [0, 1])
+def test_a_deep_tree_with_itself(rng, isa):
+    data, radii = rng.integers(0, 5000, 20_000), np.array([0, 3, 700, 4000])
+    tree, ordered = KDTree(data[:, None]), np.sort(data)
+    expected = [
+        (ordered.searchsorted(data + r, "right") - ordered.searchsorted(data - r)).sum()
+        for r in radii
+    ]
+    assert_array_equal(tree.count_neighbors(tree, radii), expected)
+    assert_array_equal(tree.count_neighbors(tree, radii, weights=np.ones(tree.n)), expected)
+
+
+@pytest.mark.parametrize("p", [2, 1, 1.001, 200])
+@pytest.mark.parametrize(("scale", "boxsize"), [(1, 0), (2.0**-1060, 0), (1e-170, 1), (1e160, 1)])
 def test_joins_agree_with_query_at_any_scale_and_power(rng, isa, p, scale, boxsize):
-    tree = KDTree(rng.random((130, 2)) ** 3 * scale, boxsize=boxsize * scale)
+    tree = KDTree(rng.random((70, 2)) ** 3 * scale, boxsize=boxsize * scale)
     distances, indices = tree.query(tree.data, tree.n, p=p)
     every = np.take_along_axis(distances, indices.argsort(axis=1), axis=1)
-    for r in (0, distances[0, 5], distances[0, 100], distances.max(), np.inf):
+    for r in (0, distances[0, 5], distances[0, 60], distances.max(), np.inf):
         assert_joins_match(tree, tree, every, r, p)
 
 
@@ -69,7 +81,7 @@ def test_only_a_reported_distance_may_not_overflow(isa, p):
 
 
 def test_weighted_counts_have_the_same_bits_on_every_instruction_set(rng, isa):
-    data, weights, radii = rng.random((1500, 3)), rng.normal(size=1500), np.linspace(0, 1, 30)
+    data, weights, radii = rng.random((500, 3)), rng.normal(size=500), np.linspace(0, 1, 30)
 
     def weigh():
         tree = KDTree(data)

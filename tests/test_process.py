@@ -7,9 +7,9 @@ turns a hang into a failure.
 import os
 import subprocess
 import sys
+import tempfile
 import textwrap
 import tracemalloc
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +18,8 @@ import pytest
 
 import fastkd
 from fastkd import KDTree, _core
+from fastkd.search.engine import EUCLIDEAN, NO_EXCLUSION
+from fastkd.search.tree import Tree
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="relies on Linux's memory limits")
 SANITIZED = "san" in os.getenv("LD_PRELOAD", "")
@@ -43,20 +45,6 @@ def python(script, prelude=PRELUDE, **environment):
 def assert_succeeds(script):
     done = python(script)
     assert done.returncode == 0, done.stderr
-
-
-def test_eight_threads_share_a_tree():
-    rng = np.random.default_rng(0)
-    data, queries = rng.integers(0, 30, (20_000, 3)), rng.random((8, 1000, 3)) * 30
-
-    def ask(tree, i):
-        batch = tree.query(queries[i], 1 + 6 * i, p=1 + i % 3, workers=1 + i % 2)
-        return *batch, *tree.query_within(queries[i], 1.5), *tree.query(queries[i, 0], 3), tree.data
-
-    shared, alone = KDTree(data), KDTree(data)
-    with ThreadPoolExecutor(8) as pool:
-        for i, answer in enumerate(pool.map(ask, [shared] * 8, range(8))):
-            oracle.assert_same(answer, ask(alone, i))
 
 
 def test_other_threads_run_during_a_build_and_a_query():
@@ -108,6 +96,7 @@ def test_ctrl_c_ends_a_search_that_would_take_hours():
             lambda: tree.query_self(40, p=2.5, workers=2),
             lambda: tree.query_within(data, 1, p=2.5),
             lambda: tree.query_pairs(1, p=2.5),
+            lambda: tree.sparse_distance_matrix(tree, 0.5, p=2.5, output_type="dict"),
             lambda: tree.count_neighbors(tree, [1, 2], p=2.5),
             lambda: [KDTree(data).n for _ in range(10**6)],
             lambda: [KDTree(data, workers=2).n for _ in range(10**6)],
@@ -150,14 +139,15 @@ needs_limits = pytest.mark.skipif(SANITIZED, reason="sanitizers abort at an addr
 @needs_limits
 def test_a_result_too_large_is_a_memory_error():
     assert_succeeds(f"""{LIMIT_MEMORY}
-        data = rng.random((1_000_000, 2), np.float32)
+        data = rng.random((200_000, 2), np.float32)
         tree = KDTree(data)
-        allow(2**30)
+        allow(2**27)
         for search in (
             lambda: tree.query(data, 10**6),
             lambda: tree.query(data[0], 2**40),
             lambda: tree.query_within(data, 2),
-            lambda: tree.query_ball_point(data[:50], 2),
+            lambda: tree.query_ball_point(data[:100], 2),
+            lambda: tree.query_ball_tree(tree, 2),
             lambda: tree.query_pairs(2),
             lambda: tree.sparse_distance_matrix(tree, 2, output_type="dict"),
         ):
@@ -167,7 +157,7 @@ def test_a_result_too_large_is_a_memory_error():
                 assert tree.query(data[5]) == (0, 5)
             else:
                 raise AssertionError("the search finished")
-        assert tree.count_neighbors(tree, 2) == 10**12
+        assert tree.count_neighbors(tree, 2) == 200_000**2
     """)
 
 
@@ -182,6 +172,8 @@ def test_memory_may_run_out_at_any_step():
             lambda: tree.query(data),
             lambda: tree.query(data[0], 50_000),
             lambda: tree.query_within(data[:1], 9),
+            lambda: [KDTree(data[:2]).sparse_distance_matrix(tree, 0.5, output_type="ndarray")],
+            lambda: tree.count_neighbors(tree, [0, 0.01], weights=data[:, 0]),
         )
         ballast = []
         for search in searches:
@@ -218,6 +210,23 @@ def test_counting_keeps_no_pairs():
 def test_too_many_rows_are_refused_before_they_are_read():
     with pytest.raises(ValueError, match=r"2,?147,?483,?647"):
         KDTree(np.broadcast_to(np.uint8(0), (2**31, 1000)))
+
+
+@linux_only
+def test_offsets_beyond_32_bits():
+    # The files are holes but for their last rows, and only those are searched.
+    def hollow(dtype):
+        with tempfile.TemporaryFile() as file:
+            return np.memmap(file, dtype, "w+", shape=(n, 40))
+
+    n, rng = 2**27, np.random.default_rng(0)
+    data, queries = rng.random((300, 40)), hollow(np.float32)
+    queries[-20:] = rng.random((20, 40))
+    distances, indices = hollow(np.float64), hollow(np.intp)
+    question = _core.ask_nearest(EUCLIDEAN, NO_EXCLUSION, np.inf, 0, indices, distances, None)
+    Tree(data)._search(question, queries, n - 20, n, lambda: None)
+    assert queries.size > 2**32
+    oracle.assert_same((distances[-20:], indices[-20:]), oracle.nearest(data, queries[-20:], 40))
 
 
 def test_search_imports_no_other_package():

@@ -21,9 +21,7 @@ KERNEL void offer_unless_excluded(kd_collector *c, const double *values, uint32_
         ints own = ints_splat((int32_t)question->own_rows[c->query]);
         UNROLL
         for (int lane = 0; lane < BLOCK; lane += INT_LANES) {
-            ints some = ints_load(rows + lane);
-            mask &= ~((ints_eq(some, own) | (question->later_rows_only ? ints_lt(some, own) : 0))
-                      << lane);
+            mask &= ~(ints_eq(ints_load(rows + lane), own) << lane);
         }
     }
     for (uint32_t left = question->hidden ? mask : 0; left; left &= left - 1)
@@ -87,15 +85,11 @@ NEVER_INLINE bool reserve_candidates(kd_collector *c, size_t capacity) {
 INLINE bool collector_open(kd_collector *c, const kd_question *question, int64_t n_rows) {
     *c = (kd_collector){.question = question, .n_rows = n_rows, .query = -1};
     c->k = (size_t)MAX(MIN(question->k, n_rows), 1);
-    c->radius_bounds = malloc((size_t)question->n_radii * sizeof(double));
-    if (!c->radius_bounds) c->status = KD_NO_MEMORY;
-    return c->status == KD_OK &&
-           reserve_candidates(c, MAX(MIN(2 * c->k + BLOCK, (size_t)n_rows), FEW_SLOTS - BLOCK));
+    return reserve_candidates(c, MAX(MIN(2 * c->k + BLOCK, (size_t)n_rows), FEW_SLOTS - BLOCK));
 }
 
 INLINE kd_status collector_close(kd_collector *c, kd_poll *poll) {
     free(c->memory);
-    free(c->radius_bounds);
     if (c->status == KD_OVERFLOW) poll->culprit = c->query;
     return c->status;
 }
@@ -103,12 +97,9 @@ INLINE kd_status collector_close(kd_collector *c, kd_poll *poll) {
 KERNEL void prepare_for(kd_collector *c, int64_t query, kd_norm norm) {
     const kd_question *question = c->question;
     c->norm = norm;
-    c->radius_overflowed = false;
-    for (int64_t i = 0; i < question->n_radii; i++) {
-        double radius = question->radii[query * question->radius_step + i];
-        c->radius_bounds[i] = kd_value_bound(norm, question->metric.squared, radius);
-        c->radius_overflowed |= c->radius_bounds[i] == INFINITY && radius < INFINITY;
-    }
+    double radius = question->radii[query * question->radius_step];
+    c->radius_bound = kd_value_bound(norm, question->metric.squared, radius);
+    c->radius_overflowed = c->radius_bound == INFINITY && radius < INFINITY;
     c->accept = question->goal == KD_COUNT               ? accept_counted
                 : question->goal == KD_LIST              ? accept_listed
                 : c->k == 1                              ? accept_one
@@ -122,17 +113,13 @@ INLINE void collector_begin(kd_collector *c, int64_t query, kd_norm norm) {
     if (UNLIKELY(c->query < 0 || norm != c->norm || question->radius_step))
         prepare_for(c, query, norm);
     c->query = query;
-    c->bound = c->radius_bounds[question->n_radii - 1];
+    c->bound = c->radius_bound;
     c->bound_row = NO_ROW;
     c->count = 0;
     if (question->goal == KD_NEAREST) {
         c->limit = c->k;
         list_fill(c->keys, NO_KEY);
-    } else if (question->goal == KD_COUNT) {
-        c->totals = question->totals + query * question->n_radii;
-        c->totals[0] = 0;
-        for (int64_t i = 1; i < question->n_radii; i++) c->totals[i] = 0;
-    } else {
+    } else if (question->goal == KD_LIST) {
         c->limit = (size_t)(question->offsets[query + 1] - question->offsets[query]);
         if (c->limit > c->capacity && !reserve_candidates(c, c->limit)) c->limit = 0;
         if (c->limit == 0) c->bound = -INFINITY;
@@ -169,17 +156,18 @@ INLINE void write_answer(kd_collector *c, int64_t first, size_t size) {
 INLINE bool collector_finish(kd_collector *c, bool has_tiny) {
     const kd_question *question = c->question;
     const bool by_row = question->goal == KD_LIST && question->by_row;
+    const bool in_order = question->goal != KD_COUNT && !by_row;
     if (c->accept == accept_few)
         settle_few(c);
     else if (c->accept == accept_many)
         settle_many(c);
     else if (c->accept == accept_listed)
         sort_candidates(c, by_row);
-    double smallest = c->radius_bounds[0], largest = -INFINITY;
-    if (c->count && !by_row) {
+    double smallest = c->radius_bound, largest = -INFINITY;
+    if (c->count && in_order) {
         smallest = c->candidates.values[0];
         largest = c->candidates.values[c->count - 1];
-    } else if (c->count && question->distances) {
+    } else if (c->count && by_row && question->distances) {
         kd_range range = range_of(c->candidates.values, c->count);
         smallest = range.low;
         largest = range.high;
@@ -197,6 +185,8 @@ INLINE bool collector_finish(kd_collector *c, bool has_tiny) {
         write_answer(c, c->query * question->k, (size_t)question->k);
     else if (question->goal == KD_LIST)
         write_answer(c, question->offsets[c->query], c->limit);
+    else
+        question->counts[c->query] = (intptr_t)c->count;
     return true;
 }
 

@@ -52,31 +52,28 @@ typedef struct {
 typedef enum {
     KD_NEAREST, /* k rows a query, padded with (inf, number of rows) */
     KD_LIST,    /* every row within the radius */
-    KD_COUNT    /* the weight of the rows in each shell between consecutive radii */
+    KD_COUNT    /* the number of those rows */
 } kd_goal;
 
 typedef struct {
     kd_goal goal;
     kd_metric metric;
 
-    /* Query i has the n_radii ascending, inclusive radii at radii[i * radius_step]. */
-    const double *radii;
-    int64_t n_radii, radius_step;
+    const double *radii; /* inclusive; query i's is radii[i * radius_step] */
+    int64_t radius_step;
 
     const uint8_t *hidden;    /* NULL, or non-zero for each row to leave out */
     const intptr_t *own_rows; /* NULL, or the row that each query leaves out */
-    bool later_rows_only;     /* leave out the rows before that one too */
 
-    int64_t k;                 /* KD_NEAREST */
-    double eps;                /* KD_NEAREST: the relative error that pruning may cause */
-    const intptr_t *offsets;   /* KD_LIST: query i fills offsets[i] up to offsets[i + 1] */
-    bool by_row;               /* KD_LIST: ascending rows, not nearest first */
-    const double *row_weights; /* KD_COUNT: NULL counts each row as 1 */
+    int64_t k;               /* KD_NEAREST */
+    double eps;              /* KD_NEAREST: the relative error that pruning may cause */
+    const intptr_t *offsets; /* KD_LIST: query i fills offsets[i] up to offsets[i + 1] */
+    bool by_row;             /* KD_LIST: ascending rows, not nearest first */
 
     intptr_t *indices;
     double *distances; /* may be NULL */
     double *sort_keys; /* may be NULL; orders the answers of different indexes before the root */
-    double *totals;    /* KD_COUNT: n_radii a query */
+    intptr_t *counts;  /* KD_COUNT */
 } kd_question;
 
 /* Long calls ask `should_stop` every few milliseconds, and return KD_INTERRUPTED if so. */

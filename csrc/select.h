@@ -28,7 +28,7 @@ typedef struct {
 } kd_pivot;
 
 /* The key of the given rank. `count` is a multiple of LIST_SIZE; `spare` holds LIST_SIZE more. */
-KERNEL kd_pivot select_key(const int32_t *keys, int64_t count, int64_t rank, int32_t *spare) {
+INLINE kd_pivot select_key(const int32_t *keys, int64_t count, int64_t rank, int32_t *spare) {
     int32_t sorted[LIST_SIZE];
     int64_t floor = INT32_MIN, ceiling = INT32_MAX, smaller = 0;
     for (int round = 0; count > LIST_SIZE; round++) {

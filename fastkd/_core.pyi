@@ -35,9 +35,7 @@ def ask_nearest(
     distances: Floats | None,
     sort_keys: Floats | None,
 ) -> Question: ...
-def ask_count(
-    kernel: Kernel, exclusion: Exclusion, radii: Floats, row_weights: Floats | None, totals: Floats
-) -> Question: ...
+def ask_count(kernel: Kernel, exclusion: Exclusion, radii: Floats, counts: Indices) -> Question: ...
 def ask_list(
     kernel: Kernel,
     exclusion: Exclusion,

@@ -39,7 +39,6 @@ cdef int read_plain(TreeCore core, x, kernel, kd_points *points, kd_question *as
     if not ndim or points.dims != core.tree.dims or not 0 < points.count <= SHORTCUT_QUERIES:
         return 0
     memset(asked, 0, sizeof(kd_question))
-    asked.n_radii = 1
     asked.metric = minkowski_metric(kernel, points.dims)
     return ndim if not asked.metric.period or inside_box(points, asked.metric.period) else 0
 
@@ -98,11 +97,11 @@ def quick_ball(TreeCore core, x, r, kernel, bint return_length, poll):
     cdef kd_question asked
     if not isinstance(r, (float, int)) or read_plain(core, x, kernel, &points, &asked) != 1:
         return None
-    cdef double radius = r, total
-    asked.goal, asked.radii, asked.totals = KD_COUNT, &radius, &total
+    cdef double radius = r
+    cdef intptr_t[2] offsets = [0, 0]
+    asked.goal, asked.radii, asked.counts = KD_COUNT, &radius, &offsets[1]
     if radius != radius or not answered(core, &asked, &points, poll):
         return None
-    cdef intptr_t[2] offsets = [0, <intptr_t>total]
     if return_length:
         return intp(offsets[1])
     indices = empty(offsets[1], INTP)

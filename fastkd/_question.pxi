@@ -18,19 +18,17 @@ cdef extern from "fastkd.h" nogil:
         kd_goal goal
         kd_metric metric
         const double *radii
-        int64_t n_radii, radius_step
+        int64_t radius_step
         const uint8_t *hidden
         const intptr_t *own_rows
-        bool later_rows_only
         int64_t k
         double eps
         const intptr_t *offsets
         bool by_row
-        const double *row_weights
         intptr_t *indices
         double *distances
         double *sort_keys
-        double *totals
+        intptr_t *counts
 
 
 L1, L2, LINF, LP = <int>KD_L1, <int>KD_L2, <int>KD_LINF, <int>KD_LP
@@ -44,7 +42,7 @@ cdef class Question:
     cdef kd_question asked
     cdef int64_t n_queries
     cdef double radius
-    cdef object period, forms, hidden, row_weights, arrays
+    cdef object period, forms, hidden, arrays
 
     cdef kd_question resolve(
         self, int64_t n_rows, int64_t dims, int64_t n_queries, int64_t start, int64_t stop
@@ -58,16 +56,14 @@ cdef class Question:
             self.forms, n_queries * asked.metric.form_rows * dims * 8
         )
         asked.hidden = <uint8_t *>address(self.hidden, n_rows)
-        asked.row_weights = <double *>address(self.row_weights, n_rows * 8)
         return asked
 
     cdef int set_radii(self, radii) except -1:
-        cdef int64_t rows = radii.shape[0], columns = radii.shape[1]
-        if rows not in (1, self.n_queries) or columns == 0:
+        cdef int64_t count = radii.size
+        if count not in (1, self.n_queries):
             raise ValueError(f"expected one radius, or one for each of {self.n_queries} queries")
-        self.asked.radii = <double *>address(radii, rows * columns * 8)
-        self.asked.n_radii = columns
-        self.asked.radius_step = 0 if rows == 1 else columns
+        self.asked.radii = <double *>address(radii, count * 8)
+        self.asked.radius_step = count != 1
         return 0
 
     cdef int set_outputs(self, int64_t size, indices, distances, sort_keys) except -1:
@@ -82,7 +78,7 @@ cdef Question ask(kd_goal goal, int64_t n_queries, kernel, exclusion, arrays):
     cdef kd_question *asked = &question.asked
     # As plain tuples these unpack without an iterator.
     norm, asked.metric.p, asked.metric.squared, question.period, question.forms = kernel[:]
-    question.hidden, own_rows, asked.later_rows_only = exclusion[:]
+    question.hidden, own_rows = exclusion[:]
     question.n_queries = n_queries
     question.arrays = arrays, own_rows
     asked.goal = goal
@@ -103,7 +99,6 @@ cpdef Question ask_nearest(
     )
     question.radius = radius
     question.asked.radii = &question.radius
-    question.asked.n_radii = 1
     question.asked.k = k
     question.asked.eps = eps
     if k < 1:
@@ -112,12 +107,11 @@ cpdef Question ask_nearest(
     return question
 
 
-def ask_count(kernel, exclusion, radii, row_weights, totals):
-    cdef Question question = ask(KD_COUNT, len(totals), kernel, exclusion, (radii, totals))
+def ask_count(kernel, exclusion, radii, counts):
+    cdef Question question = ask(KD_COUNT, len(counts), kernel, exclusion, (radii, counts))
     question.set_radii(radii)
-    question.row_weights = row_weights
-    question.asked.totals = <double *>address(
-        totals, question.n_queries * question.asked.n_radii * 8, PyBUF_WRITABLE
+    question.asked.counts = <intptr_t *>address(
+        counts, question.n_queries * sizeof(intptr_t), PyBUF_WRITABLE
     )
     return question
 

@@ -118,13 +118,11 @@ def test_nearest(isa, job, p, k, exclude):
 def test_a_radius_that_is_a_distance_includes_its_row(isa, job, p, by_row):
     points, queries, rng = job
     distances = oracle.distances(points, queries, p)
-    ranks = np.sort(rng.integers(min(len(points), 60), size=3))
-    radii = np.ascontiguousarray(np.sort(distances)[:, ranks])
+    radii = np.sort(distances)[:, rng.integers(min(len(points), 60))]
     scan = Scan(points)
-    found = scan.within(queries, radii[:, 1], kernel_of(p), by_row=by_row)
-    oracle.assert_same(found, oracle.within(points, queries, radii[:, 1], p, by_row=by_row))
-    counts = (distances[:, None, :] <= radii[:, :, None]).sum(axis=2)
-    np.testing.assert_array_equal(scan.count(queries, radii, kernel_of(p)).cumsum(axis=1), counts)
+    found = scan.within(queries, radii, kernel_of(p), by_row=by_row)
+    oracle.assert_same(found, oracle.within(points, queries, radii, p, by_row=by_row))
+    np.testing.assert_array_equal(scan.count(queries, radii, kernel_of(p)), np.diff(found.indptr))
 
 
 @settings(max_examples=settings().max_examples // 2)

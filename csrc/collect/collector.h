@@ -26,9 +26,8 @@ struct kd_collector {
     kd_status status;
     size_t k;
 
-    double *radius_bounds;  /* the question's radii as values */
+    double radius_bound;    /* the query's radius as a value */
     bool radius_overflowed; /* a finite radius has an infinite square */
-    double *totals;
 
     void *memory; /* of the next three */
     kd_candidates candidates, spare;

@@ -114,10 +114,8 @@ INLINE kd_question about_ceilings(const kd_question *question) {
     return (kd_question){.goal = KD_NEAREST,
                          .k = question->k,
                          .radii = &no_radius,
-                         .n_radii = 1,
                          .hidden = question->hidden,
-                         .own_rows = question->own_rows,
-                         .later_rows_only = question->later_rows_only};
+                         .own_rows = question->own_rows};
 }
 
 KERNEL kd_status search(const kd_inverted *index, const kd_question *question,

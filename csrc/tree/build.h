@@ -8,6 +8,9 @@
 #define SMALL_SAMPLE 16
 #define LARGE_SAMPLE 64
 #define LARGE_NODE 1024
+/* The rows of a larger node are scattered beyond the cache, and are fetched this far ahead. */
+#define CACHED_NODE_BYTES (128 * 1024)
+#define KEYS_AHEAD 96
 
 typedef struct {
     kd_tree *tree;
@@ -56,7 +59,14 @@ INLINE void make_keys(builder *b, const stored *column, const int32_t *rows, int
     double low = MIN(x, y), high = MAX(x, y), capped = MIN(high, z);
     vec origin = vec_splat(MAX(low, capped));
     int32_t *keys = b->keys;
+    const int64_t fetched = count * dims * (int64_t)sizeof(stored) > CACHED_NODE_BYTES ? count : 0;
     for (int64_t i = 0; i < count; i += INT_LANES) {
+        if (i + KEYS_AHEAD < fetched) {
+            UNROLL
+            for (int lane = 0; lane < INT_LANES; lane++) {
+                PREFETCH(column + rows[i + KEYS_AHEAD + lane] * dims);
+            }
+        }
         vec offsets[VECS_PER_INTS];
         UNROLL
         for (int v = 0; v < VECS_PER_INTS; v++) {

@@ -22,7 +22,7 @@ ALWAYS_INLINE void prefetch_query(const window *job, int64_t number) {
     PREFETCH(point + row_size - size);
     if (question->own_rows) PREFETCH(question->own_rows + number);
     if (question->goal == KD_LIST) PREFETCH(question->offsets + number);
-    if (question->goal == KD_COUNT) PREFETCH(question->totals + number * question->n_radii);
+    if (question->goal == KD_COUNT) PREFETCH(question->counts + number);
 }
 
 ALWAYS_INLINE void prefetch_answer(const kd_question *question, int64_t number) {

@@ -42,12 +42,11 @@ typedef struct team team;
 struct team {
     /* Gives each walker its query and home leaf, and begins its collector. */
     void (*begin)(team *t, const roster *walkers);
-    void (*finish)(team *t, const roster *walkers); /* or NULL */
+    void (*finish)(team *t, const roster *walkers);
 
     const kd_tree *tree;
     const kd_question *question;
     kd_norm norm;
-    bool later_leaves_only; /* skip the leaves stored before the home leaf */
     kd_poll *poll;
     kd_status status;
 

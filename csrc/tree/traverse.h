@@ -68,13 +68,12 @@ ALWAYS_INLINE void push(walker *w, int level, int32_t first, uint32_t pending) {
     w->depth += pending != 0;
 }
 
-INLINE void stack_ancestors(terrain land, const roster *walkers, bool later_leaves_only) {
-    const uint32_t earlier = later_leaves_only ? 0 : UINT32_MAX;
+INLINE void stack_ancestors(terrain land, const roster *walkers) {
     for (int level = land.tree->n_levels - 1; level >= 0; level--) {
         for (size_t i = 0; i < walkers->count; i++) {
             walker *w = walkers->members[i];
             int32_t ancestor = w->box >> level * FANOUT_BITS, first = ancestor & -KD_FANOUT;
-            uint32_t own = 1u << (ancestor - first), others = (earlier | (0 - own)) ^ own;
+            uint32_t others = ~(1u << (ancestor - first));
             push(w, level, first,
                  others & measure_boxes(land, w, NEAREST_CORNERS, level, first,
                                         w->box_values[w->depth]));
@@ -82,29 +81,25 @@ INLINE void stack_ancestors(terrain land, const roster *walkers, bool later_leav
     }
 }
 
-/* Counts the boxes whose farthest corner allows it, and returns the others. */
-INLINE uint32_t count_whole_boxes(terrain land, walker *w, int level, int32_t first,
-                                  uint32_t pending, kd_poll *poll) {
+/* Counts the rows of the boxes that lie wholly within the bound, and returns those boxes. */
+INLINE uint32_t count_whole_boxes(terrain land, walker *w, int level, int32_t first) {
     double far[KD_FANOUT];
-    uint32_t inside = pending & measure_boxes(land, w, FARTHEST_CORNERS, level, first, far);
-    for (; UNLIKELY(inside); inside &= inside - 1) {
-        int lane = lowest_bit(inside);
-        int64_t size = (int64_t)BLOCK << level * FANOUT_BITS, start = (first + lane) * size;
-        if (count_together(&w->collector, w->box_values[w->depth][lane], far[lane],
-                           land.tree->rows + start, MIN(size, land.tree->n_rows - start), poll))
-            pending &= ~(1u << lane);
+    uint32_t inside = measure_boxes(land, w, FARTHEST_CORNERS, level, first, far);
+    for (uint32_t left = inside; UNLIKELY(left); left &= left - 1) {
+        int64_t size = (int64_t)BLOCK << level * FANOUT_BITS;
+        int64_t start = (first + lowest_bit(left)) * size;
+        w->collector.count += (size_t)MIN(size, land.tree->n_rows - start);
     }
-    return pending;
+    return inside;
 }
 
-INLINE void open_nodes(terrain land, const roster *walkers, kd_poll *poll) {
+INLINE void open_nodes(terrain land, const roster *walkers) {
     for (size_t i = 0; i < walkers->count; i++) {
         walker *w = walkers->members[i];
         int32_t level = w->level - 1, first = w->box * KD_FANOUT;
         uint32_t pending =
             measure_boxes(land, w, NEAREST_CORNERS, level, first, w->box_values[w->depth]);
-        if (counts_groups(&w->collector))
-            pending = count_whole_boxes(land, w, level, first, pending, poll);
+        if (counts_whole_boxes(&w->collector)) pending &= ~count_whole_boxes(land, w, level, first);
         push(w, level, first, pending);
     }
 }
@@ -172,7 +167,7 @@ INLINE void walk_with(team *t, int32_t n_tasks, bool plain, kd_norm norm, int64_
         size_t n_homes = land.tree->n_rows ? idle.count : 0;
         if (n_homes) {
             open_leaves(land, &idle);
-            stack_ancestors(land, &idle, t->later_leaves_only);
+            stack_ancestors(land, &idle);
         }
 
         size_t n_walkers = walking.count;
@@ -182,7 +177,7 @@ INLINE void walk_with(team *t, int32_t n_tasks, bool plain, kd_norm norm, int64_
             enlist_if(&walking, w, w->depth != 0);
             enlist_if(&idle, w, w->depth == 0);
         }
-        if (t->finish) t->finish(t, &idle);
+        t->finish(t, &idle);
 
         for (size_t i = 0; i < walking.count; i++) {
             walker *w = walking.members[i];
@@ -190,7 +185,7 @@ INLINE void walk_with(team *t, int32_t n_tasks, bool plain, kd_norm norm, int64_
             enlist_if(&leaves, w, chosen & (w->level == 0));
             enlist_if(&nodes, w, chosen & (w->level != 0));
         }
-        open_nodes(land, &nodes, t->poll);
+        open_nodes(land, &nodes);
         open_leaves(land, &leaves);
         if (interrupted(t->poll, (int64_t)(n_homes + leaves.count) * BLOCK * dims))
             t->status = KD_INTERRUPTED;

@@ -42,7 +42,7 @@ def as_radius(r: Any, name: str) -> float:
 
 
 def radius_of_each(r: Any, batch_shape: tuple[int, ...]) -> Floats:
-    """A column that holds one radius for all the queries, or one for each."""
+    """One radius for all the queries, or one for each."""
     radii = as_radii(r, "r")
     if radii.size != 1:
         try:
@@ -52,7 +52,7 @@ def radius_of_each(r: Any, batch_shape: tuple[int, ...]) -> Floats:
                 f"r must be one number or one for each query, {batch_shape}, "
                 f"got shape {radii.shape}"
             ) from None
-    return np.ascontiguousarray(radii).reshape(-1, 1)
+    return radii.ravel()
 
 
 def inclusive_radius(distance_upper_bound: Any) -> float:

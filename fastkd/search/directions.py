@@ -91,18 +91,18 @@ class Directions:
 
     def count(
         self, queries: Points, radii: Floats, kernel: Kernel, workers: int, exclusion: Exclusion
-    ) -> Floats:
-        """As ``Engine.count``, for one radius a query."""
+    ) -> Indices:
+        """As ``Engine.count``."""
         zero, own_rows = _zero_vectors(queries), exclusion.own_rows
-        radii = np.broadcast_to(radii, (len(queries), 1))
+        radii = np.broadcast_to(radii, len(queries))
         asked = np.arange(len(queries)) if zero is None else np.flatnonzero(~zero)
-        totals = np.zeros((len(queries), 1))
+        totals = np.zeros(len(queries), np.intp)
         exclusion = Exclusion(self._hidden_from_engine, _take(own_rows, asked))
         totals[asked] = self._engine.count(queries[asked], radii[asked], kernel, workers, exclusion)
-        for askers, rows in self._at_right_angles(zero, radii[:, 0]):
+        for askers, rows in self._at_right_angles(zero, radii):
             totals[askers] += len(rows)
             if own_rows is not None:
-                totals[askers, 0] -= np.isin(own_rows[askers], rows)
+                totals[askers] -= np.isin(own_rows[askers], rows)
         return totals
 
     def _at_right_angles(self, zero: Bools | None, radii: Floats) -> list[tuple[Indices, Indices]]:

@@ -59,7 +59,6 @@ class Exclusion(NamedTuple):
 
     hidden: Bools | None = None
     own_rows: Indices | None = None
-    later_rows_only: bool = False
 
 
 NO_EXCLUSION = Exclusion()
@@ -129,21 +128,16 @@ class Engine(ABC):
     def count(
         self,
         queries: Points,
-        radii: Floats,
+        radius: float | Floats,
         kernel: Kernel = EUCLIDEAN,
         workers: int = 1,
         exclusion: Exclusion = NO_EXCLUSION,
-        *,
-        row_weights: Floats | None = None,
-    ) -> Floats:
-        """The number or weight of rows in each shell ``radii[j - 1] < distance <= radii[j]``.
-
-        ``radii`` has a row of ascending values for each query, or one row for all.
-        """
-        totals = np.empty((queries.shape[0], radii.shape[1]))
-        question = _core.ask_count(kernel, exclusion, radii, row_weights, totals)
+    ) -> Indices:
+        """The number of rows within ``radius``: one, or one a query."""
+        counts = np.empty(queries.shape[0], np.intp)
+        question = _core.ask_count(kernel, exclusion, np.asarray(radius, np.float64, "C"), counts)
         self._answer(question, queries, workers, _TYPICAL_HITS)
-        return totals
+        return counts
 
     def within(
         self,
@@ -157,11 +151,11 @@ class Engine(ABC):
         distances: bool = True,
     ) -> Hits:
         """The rows within ``radius`` (one, or one a query), nearest first or ``by_row``."""
-        radii = np.ascontiguousarray(radius, dtype=np.float64).reshape(-1, 1)
+        radii = np.asarray(radius, np.float64, "C")
         # Counting first sizes the result exactly, and one too large fails before it is listed.
         counts = self.count(queries, radii, kernel, workers, exclusion)
         indptr = np.zeros(queries.shape[0] + 1, np.intp)
-        np.cumsum(counts, dtype=np.intp, out=indptr[1:])
+        counts.cumsum(out=indptr[1:])
         del counts
         indices = np.empty(indptr[-1], np.intp)
         found = np.empty(indptr[-1]) if distances else None

@@ -257,13 +257,11 @@ class Index:
         ):
             try:
                 parts.append(
-                    self._searcher.count(
-                        queries, bounds.reshape(-1, 1), self._kernel, workers, exclusion
-                    )
+                    self._searcher.count(queries, bounds, self._kernel, workers, exclusion)
                 )
             except ValueError as error:
                 raise self._renumbered(error, queries, start) from None
-        return np.concatenate(parts).ravel().astype(np.intp)
+        return np.concatenate(parts)
 
     def _queries(self, X: Any, workers: int, first_row: int) -> Any:
         """``X`` in the form that the engine takes."""

@@ -243,8 +243,7 @@ class KDTree:
         queries, shape = self._queries(x)
         radii = arguments.radius_of_each(r, shape)
         if return_length:
-            counts = self._tree.count(queries, radii, kernel, workers)
-            return counts.astype(np.intp).reshape(shape)[()]
+            return self._tree.count(queries, radii, kernel, workers).reshape(shape)[()]
         lists = pairs.row_lists(self._tree, queries, radii, kernel, workers)
         return np.fromiter(lists, object, len(lists)).reshape(shape) if shape else lists[0]
 

@@ -11,7 +11,7 @@ import numpy as np
 
 import fastkd
 from bench import data, peers
-from bench.cases import Case, Figure, Target, Timed, mostly_equal, row
+from bench.cases import Case, Figure, Target, Timed, close, mostly_equal, row
 from bench.rows.limits import STATUS, in_new_process, resident
 
 K = 5
@@ -32,8 +32,8 @@ def majority(labels):
 
 def with_estimator(module, X, y, Q, **parameters):
     return Timed(
-        lambda library: library.KNeighborsClassifier(K, **parameters).fit(X, y).predict(Q),
-        setup=lambda: import_module(module),
+        lambda estimator: estimator(K, **parameters).fit(X, y).predict(Q),
+        setup=lambda: import_module(module).KNeighborsClassifier,
     )
 
 
@@ -67,6 +67,57 @@ def classify():
         yield classifying("fit + predict, geonames, 1M queries near towns, 246 classes", X, y, Q)
 
 
+def same_code(name, job, estimator, check=close, **parameters):
+    """``job(model)`` with only the import changed."""
+
+    def using(module):
+        def unfitted():
+            return getattr(import_module(module), estimator)(**parameters)
+
+        return Timed(job, setup=unfitted)
+
+    rivals = {"scikit-learn": using("sklearn.neighbors")}
+    if not estimator.startswith("Radius") and estimator != "KNeighborsTransformer":
+        rivals["scikit-learn-intelex"] = using("sklearnex.neighbors")
+    return Case(name, using("fastkd"), rivals, check)
+
+
+@row("estimators", floor=2)
+def estimators():
+    X, Q = data.uniform(100_000, 3), data.uniform(100_000, 3, seed=1)
+    y = noisy_classes(X, 4)
+    words = np.array(["forest", "meadow", "river", "settlement"])[y]
+    radius = 0.042  # about 30 neighbours
+
+    def predicting(y, n=None, method="predict"):
+        return lambda model: getattr(model.fit(X[:n], y[:n]), method)(Q[:n])
+
+    classifier = {"estimator": "KNeighborsClassifier", "check": mostly_equal(0.999)}
+    yield same_code("fit + predict, 150 x 3", predicting(y, 150), **classifier)
+    yield same_code("fit + predict, 100k x 3, string labels", predicting(words), **classifier)
+    yield same_code(
+        "fit + predict_proba, 100k x 3, weights=distance",
+        predicting(y, method="predict_proba"),
+        "KNeighborsClassifier",
+        weights="distance",
+    )
+    yield same_code("regressor, 100k x 3", predicting(X.sum(axis=1)), "KNeighborsRegressor")
+    yield same_code(
+        "radius classifier, 100k x 3",
+        predicting(y),
+        "RadiusNeighborsClassifier",
+        mostly_equal(0.999),
+        radius=radius,
+        outlier_label=0,
+    )
+    yield same_code(
+        "graph of the 15 nearest, 100k x 3",
+        lambda model: model.fit_transform(X).data,
+        "KNeighborsTransformer",
+        n_neighbors=15,
+    )
+
+
 def choosing(name, X, y, tolerance):
     ks = range(1, 31)
 
@@ -81,7 +132,10 @@ def choosing(name, X, y, tolerance):
     )
     return Case(
         f"30 values, 5 folds, {name}",
-        lambda: fastkd.KNeighborsClassifierCV(ks, cv=5).fit(X, y).cv_scores_,
+        Timed(
+            lambda chooser: chooser.fit(X, y).cv_scores_,
+            setup=lambda: fastkd.KNeighborsClassifierCV(ks, cv=5),
+        ),
         {"scikit-learn GridSearchCV": theirs},
         functools.partial(np.allclose, rtol=0, atol=tolerance),
     )

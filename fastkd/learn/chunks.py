@@ -11,7 +11,7 @@ from fastkd.search.sparse import is_sparse
 Result = TypeVar("Result")
 
 #: What one thread may hold for the chunk it is working on.
-WORKING_BYTES = 32 * 2**20
+WORKING_BYTES = 48 * 2**20
 # A tree visits a chunk's queries in spatial order, which pays more the more of them there are.
 _MAX_ROWS = 2**19
 _VALUES_A_BLOCK = 2**16

@@ -6,9 +6,6 @@ ALWAYS_INLINE const void *point_at(const kd_points *points, int64_t row) {
     return (const char *)points->coordinates + row * points->dims * dtype_size(points->dtype);
 }
 
-/* A mask of the lowest `count` bits, from 1 to 32. */
-ALWAYS_INLINE uint32_t first_bits(int count) { return UINT32_MAX >> (32 - count); }
-
 INLINE vec load_axes(const void *point, kd_dtype dtype, int64_t axis) {
     return dtype == KD_FLOAT32 ? vec_load_floats((const float *)point + axis)
                                : vec_load((const double *)point + axis);
@@ -122,7 +119,7 @@ KERNEL void offer_picked(kd_collector *c, const kd_probe *probe, const kd_points
         if (probe->norm != KD_L2) {
             transpose_rows(points, some, PICKED, columns);
             kd_group group = {POINTS, PICKED_VECTORS, KD_FLOAT64, columns};
-            offer_block(c, *probe, group, first_bits(MIN(count - lane, PICKED)), some);
+            offer_block(c, *probe, group, leading_lanes(MIN(count - lane, PICKED)), some);
         } else if (points->dtype == KD_FLOAT32) {
             mask |= measure_squares(points, KD_FLOAT32, probe->query, some, c->bound, values + lane)
                     << lane;
@@ -131,7 +128,7 @@ KERNEL void offer_picked(kd_collector *c, const kd_probe *probe, const kd_points
                     << lane;
         }
     }
-    if (mask &= first_bits(count)) c->offer(c, values, mask, rows);
+    if (mask &= leading_lanes(count)) c->offer(c, values, mask, rows);
 }
 
 /* Adds to the masks of lanes that have held only finite numbers, and some tiny one. */
@@ -154,7 +151,7 @@ INLINE void widen_point(const kd_points *points, int64_t row, double *wide) {
 KERNEL kd_status inspect(const kd_points *points, int *has_tiny) {
     const int64_t size = points->count * points->dims;
     const void *all = points->coordinates;
-    uint32_t finite = first_bits(VEC_LANES), tiny = 0, never_tiny = 0;
+    uint32_t finite = leading_lanes(VEC_LANES), tiny = 0, never_tiny = 0;
     int64_t i = 0;
     for (; points->dtype == KD_FLOAT32 && i + VEC_LANES <= size; i += VEC_LANES)
         inspect_some(load_axes(all, KD_FLOAT32, i), &finite, &never_tiny);
@@ -163,5 +160,5 @@ KERNEL kd_status inspect(const kd_points *points, int *has_tiny) {
     for (; i < size; i++)
         inspect_some(vec_splat(coordinate_at(all, points->dtype, i)), &finite, &tiny);
     if (tiny) *has_tiny = true;
-    return finite == first_bits(VEC_LANES) ? KD_OK : KD_NOT_FINITE;
+    return finite == leading_lanes(VEC_LANES) ? KD_OK : KD_NOT_FINITE;
 }

@@ -1,8 +1,5 @@
 /* From a tile's hits to its queries' shortlists. */
 
-/* If more than one row in this many passes, measuring the whole strip is faster. */
-#define USELESS_SHARE 3
-
 /* What measuring a row costs relative to a byte of its code in a tile. */
 #define TILE_SPEEDUP (16 * CELL_LEVELS)
 
@@ -16,7 +13,12 @@ INLINE int32_t first_row_of(const kd_scan *scan, int64_t block) {
 }
 
 INLINE uint32_t present_lanes(const kd_scan *scan, int32_t first_row) {
-    return first_bits((int)MIN(scan->points.count - first_row, BLOCK));
+    return leading_lanes((size_t)(scan->points.count - first_row));
+}
+
+/* If more rows of a strip pass, measuring all of them is faster. */
+INLINE int most_passing(const kd_scan *scan, int n_blocks) {
+    return n_blocks * BLOCK * (scan->second_opinion ? 2 : 1) / 3;
 }
 
 /* The totals that a query wants listed, from `lowest` to `highest`. */
@@ -68,7 +70,7 @@ KERNEL uint32_t list_hits(scanner *s, seeker *const *tile, const band *bands, st
     }
     uint32_t useless = 0;
     for (int q = 0; q < TILE_QUERIES; q++)
-        useless |= (uint32_t)(n_rows[q] * USELESS_SHARE > where.n_blocks * BLOCK) << q;
+        useless |= (uint32_t)(n_rows[q] > most_passing(s->scan, where.n_blocks)) << q;
 
     /* A row from every hit, then a second from those that have one, and so on: a loop over each
      * hit's rows would be mispredicted nearly every time. */
@@ -144,7 +146,7 @@ KERNEL uint32_t filter_tile(scanner *s, seeker *const *tile, int count, strip wh
 /* Returns the number of queries for which the filter is of no use here, and lists them. */
 KERNEL int filter_strip(scanner *s, seeker **batch, int size, strip where, seeker **unfiltered) {
     const bool seeding = where.first == 0 && batch[0]->collector.question->goal == KD_NEAREST &&
-                         2 * USELESS_SHARE * promising(s, batch[0]) <= where.n_blocks * BLOCK;
+                         2 * promising(s, batch[0]) <= most_passing(s->scan, where.n_blocks);
     int n_unfiltered = 0;
     for (int first = 0, count; first < size && s->status == KD_OK; first += count) {
         /* A tile with a third of its places taken is worth padding. */

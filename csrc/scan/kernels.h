@@ -23,6 +23,7 @@
 #include "tile.h"
 #include "shortlist.h"
 #include "filter.h"
+#include "workspace.h"
 #include "search.h"
 
 const kd_scan_kernels KERNELS = {plan, fill, clamp, inspect, search};

@@ -27,7 +27,23 @@ KERNEL void measure_strip(scanner *s, seeker *const *batch, int size, strip wher
     for (int i = 0; s->scan->codes && i < size; i++) tighten_limit(s, batch[i]);
 }
 
-KERNEL void scan_rows(scanner *s, seeker **batch, int size) {
+/* Moves queries from the batch to the end of the queue, and returns the batch's new size. Those
+ * that the filter fails can then share one reading of the points, which costs more than all else.
+ */
+INLINE int postpone(scanner *s, seeker **batch, int size, seeker *const *failed, int n_failed) {
+    int kept = 0;
+    for (int i = 0, next = 0; i < size; i++) {
+        if (next < n_failed && batch[i] == failed[next]) {
+            s->queue[s->n_queued++] = failed[next++]->collector.query;
+        } else {
+            batch[kept++] = batch[i];
+        }
+    }
+    return kept;
+}
+
+/* Returns how many of the batch have seen all rows. The others are postponed. */
+KERNEL int scan_rows(scanner *s, seeker **batch, int size, bool may_postpone) {
     const kd_codes *codes = s->scan->codes;
     const int64_t n_blocks = (s->scan->points.count + BLOCK - 1) / BLOCK;
     const int64_t fitting = codes ? STRIP_BYTES / (codes->row_bytes * BLOCK) : STRIP_BLOCKS;
@@ -38,7 +54,10 @@ KERNEL void scan_rows(scanner *s, seeker **batch, int size) {
         where.n_blocks = (int)MIN(length, n_blocks - where.first);
         seeker *unfiltered[BATCH_QUERIES];
         int n_unfiltered = codes ? filter_strip(s, batch, size, where, unfiltered) : size;
-        if (n_unfiltered) measure_strip(s, codes ? unfiltered : batch, n_unfiltered, where);
+        if (may_postpone && !where.first && 2 * n_unfiltered < size)
+            size = postpone(s, batch, size, unfiltered, n_unfiltered);
+        else if (n_unfiltered)
+            measure_strip(s, codes ? unfiltered : batch, n_unfiltered, where);
         if (!where.first) next_review = REVIEW_GROWTH * where.n_blocks;
         where.first += where.n_blocks;
         bool last = where.first == n_blocks;
@@ -48,12 +67,13 @@ KERNEL void scan_rows(scanner *s, seeker **batch, int size) {
             next_review = REVIEW_GROWTH * where.first;
         }
     }
+    return size;
 }
 
 /* Scans until every query has its answer, which takes a second pass if squares left their range. */
-KERNEL void answer_batch(scanner *s, seeker **batch, int size) {
+KERNEL void answer_batch(scanner *s, seeker **batch, int size, bool may_postpone) {
     while (size && s->status == KD_OK) {
-        scan_rows(s, batch, size);
+        size = scan_rows(s, batch, size, may_postpone);
         int n_again = 0;
         for (int i = 0; i < size && s->status == KD_OK; i++) {
             seeker *q = batch[i];
@@ -75,12 +95,13 @@ INLINE kd_norm first_norm(const scanner *s, kd_norm norm) {
     return norm == KD_L2 && extreme ? KD_L2_WIDE : norm;
 }
 
-/* Encodes `count` queries, at most VEC_LANES, whose images start at row `first`. */
-KERNEL void encode_queries(scanner *s, seeker *queries, int count, int64_t first) {
+/* Encodes `count` queries, at most VEC_LANES, where the images start with query `start`. */
+KERNEL void encode_queries(scanner *s, seeker *queries, const int64_t *numbers, int count,
+                           int64_t start) {
     const kd_codes *codes = s->scan->codes;
     int32_t rows[VEC_LANES];
     double errors[VEC_LANES];
-    for (int i = 0; i < VEC_LANES; i++) rows[i] = (int32_t)(first + MIN(i, count - 1));
+    for (int i = 0; i < VEC_LANES; i++) rows[i] = (int32_t)(numbers[MIN(i, count - 1)] - start);
     const uint32_t *lanes = encode(codes, true, &s->scan->images, rows, s->columns, errors);
     for (int i = 0; i < count; i++) {
         copy_query_code(codes, lanes + i, queries[i].code);
@@ -103,45 +124,7 @@ KERNEL void start_query(scanner *s, seeker *q, const kd_points *queries, int64_t
     begin_query(s, q, number, first_norm(s, metric->norm));
 }
 
-/* Hands out pieces of one allocation, or with no allocation only adds up their sizes. */
-typedef struct {
-    char *start;
-    size_t used;
-} arena;
-
-INLINE void *take(arena *a, int64_t count, size_t size) {
-    void *piece = a->start ? a->start + a->used : NULL;
-    /* An odd number of cache lines keeps the queries' buffers out of each other's cache sets. */
-    a->used += (((size_t)count * size / CACHE_LINE + 1) | 1) * CACHE_LINE;
-    return piece;
-}
-
-INLINE int64_t shortlist_capacity(const scanner *s) {
-    int64_t most = s->room + STRIP_BLOCKS * BLOCK / USELESS_SHARE;
-    return s->scan->codes ? MIN(most, s->scan->points.count) + BLOCK : 0;
-}
-
-KERNEL void equip_seeker(const scanner *s, seeker *q, arena *a) {
-    const kd_scan *scan = s->scan;
-    q->probe.query = take(a, scan->points.dims, sizeof(double));
-    q->code = take(a, scan->codes ? scan->codes->n_cells : 0, sizeof *q->code);
-    q->levels = take(a, scan->second_opinion ? scan->second_opinion->row_bytes : 0, 1);
-    q->rows = take(a, shortlist_capacity(s), sizeof *q->rows);
-    q->totals = take(a, shortlist_capacity(s), sizeof *q->totals);
-}
-
-/* Returns the place of `size` seekers. */
-KERNEL seeker *equip_scanner(scanner *s, int size, arena *a) {
-    const kd_codes *codes = s->scan->codes;
-    s->hits = take(a, codes != NULL, sizeof *s->hits);
-    s->passing = take(a, codes ? MOST_HITS : 0, sizeof *s->passing);
-    s->chosen = take(a, shortlist_capacity(s), sizeof *s->chosen);
-    s->columns = take(a, s->scan->points.dims * BLOCK, sizeof *s->columns);
-    return take(a, size, sizeof(seeker));
-}
-
-/* Enough queries to share the reading of the codes, and no more: they too must stay in the cache.
- */
+/* Enough queries to share the reading of the codes. They too should stay in the cache. */
 INLINE int batch_size(const kd_codes *codes, size_t query_bytes, int64_t n_queries) {
     int64_t tiles = codes ? 4 + codes->n_rows * codes->row_bytes / (STRIP_BYTES / 4) : 16;
     int64_t affordable = MAX(BATCH_BYTES / (int64_t)query_bytes, 1);
@@ -162,25 +145,29 @@ KERNEL kd_status search(const kd_scan *scan, const kd_question *question, const 
     equip_seeker(&s, &(seeker){0}, &each);
     const int size =
         batch_size(scan->codes, each.used + 4 * (size_t)k * sizeof(kd_candidate), stop - start);
-    equip_scanner(&s, size, &shared);
+    equip_scanner(&s, size, stop - start, &shared);
     char *memory = malloc(CACHE_LINE + shared.used + (size_t)size * each.used);
     if (!memory) return KD_NO_MEMORY;
 
     arena aligned = {memory, CACHE_LINE - (uintptr_t)memory % CACHE_LINE};
-    seeker *seekers = equip_scanner(&s, size, &aligned);
+    seeker *seekers = equip_scanner(&s, size, stop - start, &aligned);
     int n_open = 0;
     for (; n_open < size && s.status == KD_OK; n_open++) {
         equip_seeker(&s, seekers + n_open, &aligned);
         if (!collector_open(&seekers[n_open].collector, question, n_rows)) s.status = KD_NO_MEMORY;
     }
-    for (int64_t first = start; first < stop && s.status == KD_OK; first += size) {
+    for (int64_t number = start; number < stop; number++) s.queue[s.n_queued++] = number;
+    for (int64_t done = 0; done < s.n_queued && s.status == KD_OK;) {
         seeker *batch[BATCH_QUERIES];
-        int count = (int)MIN(size, stop - first);
+        const int64_t *numbers = s.queue + done;
+        const int count = (int)MIN(size, s.n_queued - done);
         for (int i = 0; scan->codes && i < count; i += VEC_LANES)
-            encode_queries(&s, seekers + i, MIN(count - i, VEC_LANES), first - start + i);
-        for (int i = 0; i < count; i++) start_query(&s, batch[i] = seekers + i, queries, first + i);
+            encode_queries(&s, seekers + i, numbers + i, MIN(count - i, VEC_LANES), start);
+        for (int i = 0; i < count; i++)
+            start_query(&s, batch[i] = seekers + i, queries, numbers[i]);
         keep_going(&s, count * s.row_work);
-        answer_batch(&s, batch, count);
+        done += count;
+        answer_batch(&s, batch, count, done < stop - start); /* so none is postponed twice */
     }
     for (int i = 0; i < n_open; i++) collector_close(&seekers[i].collector, poll);
     free(memory);

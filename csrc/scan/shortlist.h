@@ -38,6 +38,7 @@ typedef struct {
     int64_t row_work; /* of measuring one row */
     int64_t room;     /* a longer shortlist might not hold the next strip */
 
+    int64_t *queue, n_queued; /* the queries' numbers */
     tile_hits *hits;
     passing_rows *passing; /* [MOST_HITS] */
     int32_t *chosen;       /* as long as a shortlist */

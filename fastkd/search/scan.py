@@ -15,7 +15,7 @@ from fastkd.search.engine import EUCLIDEAN, NO_EXCLUSION, Engine, Kernel, requir
 from fastkd.search.scan_codes import NO_FILTER, Filter, pieces, plain_filter, projected_filter
 from fastkd.search.scan_projection import find_projection
 
-# The first calls are short, so that a poor filter shows early. Projections take memory in long ones.
+# Short first calls show up a poor filter early. Long ones take memory for projections.
 _SHORTEST_CALL, _LONGEST_CALL = 64, 1536
 _REVIEW_GROWTH = 1.25
 

@@ -19,7 +19,7 @@ def tile_time(n_rows: int, n_axes: float) -> float:
 
 def check_time(n_columns: int) -> float:
     """Listing a row that a projection let through, and asking the second opinion."""
-    return 15 + 0.04 * n_columns
+    return 20 + 0.06 * n_columns
 
 
 def fine_work(n_rows: int, n_columns: int, k: int) -> float:
@@ -46,9 +46,11 @@ def worth_projecting(n_rows: int, n_columns: int, n_queries: int) -> bool:
     if not _FEWEST_PROJECTED_COLUMNS <= n_columns <= _core.MOST_AXES:
         return False
     size = min(n_columns // 2, COMPONENTS[-1])
-    effort = 2e6 + n_columns * (size * 0.02 * (6 * PROJECTION_SAMPLE + n_rows / 2) + n_rows)
-    enough_rows = n_rows >= 2 * PROJECTION_SAMPLE
-    return enough_rows and n_queries * tile_time(n_rows, n_columns) > 3 * effort
+    finding = 1e6 + n_columns * PROJECTION_SAMPLE * (0.15 * size + 5)
+    applying = n_columns * n_rows * (0.01 * size + 0.6)
+    # The search may find nothing, so it has to be a small share of the job.
+    needed = max(6 * finding, 1.5 * (finding + applying))
+    return n_rows >= 2 * PROJECTION_SAMPLE and n_queries * tile_time(n_rows, n_columns) > needed
 
 
 def _encoding_time(n_rows: int, n_columns: int) -> float:

@@ -64,7 +64,8 @@ def find_projection(points: Points) -> Projection | None:
 
     # A rotation shares the variance among the axes, which all have the same step.
     size = sizes[best]
-    basis = components[:, :size] @ np.linalg.qr(_noise(size, size))[0]
+    rotation = np.linalg.qr(np.random.default_rng(0).standard_normal((size, size), np.float32))[0]
+    basis = components[:, :size] @ rotation
     exact = basis.astype(np.float64)
     stretch = math.sqrt(np.abs(exact.T @ exact).sum(axis=1).max())  # Gershgorin's theorem
     # In any order, a float32 dot product of n terms errs by at most about n 2^-24 |x| |y|.
@@ -74,16 +75,11 @@ def find_projection(points: Points) -> Projection | None:
     return Projection(grid, basis, stretch / grid.step, error, largest_k)
 
 
-def _noise(n_rows: int, n_columns: int) -> Singles:
-    return np.random.default_rng(0).standard_normal((n_rows, n_columns), np.float32)
-
-
-def _principal_components(sample: Singles, count: int) -> Singles:
-    """Orthonormal columns, by falling variance, from two rounds of subspace iteration."""
+def _principal_components(sample: Points, count: int) -> Singles:
+    """Orthonormal columns, by falling variance, from a round of subspace iteration on some rows."""
     sample = sample - sample.mean(axis=0)
-    basis = _noise(sample.shape[1], count)
-    for _ in range(2):
-        basis = np.linalg.qr(sample.T @ (sample @ basis))[0]
+    basis = np.linalg.qr(sample[:count].T)[0]
+    basis = np.linalg.qr(sample.T @ (sample @ basis))[0]
     images = sample @ basis
     components: Singles = basis @ np.linalg.eigh(images.T @ images)[1][:, ::-1]
     return components

@@ -5,7 +5,8 @@
 #include "tree.h"
 
 typedef struct {
-    bool wide; /* whether squares may leave their range (values.h) */
+    bool wide;    /* whether squares may leave their range (values.h) */
+    double scale; /* unless wide, a power of two that brings every coordinate below 2^40 */
 
     /* For each row, its nearest site and the sort key of the distance to it. */
     intptr_t *owners;

@@ -3,6 +3,7 @@
 cdef extern from "cells.h" nogil:
     ctypedef struct kd_cells:
         bool wide
+        double scale
         intptr_t *owners
         double *keys
         double *bounds
@@ -20,7 +21,7 @@ cdef class CellsCore:
     cdef TreeCore core
     cdef object points, arrays
 
-    def __cinit__(self, TreeCore core not None, points, bint wide, owners, keys):
+    def __cinit__(self, TreeCore core not None, points, bint wide, double scale, owners, keys):
         if points_of(points).dims != core.tree.dims:
             raise ValueError("the sites and the tree differ in their columns")
         cdef int64_t n_rows = core.tree.n_rows
@@ -28,6 +29,7 @@ cdef class CellsCore:
         self.core, self.points, self.arrays = core, points, (owners, keys, bounds)
         self.cells = kd_cells(
             wide,
+            scale,
             <intptr_t *>address(owners, n_rows * sizeof(intptr_t), PyBUF_WRITABLE),
             <double *>address(keys, n_rows * 8, PyBUF_WRITABLE),
             <double *>address(bounds, bounds.nbytes, PyBUF_WRITABLE),

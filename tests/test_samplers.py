@@ -35,9 +35,10 @@ def test_condensing_equals_the_definition(method, data):
     assert_array_equal(kept, getattr(naive, method)(*data))
 
 
-@pytest.mark.parametrize("method", CONDENSING)
-def test_condensing_many_rows_equals_the_definition(isa, method):
-    X, y = noisy_boundary(1200)
+@pytest.mark.parametrize(("method", "n", "dims"), [("fcnn", 1200, 2), ("hart", 2100, 20)])
+def test_condensing_many_rows_equals_the_definition(method, n, dims):
+    X, y = noisy_boundary(n, dims)
+    X[:, 3:] = X[:, 3:] > 0.98
     X = X.round(2)
     kept = CondensedNearestNeighbors(method).fit(X, y).sample_indices_
     assert_array_equal(kept, getattr(naive, method)(X, y))
@@ -70,8 +71,9 @@ def test_condensing_at_any_scale_and_beside_a_no_data_row(method):
     expected = sampler.fit(X, y).sample_indices_
     for scale in 1e-170, 1e160:
         assert_array_equal(sampler.fit(X * scale, y).sample_indices_, expected)
-    kept = sampler.fit(np.vstack([X, [1e308, 1e308]]), np.append(y, 3)).sample_indices_
-    assert_array_equal(kept[kept < 300], expected)
+    for marker in 3.4e38, -np.finfo(float).max:
+        kept = sampler.fit(np.vstack([X, [marker, marker]]), np.append(y, 3)).sample_indices_
+        assert_array_equal(kept[kept < 300], expected)
 
 
 @pytest.mark.parametrize("method", EDITING)

@@ -1,6 +1,7 @@
 """Thinning a training set, and the other refinements at a size that is no toy."""
 
 import time
+from functools import partial
 
 import numpy as np
 
@@ -32,7 +33,8 @@ def thinning():
     for name in "letter", "shuttle":
         if dataset := data.real(name):
             n = dataset["n_train"]
-            yield from thinning_cases(name, dataset["X"][:n], dataset["y"][:n])
+            # The peer is up to five times slower on the stored integers.
+            yield from thinning_cases(name, dataset["X"][:n].astype(float), dataset["y"][:n])
 
 
 def thinning_cases(name, X, y):
@@ -45,7 +47,7 @@ def thinning_cases(name, X, y):
 
     yield Case(
         f"condense {name}",
-        lambda: kept_rows(fastkd.CondensedNearestNeighbors(), X, y),
+        partial(kept_rows, fastkd.CondensedNearestNeighbors(), X, y),
         imbalanced_learn("CondensedNearestNeighbour", X, y, random_state=0),
         is_consistent,
     )
@@ -55,7 +57,7 @@ def thinning_cases(name, X, y):
     ]:
         yield Case(
             f"edit {name}, {method}",
-            lambda method=method: kept_rows(fastkd.EditedNearestNeighbors(method=method), X, y),
+            partial(kept_rows, fastkd.EditedNearestNeighbors(method=method), X, y),
             imbalanced_learn(peer, X, y, sampling_strategy="all", **parameters),
             agree_but_for_ties,
             EDITING,
@@ -66,9 +68,10 @@ def thinning_cases(name, X, y):
 def refinements():
     X, Q = data.gaussian(100_000, 10), data.gaussian(10_000, 10, seed=1)
     y = (np.square(X[:, :4]).sum(axis=1) > 3.36).astype(int)  # half inside a 4-d ball
+    model = fastkd.DANNClassifier(neighborhood_size=50)
     yield Case(
         "DANN, 100k x 10, 10k queries",
-        lambda: fastkd.DANNClassifier(neighborhood_size=50).fit(X, y).predict(Q),
+        lambda: model.fit(X, y).predict(Q),
         {"numpy per query": Timed(lambda: [dann(X, y, query) for query in Q[:200]], share=0.02)},
         mostly_equal(1),
         Target(floor=50, goal=None),

@@ -1,22 +1,49 @@
-/* A new site claims its cell. Parameters: those of kernels.h.
+/* New sites claim their cells. Parameters: those of kernels.h.
  *
- * This is a search in reverse: the bound belongs to each row and box, not to the query. One descent
- * for each new site replaces a search among the new sites for each row. */
+ * This is a search in reverse: the bound belongs to each row and box, not to the query. A batch of
+ * sites descends together, so a leaf is read once for all the sites that reach it.
+ *
+ * There a float32 filter spares most exact distances. With u and v a row's and a site's scaled
+ * offsets from a centre, |u - v|^2 = |u|^2 + |v|^2 - 2 u.v, and float32 gets that wrong by at most
+ * (dims + 4) 2^-23 (|u|^2 + |v|^2), as 2 |u| |v| <= |u|^2 + |v|^2. The margin is twice that share,
+ * taken off both squares and added to the bound. Offsets are below 2^41, so nothing overflows, and
+ * underflow loses less than FILTER_FLOOR. */
+#include "../simd/floats.h"
+
+#define SITE_BATCH 256
+#define FEWEST_FILTERED 4 /* sites in a leaf */
+#define FILTER_FLOOR 0x1p-60
+#define FILTER_SPEEDUP 4
+#define ROW_FLOATS (BLOCK / FLOAT_LANES)
+#define SITE_TILE (8 / ROW_FLOATS) /* eight sums hide an addition's latency */
 
 typedef struct {
     const kd_tree *tree;
     kd_cells cells;
-    double *query;
-    intptr_t site;
-    int64_t work;
-} claimant;
+    kd_poll *poll;
+    bool stopped;
+    double margin;
+
+    const intptr_t *sites; /* the batch, whose first site is the centre */
+    double *coordinates;   /* [site][dims] */
+    float *site_terms;     /* [site][-2 v, and then |v|^2] */
+    float *row_offsets;    /* [dims][BLOCK], of the leaf in hand */
+} claimants;
+
+/* Positions in the batch, ascending. */
+typedef struct {
+    int count;
+    uint8_t sites[SITE_BATCH];
+} site_list;
 
 /* Measures a group, and returns a mask of the values that are below their own bounds. */
-INLINE uint32_t measure_against(claimant *c, kd_group group, const double *bounds, double *values) {
-    kd_probe probe = {.norm = KD_L2, .dims = c->tree->dims, .query = c->query};
-    if (UNLIKELY(c->cells.wide)) probe.norm = KD_L2_WIDE;
+INLINE uint32_t measure_against(const claimants *c, int site, kd_group group, const double *bounds,
+                                double *values) {
+    const int64_t dims = c->tree->dims;
+    kd_probe probe = {.norm = UNLIKELY(c->cells.wide) ? KD_L2_WIDE : KD_L2,
+                      .dims = dims,
+                      .query = c->coordinates + site * dims};
     measure(probe, group, INFINITY, values);
-    c->work += group.vectors * VEC_LANES * probe.dims;
     uint32_t mask = 0;
     UNROLL
     for (int lane = 0; lane < group.vectors * VEC_LANES; lane += VEC_LANES) {
@@ -29,21 +56,18 @@ INLINE uint32_t measure_against(claimant *c, kd_group group, const double *bound
 INLINE double largest_bound(const double *bounds, int vectors) {
     vec largest = vec_load(bounds);
     UNROLL
-    for (int v = 1; v < vectors; v++) {
-        largest = vec_max(largest, vec_load(bounds + v * VEC_LANES));
-    }
+    for (int v = 1; v < vectors; v++) largest = vec_max(largest, vec_load(bounds + v * VEC_LANES));
     return -vec_first(vec_lowest(vec_sub(vec_splat(0), largest)));
 }
 
-/* This and claim_boxes return the new bound of the box above. */
-INLINE double claim_leaf(claimant *c, int64_t leaf) {
+INLINE kd_group rows_of_leaf(const kd_tree *tree, int64_t leaf) {
+    return leaf_points((terrain){.tree = tree, .probe.dims = tree->dims}, leaf);
+}
+
+KERNEL void claim_rows(const claimants *c, int site, int64_t leaf, double *bounds) {
     const kd_tree *tree = c->tree;
-    kd_group points = {POINTS, BLOCK_VECTORS, DTYPE,
-                       (const stored *)tree->leaves + leaf * BLOCK * tree->dims};
     double values[BLOCK];
-    double *bounds = c->cells.bounds + tree->level_start[tree->n_levels] + leaf * BLOCK;
-    uint32_t mask = measure_against(c, points, bounds, values);
-    if (!mask) return c->cells.bounds[leaf];
+    uint32_t mask = measure_against(c, site, rows_of_leaf(tree, leaf), bounds, values);
     for (; mask; mask &= mask - 1) {
         int lane = lowest_bit(mask);
         bool is_padding = leaf * BLOCK + lane >= tree->n_rows;
@@ -53,38 +77,168 @@ INLINE double claim_leaf(claimant *c, int64_t leaf) {
         double key = c->cells.wide ? values[lane] : wide_value(values[lane], 1);
         if (key < c->cells.keys[row]) {
             c->cells.keys[row] = key;
-            c->cells.owners[row] = c->site;
+            c->cells.owners[row] = c->sites[site];
         }
     }
+}
+
+/* Fills row_offsets, and `squares` with |u|^2 less the margin. */
+INLINE void round_leaf(const claimants *c, int64_t leaf, vec *squares) {
+    const kd_group points = rows_of_leaf(c->tree, leaf);
+    const vec scale = vec_splat(c->cells.scale);
+    float *const offsets = c->row_offsets;
+    UNROLL
+    for (int v = 0; v < BLOCK_VECTORS; v++) squares[v] = vec_splat(0);
+    for (int64_t axis = 0, dims = c->tree->dims; axis < dims; axis++) {
+        const vec centre = vec_splat(c->coordinates[axis]);
+        UNROLL
+        for (int v = 0; v < BLOCK_VECTORS; v++) {
+            vec u = vec_mul(vec_sub(group_vector(points, axis * BLOCK_VECTORS + v), centre), scale);
+            vec_store_floats(offsets + axis * BLOCK + v * VEC_LANES, u);
+            squares[v] = vec_add(squares[v], vec_mul(u, u));
+        }
+    }
+    UNROLL
+    for (int v = 0; v < BLOCK_VECTORS; v++)
+        squares[v] = vec_mul(squares[v], vec_splat(1 - c->margin));
+}
+
+/* A site is too far from a row if |v|^2 - 2 u.v exceeds the row's limit. */
+INLINE void set_limits(const claimants *c, const double *bounds, const vec *squares,
+                       float *limits) {
+    const vec factor = vec_splat(c->cells.scale * c->cells.scale * (1 + c->margin));
+    UNROLL
+    for (int v = 0; v < BLOCK_VECTORS; v++) {
+        vec bound = vec_mul(vec_load(bounds + v * VEC_LANES), factor);
+        vec limit = vec_sub(vec_add(bound, vec_splat(FILTER_FLOOR)), squares[v]);
+        vec_store_floats(limits + v * VEC_LANES, limit);
+    }
+}
+
+/* A mask of the SITE_TILE sites from `first` that may take a row. The last fills a short tile. */
+INLINE uint32_t filter_sites(const claimants *c, const site_list *list, int first,
+                             const float *limits) {
+    const int64_t dims = c->tree->dims;
+    const float *terms[SITE_TILE];
+    floats sums[SITE_TILE * ROW_FLOATS];
+    UNROLL
+    for (int s = 0; s < SITE_TILE; s++)
+        terms[s] = c->site_terms + list->sites[MIN(first + s, list->count - 1)] * (dims + 1);
+    UNROLL
+    for (int i = 0; i < SITE_TILE * ROW_FLOATS; i++)
+        sums[i] = floats_splat(terms[i / ROW_FLOATS][dims]);
+    int64_t axis = 0;
+    do {
+        UNROLL
+        for (int i = 0; i < SITE_TILE * ROW_FLOATS; i++) {
+            floats u = floats_load(c->row_offsets + axis * BLOCK + i % ROW_FLOATS * FLOAT_LANES);
+            sums[i] = floats_mul_add(u, floats_splat(terms[i / ROW_FLOATS][axis]), sums[i]);
+        }
+    } while (++axis < dims);
+    uint32_t passed = 0;
+    UNROLL
+    for (int s = 0; s < SITE_TILE; s++) {
+        const uint32_t all = (1u << FLOAT_LANES) - 1;
+        uint32_t too_far = all;
+        UNROLL
+        for (int v = 0; v < ROW_FLOATS; v++)
+            too_far &= floats_lt(floats_load(limits + v * FLOAT_LANES), sums[s * ROW_FLOATS + v]);
+        passed |= (uint32_t)(too_far != all) << s;
+    }
+    return passed;
+}
+
+KERNEL void claim_filtered(const claimants *c, const site_list *list, int64_t leaf,
+                           double *bounds) {
+    vec squares[BLOCK_VECTORS];
+    float limits[BLOCK];
+    round_leaf(c, leaf, squares);
+    set_limits(c, bounds, squares, limits);
+    for (int first = 0; first < list->count; first += SITE_TILE) {
+        uint32_t passed = filter_sites(c, list, first, limits);
+        if (!passed) continue;
+        for (; passed && first + lowest_bit(passed) < list->count; passed &= passed - 1)
+            claim_rows(c, list->sites[first + lowest_bit(passed)], leaf, bounds);
+        set_limits(c, bounds, squares, limits);
+    }
+}
+
+/* This and claim_boxes return the new bound of the box above. */
+INLINE double claim_leaf(claimants *c, const site_list *list, int64_t leaf) {
+    const kd_tree *tree = c->tree;
+    double *bounds = c->cells.bounds + tree->level_start[tree->n_levels] + leaf * BLOCK;
+    int64_t work = list->count * BLOCK * tree->dims;
+    if (list->count >= FEWEST_FILTERED && !c->cells.wide) {
+        claim_filtered(c, list, leaf, bounds);
+        work /= FILTER_SPEEDUP;
+    } else {
+        for (int i = 0; i < list->count; i++) claim_rows(c, list->sites[i], leaf, bounds);
+    }
+    c->stopped = interrupted(c->poll, work);
     return largest_bound(bounds, BLOCK_VECTORS);
 }
 
-KERNEL double claim_boxes(claimant *c, int level, int64_t first) {
+KERNEL double claim_boxes(claimants *c, const site_list *list, int level, int64_t first) {
     const kd_tree *tree = c->tree;
-    int64_t number = tree->level_start[level] + first;
-    kd_group boxes = {NEAREST_CORNERS, BOX_VECTORS, KD_FLOAT64,
-                      box_edges(tree, tree->dims, number)};
+    const int64_t number = tree->level_start[level] + first;
+    const kd_group boxes = {NEAREST_CORNERS, BOX_VECTORS, KD_FLOAT64,
+                            box_edges(tree, tree->dims, number)};
     double values[KD_FANOUT], *bounds = c->cells.bounds + number;
-    for (uint32_t mask = measure_against(c, boxes, bounds, values); mask; mask &= mask - 1) {
-        int64_t box = first + lowest_bit(mask);
-        bounds[box - first] = box >= tree->level_size[level] ? -INFINITY
-                              : level == 0                   ? claim_leaf(c, box)
-                                           : claim_boxes(c, level - 1, box * KD_FANOUT);
+    uint32_t reached = 0;
+    uint8_t masks[SITE_BATCH];
+    for (int i = 0; i < list->count; i++)
+        reached |= masks[i] = (uint8_t)measure_against(c, list->sites[i], boxes, bounds, values);
+    for (site_list inner; reached && !c->stopped; reached &= reached - 1) {
+        int lane = lowest_bit(reached), count = 0;
+        for (int i = 0, size = list->count; i < size; i++) {
+            inner.sites[count] = list->sites[i];
+            count += masks[i] >> lane & 1;
+        }
+        inner.count = count;
+        if (first + lane >= tree->level_size[level])
+            bounds[lane] = -INFINITY;
+        else if (level == 0)
+            bounds[lane] = claim_leaf(c, &inner, first + lane);
+        else
+            bounds[lane] = claim_boxes(c, &inner, level - 1, (first + lane) * KD_FANOUT);
     }
     return largest_bound(bounds, BOX_VECTORS);
 }
 
+INLINE void load_site(const claimants *c, const kd_points *points, int site) {
+    const int64_t dims = points->dims;
+    double *coordinates = c->coordinates + site * dims, square = 0;
+    float *terms = c->site_terms + site * (dims + 1);
+    load_query(points, dims, c->sites[site], coordinates);
+    for (int64_t axis = 0; !c->cells.wide && axis < dims; axis++) {
+        double v = (coordinates[axis] - c->coordinates[axis]) * c->cells.scale;
+        terms[axis] = (float)(-2 * v);
+        square += v * v;
+    }
+    terms[dims] = (float)(square * (1 - c->margin));
+}
+
 KERNEL kd_status claim(const kd_tree *tree, const kd_cells *cells, const kd_points *points,
                        const intptr_t *sites, int64_t n_sites, kd_poll *poll) {
-    claimant c = {tree, *cells, malloc((size_t)tree->dims * sizeof(double)), 0, 0};
-    kd_status status = c.query ? KD_OK : KD_NO_MEMORY;
-    for (int64_t i = 0; i < n_sites && status == KD_OK; i++) {
-        c.site = sites[i];
-        c.work = 0;
-        load_query(points, tree->dims, c.site, c.query);
-        claim_boxes(&c, tree->n_levels - 1, 0);
-        if (interrupted(poll, c.work)) status = KD_INTERRUPTED;
+    const size_t dims = (size_t)tree->dims, most = (size_t)MIN(n_sites, SITE_BATCH);
+    double *memory = malloc(most * dims * sizeof(double) + CACHE_LINE +
+                            (BLOCK * dims + most * (dims + 1)) * sizeof(float));
+    if (!memory) return KD_NO_MEMORY;
+    char *rest = (char *)(memory + most * dims);
+    claimants c = {.tree = tree,
+                   .cells = *cells,
+                   .poll = poll,
+                   .margin = (double)(dims + 4) * 0x1p-22,
+                   .coordinates = memory,
+                   .row_offsets = (float *)(rest + CACHE_LINE - (uintptr_t)rest % CACHE_LINE)};
+    c.site_terms = c.row_offsets + BLOCK * dims;
+    for (int64_t first = 0; first < n_sites && !c.stopped; first += SITE_BATCH) {
+        site_list all;
+        all.count = (int)MIN(n_sites - first, SITE_BATCH);
+        c.sites = sites + first;
+        for (int i = 0; i < all.count; i++) load_site(&c, points, all.sites[i] = (uint8_t)i);
+        claim_boxes(&c, &all, tree->n_levels - 1, 0);
     }
-    free(c.query);
-    return status;
+    free(memory);
+    return c.stopped ? KD_INTERRUPTED : KD_OK;
 }

@@ -137,7 +137,7 @@ def cosines(A, B):
 
 
 def idf(X):
-    return np.log((1 + len(X)) / (1 + (X != 0).sum(axis=0))) + 1
+    return np.log((len(X) + 1) / np.maximum((X != 0).sum(axis=0), 1))
 
 
 def mutual_information(X, y):

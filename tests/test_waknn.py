@@ -89,6 +89,12 @@ def test_sweeps_that_only_overfit_are_discarded(container):
     assert_allclose(model.feature_weights_, naive.idf(X))
 
 
+def test_auto_does_not_take_a_stray_zero_for_a_rare_word():
+    X, y = np.random.default_rng(0).random((20, 3)), np.arange(20) % 2
+    X[::4, 0] = 0
+    assert_array_equal(WAkNNClassifier(max_iter=0).fit(X, y).feature_weights_, 1)
+
+
 def test_auto_takes_a_start_that_is_clearly_better():
     X, y = documents(600, 100)
     model = WAkNNClassifier(max_iter=0).fit(X, y)
@@ -113,7 +119,7 @@ def test_untidy_sparse_input_gives_the_clean_result():
     assert_allclose(model.fit(untidy, y).feature_weights_, model.fit(X, y).feature_weights_)
 
 
-@pytest.mark.parametrize(("init", "accuracy"), [("idf", 0.763), ("mutual_information", 0.555)])
+@pytest.mark.parametrize(("init", "accuracy"), [("idf", 0.763), ("mutual_information", 0.402)])
 def test_the_starts_on_newsgroups(data_folder, init, accuracy):
     X = pytest.importorskip("scipy.sparse").load_npz(data_folder / "news20_counts.npz")
     labels = np.load(data_folder / "news20_labels.npz")

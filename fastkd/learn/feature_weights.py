@@ -13,9 +13,9 @@ def uniform(rows: SparseRows, codes: Codes) -> Floats:
 
 
 def idf(rows: SparseRows, codes: Codes) -> Floats:
-    """The smoothed inverse document frequency, as scikit-learn's ``TfidfTransformer`` has it."""
+    """The inverse document frequency, counting one more row so that no weight is 0."""
     holders = np.bincount(rows.columns[rows.values != 0], minlength=rows.shape[1])
-    weights: Floats = np.log((1 + rows.shape[0]) / (1 + holders)) + 1
+    weights: Floats = np.log((rows.shape[0] + 1) / holders.clip(1))
     return weights
 
 
@@ -44,3 +44,9 @@ def mutual_information(rows: SparseRows, codes: Codes) -> Floats:
 
 
 STARTS = {"idf": idf, "uniform": uniform, "mutual_information": mutual_information}
+
+
+def likeliest_first(rows: SparseRows) -> list[str]:
+    """The names of the starts. Rarity marks a telling column only where most entries are zero."""
+    mostly_zero = 2 * np.count_nonzero(rows.values) < rows.shape[0] * rows.shape[1]
+    return sorted(STARTS, key=lambda name: name != ("idf" if mostly_zero else "uniform"))

@@ -8,7 +8,7 @@ import numpy as np
 from fastkd.learn._waknn import Shortlists
 from fastkd.learn.adaptive import AdaptiveClassifier
 from fastkd.learn.base import atomic
-from fastkd.learn.feature_weights import STARTS
+from fastkd.learn.feature_weights import STARTS, likeliest_first
 from fastkd.learn.parameters import require_rows, shuffled_rows
 from fastkd.learn.targets import Codes
 from fastkd.learn.validation import Table, below_two, require_choice, require_integer, require_real
@@ -43,8 +43,9 @@ class WAkNNClassifier(AdaptiveClassifier):
     ----------
     n_neighbors : int, default=10
     init : {"auto", "idf", "uniform", "mutual_information"}, default="auto"
-        The starting weights. ``"idf"`` suits word counts, and is 1 for a feature that is never
-        zero. ``"mutual_information"`` is the authors' choice. ``"auto"`` is ``"idf"``, unless
+        The starting weights. ``"idf"`` suits word counts: it is log((n + 1) / m) for a feature
+        that is non-zero in m of n rows. ``"mutual_information"`` is the authors' choice.
+        ``"auto"`` is ``"idf"`` if most entries are zero and ``"uniform"`` otherwise, unless
         another start is clearly better on the held-out rows.
     random_state : int, Generator, RandomState or None, default=0
         Chooses the held-out rows.
@@ -136,13 +137,11 @@ class WAkNNClassifier(AdaptiveClassifier):
     def _choose_start(self, trial: "_Trial") -> tuple[str, Floats, Bools]:
         """A start's name, its weights, and which held-out rows it gets right."""
         entries = _entries(trial.rows)
-        first, *rivals = STARTS if self.init == "auto" else [self.init]
+        first, *rivals = likeliest_first(entries) if self.init == "auto" else [self.init]
         weights = STARTS[first](entries, trial.codes)
         best = first, weights, trial.held_out_right(weights)
         for name in rivals:
             weights = STARTS[name](entries, trial.codes)
-            if np.array_equal(weights, best[1]):
-                continue
             if _clearly_better(right := trial.held_out_right(weights), best[2]):
                 best = name, weights, right
         return best

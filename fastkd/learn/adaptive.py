@@ -8,7 +8,7 @@ import numpy as np
 from fastkd.learn.base import Classifier
 from fastkd.learn.chunks import chunk_rows, run_chunks, split
 from fastkd.learn.targets import Codes, as_labels, encode_labels
-from fastkd.learn.validation import Array, Table, sliceable, take_rows
+from fastkd.learn.validation import Array, Table, read_chunk, sliceable
 from fastkd.learn.voting import Electorate
 from fastkd.search.arrays import Floats, Indices
 from fastkd.search.threads import worker_count
@@ -50,7 +50,7 @@ class AdaptiveClassifier(Classifier):
         queries = sliceable(X)
 
         def vote(chunk: slice, workers: int) -> None:
-            out[chunk] = tally(*self._neighbors(take_rows(queries, chunk), chunk.start, workers))
+            out[chunk] = tally(*self._neighbors(read_chunk(queries, chunk), chunk.start, workers))
 
         workers = worker_count(self.n_jobs)
         size = chunk_rows(queries, self._bytes_a_query() + out[:1].nbytes)

@@ -8,6 +8,9 @@ cdef extern from "Python.h":
     void PyObject_GC_Track(void *container)
     void PyObject_GC_UnTrack(void *container)
 
+cdef extern from "compiler.h" nogil:
+    void PREFETCH(const void *address)
+
 cdef extern from "join.h" nogil:
     ctypedef struct kd_join:
         const kd_tree *left
@@ -120,10 +123,12 @@ cdef class Listing:
     def lists(self):
         """Each left row's partners."""
         cdef Numbers numbers = Numbers(self.join.right.n_rows, self.listing.count)
-        cdef list lists = []
-        cdef kd_run run
-        for run in self.listing.runs[: self.join.left.n_rows]:
-            lists.append(hidden_list(numbers, self.listing.rows + run.start, run.stop - run.start))
+        cdef list lists = [None] * self.join.left.n_rows
+        cdef int32_t row
+        # In the tree's order, one list after another takes the same integers, still in cache.
+        for row in self.join.left.rows[: self.join.left.n_rows]:
+            run = self.listing.runs[row]
+            lists[row] = hidden_list(numbers, self.listing.rows + run.start, run.stop - run.start)
         return revealed(lists)
 
     def keyed(self, values):
@@ -136,6 +141,8 @@ cdef class Listing:
         for row in range(self.join.left.n_rows):
             PyErr_CheckSignals()
             left = row
+            for i in range(self.listing.runs[row].start, self.listing.runs[row].stop):
+                numbers.expect(self.listing.rows[i])
             for i in range(self.listing.runs[row].start, self.listing.runs[row].stop):
                 pair = (left, numbers.get(self.listing.rows[i]))
                 PyObject_GC_UnTrack(<PyObject *>pair)  # as the collector would, at a higher price
@@ -168,6 +175,10 @@ cdef class Numbers:
     cdef inline get(self, int64_t row):
         return <object>self.shared[row] if self.shared else <object>row
 
+    cdef inline void expect(self, int64_t row) noexcept:
+        if self.shared:
+            PREFETCH(self.shared[row])
+
 
 ctypedef fused row_number:
     int32_t
@@ -183,6 +194,8 @@ cdef list hidden_list(Numbers numbers, const row_number *rows, Py_ssize_t count)
     PyObject_GC_UnTrack(<PyObject *>items)
     cdef Py_ssize_t i
     for i in range(count):
+        numbers.expect(rows[i])
+    for i in range(count):
         item = numbers.get(rows[i])
         Py_INCREF(item)
         PyList_SetItem(items, i, item)
@@ -195,11 +208,16 @@ cdef list revealed(list lists):
     return lists
 
 
+cdef lists_between(const intptr_t *offsets, Py_ssize_t count, indices, int64_t n_rows):
+    cdef Numbers numbers = Numbers(n_rows, offsets[count])
+    cdef intptr_t *rows = <intptr_t *>address(indices, offsets[count] * sizeof(intptr_t))
+    cdef list lists = []
+    cdef Py_ssize_t i
+    for i in range(count):
+        lists.append(hidden_list(numbers, rows + offsets[i], offsets[i + 1] - offsets[i]))
+    return np.fromiter(revealed(lists), object, count)
+
+
 def row_lists(const intptr_t[::1] indptr, indices, int64_t n_rows):
-    """Each query's rows, all below `n_rows`, as a list."""
-    cdef Numbers numbers = Numbers(n_rows, len(indices))
-    cdef intptr_t *rows = <intptr_t *>address(indices, len(indices) * sizeof(intptr_t))
-    return revealed([
-        hidden_list(numbers, rows + indptr[i], indptr[i + 1] - indptr[i])
-        for i in range(indptr.shape[0] - 1)
-    ])
+    """An array of each query's rows, all below `n_rows`, as a list."""
+    return lists_between(&indptr[0], indptr.shape[0] - 1, indices, n_rows)

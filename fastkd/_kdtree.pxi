@@ -6,10 +6,20 @@ from libc.math cimport INFINITY, nextafter
 from libc.string cimport memset
 
 cdef enum:
-    SHORTCUT_QUERIES = 4096
+    SHORTCUT_ROWS = 2048
+    SHORTCUT_HITS = 1 << 20
+    SHORTCUT_SCRATCH = 3 * SHORTCUT_ROWS
+    LISTED_AXES = 32
 
-cdef object ndarray = np.ndarray, empty = np.empty, intp = np.intp
+cdef object ndarray = np.ndarray, empty = np.empty, intp = np.intp, numpy_integer = np.integer
 cdef object FLOAT32 = np.dtype(np.float32), FLOAT64 = np.dtype(np.float64), INTP = np.dtype(intp)
+
+cdef struct plain_call:
+    kd_points points
+    kd_question asked
+    bint is_batch
+    double radius
+    double[LISTED_AXES] listed
 
 
 cdef kd_metric minkowski_metric(kernel, int64_t dims) except *:
@@ -17,10 +27,8 @@ cdef kd_metric minkowski_metric(kernel, int64_t dims) except *:
     return kd_metric(<kd_norm><int>norm, p, squared, <double *>address(period, dims * 8), NULL, 0)
 
 
-cdef int read_plain(TreeCore core, x, kernel, kd_points *points, kd_question *asked) except -1:
-    """Fill in `points` and the metric, and return the number of axes of `x`, or 0 to decline."""
-    if type(x) is not ndarray:
-        return 0
+cdef int read_array(x, kd_points *points) except -1:
+    """Fill in `points` and return the number of axes of `x`, or 0 to decline."""
     dtype = x.dtype
     if dtype is not FLOAT64 and dtype is not FLOAT32 and dtype != FLOAT64 and dtype != FLOAT32:
         return 0
@@ -36,11 +44,43 @@ cdef int read_plain(TreeCore core, x, kernel, kd_points *points, kd_question *as
         points.count = view.shape[0] if ndim == 2 else 1
         points.dims = view.shape[ndim - 1]
     PyBuffer_Release(&view)
-    if not ndim or points.dims != core.tree.dims or not 0 < points.count <= SHORTCUT_QUERIES:
-        return 0
-    memset(asked, 0, sizeof(kd_question))
-    asked.metric = minkowski_metric(kernel, points.dims)
-    return ndim if not asked.metric.period or inside_box(points, asked.metric.period) else 0
+    return ndim if ndim and points.dims and 0 < points.count <= SHORTCUT_ROWS else 0
+
+
+cdef bint read_number(value, double *number) except -1:
+    if not isinstance(value, (float, int)):
+        return False
+    try:
+        number[0] = value
+    except OverflowError:
+        return False
+    return number[0] == number[0]
+
+
+cdef int read_sequence(x, plain_call *call) except -1:
+    """`read_array`, for one point as a list or tuple."""
+    cdef int64_t dims = 0
+    for value in x:
+        if dims == LISTED_AXES or not read_number(value, &call.listed[dims]):
+            return 0
+        dims += 1
+    call.points = kd_points(&call.listed[0], KD_FLOAT64, 1, dims)
+    return 1
+
+
+cdef bint read_call(TreeCore core, x, radius, kernel, plain_call *call) except -1:
+    cdef int ndim = 0
+    if type(x) is ndarray:
+        ndim = read_array(x, &call.points)
+    elif type(x) is list or type(x) is tuple:
+        ndim = read_sequence(x, call)
+    if not ndim or call.points.dims != core.tree.dims or not read_number(radius, &call.radius):
+        return False
+    call.is_batch = ndim == 2
+    memset(&call.asked, 0, sizeof(kd_question))
+    call.asked.radii = &call.radius
+    call.asked.metric = minkowski_metric(kernel, call.points.dims)
+    return not call.asked.metric.period or inside_box(&call.points, call.asked.metric.period)
 
 
 cdef bint inside_box(const kd_points *points, const double *period) noexcept:
@@ -57,54 +97,124 @@ cdef bint inside_box(const kd_points *points, const double *period) noexcept:
     return True
 
 
-cdef bint answered(TreeCore core, kd_question *asked, kd_points *points, poll) except -1:
-    cdef Call call = Call.__new__(Call, poll)
-    cdef kd_status status
-    with nogil:
-        status = kd_tree_search(&core.tree, asked, points, 0, points.count, &call.poll)
+cdef bint succeeded(Call call, kd_status status) except -1:
     if status == KD_INTERRUPTED:
         call.check(status)
     return status == KD_OK
 
 
+cdef bint answered(TreeCore core, plain_call *plain, poll) except -1:
+    cdef Call call = Call.__new__(Call, poll)
+    cdef kd_status status
+    with nogil:
+        status = kd_tree_search(
+            &core.tree, &plain.asked, &plain.points, 0, plain.points.count, &call.poll
+        )
+    return succeeded(call, status)
+
+
+def quick_build(data, poll):
+    """A finished tree of `data`, or None."""
+    cdef kd_points points
+    if type(data) is not ndarray or read_array(data, &points) != 2:
+        return None
+    cdef TreeCore core = TreeCore.__new__(TreeCore, data)
+    if kd_tree_scratch_size(&core.tree, KD_ROOT) > SHORTCUT_SCRATCH:
+        return None
+    cdef int32_t[SHORTCUT_SCRATCH] scratch
+    cdef Call call = Call.__new__(Call, poll)
+    cdef kd_status status
+    cdef int has_tiny = False
+    core.source = None
+    with nogil:
+        status = kd_tree_grow(
+            &core.tree, &points, KD_ROOT, core.tree.depth + 1, &scratch[0], &has_tiny, &call.poll
+        )
+        if status == KD_OK:
+            kd_tree_finish(&core.tree, has_tiny)
+    return core if succeeded(call, status) else None
+
+
 def quick_query(TreeCore core, x, k, kernel, bound, poll):
     """`KDTree.query`, or None."""
-    cdef kd_points points
-    cdef kd_question asked
-    if type(k) is not int or not 0 < k < 1 << 30 or not isinstance(bound, float):
+    cdef plain_call call
+    if type(k) is not int and not isinstance(k, numpy_integer) or not 0 < k < 1 << 30:
         return None
-    cdef int ndim = read_plain(core, x, kernel, &points, &asked)
-    cdef double radius = bound, distance
+    if not read_call(core, x, bound, kernel, &call):
+        return None
+    if call.radius < INFINITY:
+        call.radius = nextafter(call.radius, -INFINITY)
+    cdef kd_question *asked = &call.asked
+    cdef int64_t count = call.points.count
+    cdef double distance
     cdef intptr_t index
-    if not ndim or radius != radius:
-        return None
-    if radius < INFINITY:
-        radius = nextafter(radius, -INFINITY)
-    asked.goal, asked.k, asked.radii = KD_NEAREST, k, &radius
-    if ndim == 1 and asked.k == 1:
+    asked.goal, asked.k = KD_NEAREST, k
+    if not call.is_batch and asked.k == 1:
         asked.distances, asked.indices = &distance, &index
-        return (distance, intp(index)) if answered(core, &asked, &points, poll) else None
-    shape = k if ndim == 1 else points.count if asked.k == 1 else (points.count, k)
+        return (distance, intp(index)) if answered(core, &call, poll) else None
+    shape = k if not call.is_batch else count if asked.k == 1 else (count, k)
     distances, indices = empty(shape), empty(shape, INTP)
-    asked.distances = <double *>address(distances, points.count * asked.k * 8)
-    asked.indices = <intptr_t *>address(indices, points.count * asked.k * sizeof(intptr_t))
-    return (distances, indices) if answered(core, &asked, &points, poll) else None
+    asked.distances = <double *>address(distances, count * asked.k * 8)
+    asked.indices = <intptr_t *>address(indices, count * asked.k * sizeof(intptr_t))
+    return (distances, indices) if answered(core, &call, poll) else None
 
 
-def quick_ball(TreeCore core, x, r, kernel, bint return_length, poll):
-    """`KDTree.query_ball_point` for one point, or None."""
-    cdef kd_points points
-    cdef kd_question asked
-    if not isinstance(r, (float, int)) or read_plain(core, x, kernel, &points, &asked) != 1:
+cdef bint counted(TreeCore core, plain_call *call, intptr_t *counts, poll) except -1:
+    call.asked.goal, call.asked.counts = KD_COUNT, counts
+    return answered(core, call, poll)
+
+
+cdef listed_rows(TreeCore core, plain_call *call, intptr_t *offsets, bint by_row, poll):
+    """Fill in `offsets`, and return the rows within the radius with their distances, or None."""
+    offsets[0] = 0
+    if not counted(core, call, offsets + 1, poll):
         return None
-    cdef double radius = r
-    cdef intptr_t[2] offsets = [0, 0]
-    asked.goal, asked.radii, asked.counts = KD_COUNT, &radius, &offsets[1]
-    if radius != radius or not answered(core, &asked, &points, poll):
+    cdef int64_t i
+    for i in range(call.points.count):
+        offsets[i + 1] += offsets[i]
+    cdef intptr_t total = offsets[call.points.count]
+    if total > SHORTCUT_HITS:
         return None
-    if return_length:
-        return intp(offsets[1])
-    indices = empty(offsets[1], INTP)
-    asked.goal, asked.offsets, asked.by_row = KD_LIST, &offsets[0], True
-    asked.indices = <intptr_t *>address(indices, offsets[1] * sizeof(intptr_t))
-    return indices.tolist() if answered(core, &asked, &points, poll) else None
+    indices, distances = empty(total, INTP), None if by_row else empty(total)
+    call.asked.goal, call.asked.offsets, call.asked.by_row = KD_LIST, offsets, by_row
+    call.asked.indices = <intptr_t *>address(indices, total * sizeof(intptr_t))
+    call.asked.distances = <double *>address(distances, total * 8)
+    return (indices, distances) if answered(core, call, poll) else None
+
+
+def quick_within(TreeCore core, x, r, kernel, poll):
+    """The three arrays of `KDTree.query_within`, or None."""
+    cdef plain_call call
+    if not read_call(core, x, r, kernel, &call):
+        return None
+    indptr = empty(call.points.count + 1, INTP)
+    offsets = <intptr_t *>address(indptr, (call.points.count + 1) * sizeof(intptr_t))
+    found = listed_rows(core, &call, offsets, False, poll)
+    return None if found is None else (indptr, found[0], found[1])
+
+
+def quick_lengths(TreeCore core, x, r, kernel, poll):
+    """`KDTree.query_ball_point` with `return_length`, or None."""
+    cdef plain_call call
+    cdef intptr_t count
+    if not read_call(core, x, r, kernel, &call):
+        return None
+    if not call.is_batch:
+        return intp(count) if counted(core, &call, &count, poll) else None
+    lengths = empty(call.points.count, INTP)
+    counts = <intptr_t *>address(lengths, call.points.count * sizeof(intptr_t))
+    return lengths if counted(core, &call, counts, poll) else None
+
+
+def quick_ball(TreeCore core, x, r, kernel, poll):
+    """`KDTree.query_ball_point`, or None."""
+    cdef plain_call call
+    cdef intptr_t[SHORTCUT_ROWS + 1] offsets
+    if not read_call(core, x, r, kernel, &call):
+        return None
+    found = listed_rows(core, &call, &offsets[0], True, poll)
+    if found is None:
+        return None
+    if not call.is_batch:
+        return found[0].tolist()
+    return lists_between(&offsets[0], call.points.count, found[0], core.tree.n_rows)

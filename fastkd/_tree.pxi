@@ -1,11 +1,15 @@
 # The kd-tree's binding. csrc/tree.h gives the order of the steps.
 
+from cpython.bytearray cimport PyByteArray_FromStringAndSize
+
 cdef extern from "tree.h" nogil:
     const int64_t KD_ROOT
 
     ctypedef struct kd_tree:
         kd_dtype dtype
         int64_t n_rows, dims, n_leaves
+        int depth
+        int32_t *rows
 
     size_t kd_tree_plan(kd_tree *tree, const kd_points *points)
     void kd_tree_place(kd_tree *tree, void *memory)
@@ -34,7 +38,10 @@ cdef class TreeCore:
     def __cinit__(self, source):
         cdef kd_points points = points_of(source)
         cdef size_t size = kd_tree_plan(&self.tree, &points)
-        self.memory = np.empty(size, np.uint8)
+        if size < 1 << 20:
+            self.memory = PyByteArray_FromStringAndSize(NULL, size)
+        else:
+            self.memory = np.empty(size, np.uint8)
         self.source = source
         kd_tree_place(&self.tree, address(self.memory, size))
 
@@ -70,6 +77,10 @@ cdef class TreeCore:
                 status = kd_tree_search(&self.tree, &asked, &points, start, stop, &call.poll)
         call.check(status)
         return call.poll.work
+
+    @property
+    def shape(self):
+        return self.tree.n_rows, self.tree.dims
 
     def points(self):
         dtype = np.float32 if self.tree.dtype == KD_FLOAT32 else np.float64

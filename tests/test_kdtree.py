@@ -72,6 +72,22 @@ def test_sparse_matrices_store_zero_distances(tree, kind):
     assert_array_equal(matrix.toarray(), np.where(every <= 20, every, 0))
 
 
+def test_a_dok_matrix_is_filled_where_scipy_ignores_merging(tree, monkeypatch):
+    sparse = pytest.importorskip("scipy.sparse")
+    monkeypatch.setattr(sparse.dok_matrix, "__ior__", lambda matrix, entries: matrix)
+    assert tree.sparse_distance_matrix(tree, 9).nnz == tree.count_neighbors(tree, 9)
+
+
+@pytest.mark.parametrize("point", [[1, 2.5, True], (np.float64(7), np.float32(0.1), 2**70)])
+def test_a_point_may_be_a_sequence_of_any_numbers(tree, point):
+    expected = oracle.nearest(DATA, [point], 3)
+    oracle.assert_same(tree.query(point, np.int8(3)), [part[0] for part in expected])
+
+
+def test_a_long_point_as_a_list():
+    assert KDTree(np.eye(50)).query(np.eye(50)[44].tolist()) == (0, 44)
+
+
 def test_distances_as_a_dict():
     found = KDTree([[0], [3]]).sparse_distance_matrix(KDTree([[0], [2]]), 2, output_type="dict")
     assert found == {(0, 0): 0, (0, 1): 2, (1, 1): 1}
@@ -102,6 +118,10 @@ REFUSALS = [
     (lambda tree: KDTree(DATA, boxsize=[1, 2]), "boxsize"),
     (lambda tree: KDTree([[0, 0], [np.inf, 0]], boxsize=1), "row 1"),
     (lambda tree: tree.query([1, 2]), "length 3"),
+    (lambda tree: tree.query([1, 2, 10**400]), "not a real number"),
+    (lambda tree: tree.query([1, 2, np.inf]), "finite"),
+    (lambda tree: tree.query([1, 2, None]), "NaN"),
+    (lambda tree: tree.query_ball_point(DATA[0], 10**400), "not a real number"),
     (lambda tree: tree.query(DATA.ravel()), "length 3"),
     (lambda tree: tree.query(DATA[0], 0), "k must"),
     (lambda tree: tree.query(DATA[0], [1, 0]), "k must"),

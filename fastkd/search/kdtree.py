@@ -22,8 +22,6 @@ from fastkd.search.engine import (
 from fastkd.search.threads import poll, worker_count
 from fastkd.search.tree import Tree
 
-_SCIPY_LEAFSIZE = 10
-
 
 class KDTree:
     """An index for exact nearest-neighbour and radius search, in place of SciPy's.
@@ -44,8 +42,6 @@ class KDTree:
 
     Attributes
     ----------
-    n, m : int
-        The number of points and of axes.
     leafsize : int
         The hint as given, or 10.
     boxsize : ndarray of shape (m,) or None
@@ -60,6 +56,10 @@ class KDTree:
     [1, 2]
     """
 
+    leafsize = 10  # SciPy's default
+    boxsize: Floats | None = None
+    _euclidean = EUCLIDEAN  # with the box's period, if any
+
     def __init__(
         self,
         data: ArrayLike,
@@ -71,10 +71,14 @@ class KDTree:
         *,
         workers: int | None = 1,
     ) -> None:
-        self._build(data, leafsize, boxsize, worker_count(workers))
+        plain = leafsize is None and boxsize is None and workers == 1
+        if plain and (core := _core.quick_build(data, poll)):
+            self._core = core
+        else:
+            self._build(data, leafsize, boxsize, worker_count(workers))
 
     def _build(self, data: Any, leafsize: int | None, boxsize: Any, workers: int) -> None:
-        leafsize = _SCIPY_LEAFSIZE if leafsize is None else int(leafsize)
+        leafsize = KDTree.leafsize if leafsize is None else int(leafsize)
         if leafsize < 1:
             raise ValueError(f"leafsize must be at least 1, got {leafsize}")
         if shape := getattr(data, "shape", None):
@@ -82,14 +86,26 @@ class KDTree:
         points = as_matrix(data, "data")
         sizes = None if boxsize is None else periodic.as_boxsize(boxsize, points.shape[1])
         period = periodic.period_of(sizes)
-        self._tree = Tree(points if period is None else periodic.wrap(points, period), workers)
-        self._core, self._period = self._tree._core, period
-        self._euclidean = EUCLIDEAN._replace(period=period)
-        self.n, self.m = self._tree.n_rows, self._tree.n_columns
+        tree = Tree(points if period is None else periodic.wrap(points, period), workers)
+        self._core, self._euclidean = tree._core, EUCLIDEAN._replace(period=period)
         self.leafsize, self.boxsize = leafsize, sizes
 
+    @property
+    def _tree(self) -> Tree:
+        return Tree.around(self._core)
+
+    @property
+    def n(self) -> int:
+        """The number of points."""
+        return self._core.shape[0]
+
+    @property
+    def m(self) -> int:
+        """The number of axes."""
+        return self._core.shape[1]
+
     def __getstate__(self) -> dict[str, Any]:
-        fields = {"data": self._tree.points(), "leafsize": self.leafsize, "boxsize": self.boxsize}
+        fields = {"data": self._core.points(), "leafsize": self.leafsize, "boxsize": self.boxsize}
         return pickling.stamp(fields)
 
     def __setstate__(self, state: object) -> None:
@@ -102,7 +118,7 @@ class KDTree:
     @cached_property
     def data(self) -> Points:
         """The points in their original order: a read-only copy, made on first use."""
-        points = self._tree.points().view()
+        points = self._core.points().view()
         points.flags.writeable = False
         return points
 
@@ -118,7 +134,7 @@ class KDTree:
 
     @cached_property
     def _bounds(self) -> tuple[Floats, Floats]:
-        points = self._tree.points() if self.n else np.zeros((1, self.m))
+        points = self._core.points() if self.n else np.zeros((1, self.m))
         return points.min(axis=0).astype(np.float64), points.max(axis=0).astype(np.float64)
 
     def query(
@@ -157,7 +173,9 @@ class KDTree:
         """
         kernel = self._euclidean if p == 2 else self._kernel(p)
         if mask is None and eps == 0 and workers == 1:
-            x = x if type(x) is np.ndarray else as_points(x, "x")
+            if answer := _core.quick_query(self._core, x, k, kernel, distance_upper_bound, poll):
+                return answer
+            x = as_points(x, "x")
             if answer := _core.quick_query(self._core, x, k, kernel, distance_upper_bound, poll):
                 return answer
         ranks = arguments.as_ranks(k)
@@ -194,7 +212,7 @@ class KDTree:
             raise ValueError(f"k must be one integer, got {k!r}")
         itself = Exclusion(own_rows=np.arange(self.n))
         return self._tree.nearest(
-            self._tree.points(), int(count), self._kernel(p), worker_count(workers), itself
+            self._core.points(), int(count), self._kernel(p), worker_count(workers), itself
         )
 
     def query_within(
@@ -213,9 +231,12 @@ class KDTree:
         >>> KDTree([[0], [1], [5]]).query_within([[1], [9]], r=1)
         Hits(indptr=array([0, 2, 2]), indices=array([1, 0]), distances=array([0., 1.]))
         """
+        x, kernel = as_points(x, "x"), self._kernel(p)
+        if workers == 1 and (arrays := _core.quick_within(self._core, x, r, kernel, poll)):
+            return Hits._make(arrays)
         queries, shape = self._queries(x)
         radii = arguments.radius_of_each(r, shape)
-        return self._tree.within(queries, radii, self._kernel(p), worker_count(workers))
+        return self._tree.within(queries, radii, kernel, worker_count(workers))
 
     def query_ball_point(
         self,
@@ -237,22 +258,22 @@ class KDTree:
         list, or object array of lists
             A list for one point. With ``return_length``, the lists' lengths instead.
         """
-        x, kernel, workers = as_points(x, "x"), self._kernel(p), worker_count(workers)
-        if (answer := _core.quick_ball(self._core, x, r, kernel, return_length, poll)) is not None:
+        x, kernel = as_points(x, "x"), self._kernel(p)
+        shortcut = _core.quick_lengths if return_length else _core.quick_ball
+        if workers == 1 and (answer := shortcut(self._core, x, r, kernel, poll)) is not None:
             return answer
         queries, shape = self._queries(x)
-        radii = arguments.radius_of_each(r, shape)
+        radii, workers = arguments.radius_of_each(r, shape), worker_count(workers)
         if return_length:
             return self._tree.count(queries, radii, kernel, workers).reshape(shape)[()]
-        lists = pairs.row_lists(self._tree, queries, radii, kernel, workers)
-        return np.fromiter(lists, object, len(lists)).reshape(shape) if shape else lists[0]
+        return pairs.row_lists(self._tree, queries, radii, kernel, workers).reshape(shape)[()]
 
     def query_ball_tree(
         self, other: "KDTree", r: float, p: float = 2, eps: float = 0
     ) -> list[list[int]]:
         """For each row, list the rows of ``other`` within ``r``, exactly and in ascending order."""
         radius, kernel = arguments.as_radius(r, "r"), self._kernel(p)
-        return pairs.partner_lists(self._tree, self._partner(other), radius, kernel)
+        return pairs.partner_lists(self._core, self._partner(other), radius, kernel)
 
     def query_pairs(self, r: float, p: float = 2, eps: float = 0, output_type: str = "set") -> Any:
         """Find the pairs of rows ``i < j`` within ``r`` of each other, exactly.
@@ -264,7 +285,7 @@ class KDTree:
         """
         arguments.require_choice(output_type, "output_type", ("set", "ndarray"))
         radius = arguments.as_radius(r, "r")
-        return pairs.close_pairs(self._tree, radius, self._kernel(p), output_type)
+        return pairs.close_pairs(self._core, radius, self._kernel(p), output_type)
 
     def count_neighbors(
         self,
@@ -297,9 +318,9 @@ class KDTree:
             raise ValueError(f"r must be one number or a sequence, got shape {radii.shape}")
         both = arguments.as_weight_pair(weights, self.n, other.n, other is self)
         counts = pairs.count_pairs(
-            self._tree, partner, radii.ravel(), self._kernel(p), both, cumulative
+            self._core, partner, radii.ravel(), self._kernel(p), both, cumulative
         )
-        return counts if radii.ndim else counts.item()
+        return counts if radii.ndim else counts[0] if both else counts.item()
 
     def sparse_distance_matrix(
         self, other: "KDTree", max_distance: float, p: float = 2, output_type: str = "dok_matrix"
@@ -312,12 +333,14 @@ class KDTree:
         arguments.require_choice(output_type, "output_type", pairs.MATRIX_TYPES)
         radius = arguments.as_radius(max_distance, "max_distance")
         return pairs.distance_matrix(
-            self._tree, self._partner(other), radius, self._kernel(p), output_type
+            self._core, self._partner(other), radius, self._kernel(p), output_type
         )
 
     def _kernel(self, p: float) -> Kernel:
-        kernel = minkowski(p)
-        return kernel if self._period is None else kernel._replace(period=self._period)
+        if p == 2:
+            return self._euclidean
+        kernel, period = minkowski(p), self._euclidean.period
+        return kernel if period is None else kernel._replace(period=period)
 
     def _queries(self, x: ArrayLike) -> tuple[Points, tuple[int, ...]]:
         """``x`` as a matrix of points inside the box, and its shape without the last axis."""
@@ -327,20 +350,21 @@ class KDTree:
                 f"x must consist of vectors of length {self.m} but has shape {points.shape}"
             )
         queries = points.reshape(-1, self.m)
-        if self._period is not None:
-            queries = periodic.wrap(queries, self._period)
+        if (period := self._euclidean.period) is not None:
+            queries = periodic.wrap(queries, period)
         return queries, points.shape[:-1]
 
-    def _partner(self, other: "KDTree") -> Tree:
+    def _partner(self, other: "KDTree") -> _core.TreeCore:
         """The points of ``other`` in this tree's box, which is the one that measures a pair."""
         if not isinstance(other, KDTree):
             kind = f"{type(other).__module__}.{type(other).__name__}"
             raise TypeError(f"other must be a fastkd.KDTree, got {kind}")
         if other.m != self.m:
             raise ValueError(f"The trees have different dimensionality: {self.m} and {other.m}")
-        if self._period is None or np.array_equal(self.boxsize, other.boxsize):  # type: ignore[arg-type]
-            return other._tree
-        return Tree(periodic.wrap(other._tree.points(), self._period))
+        period = self._euclidean.period
+        if period is None or np.array_equal(self.boxsize, other.boxsize):  # type: ignore[arg-type]
+            return other._core
+        return Tree(periodic.wrap(other._core.points(), period))._core
 
 
 cKDTree = KDTree  # noqa: N816

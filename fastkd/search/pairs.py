@@ -3,8 +3,10 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastkd import _core
+from fastkd._core import TreeCore
 from fastkd.search.arrays import Floats, Indices, Points
 from fastkd.search.engine import Kernel
 from fastkd.search.threads import poll
@@ -19,8 +21,8 @@ _BYTES_A_PAIR = {"list": 16, "ndarray": 40, "coo": 64, "set": 120, "dict": 180, 
 
 
 def count_pairs(
-    left: Tree,
-    right: Tree,
+    left: TreeCore,
+    right: TreeCore,
     radii: Floats,
     kernel: Kernel,
     weights: tuple[Floats, Floats] | None,
@@ -28,11 +30,11 @@ def count_pairs(
 ) -> Floats | Indices:
     """The number or weight of the pairs within each radius, or in the shell that ends at it."""
     if len(radii) <= 1:
-        return _core.count_shells(left._core, right._core, kernel, radii, weights, poll)
+        return _core.count_shells(left, right, kernel, radii, weights, poll)
     if not cumulative and (radii[1:] < radii[:-1]).any():
         raise ValueError("r must be non-decreasing for non-cumulative counting")
     order = radii.argsort(kind="stable")
-    shells = _core.count_shells(left._core, right._core, kernel, radii[order], weights, poll)
+    shells = _core.count_shells(left, right, kernel, radii[order], weights, poll)
     if cumulative:
         shells[order] = shells.cumsum()
     return shells
@@ -40,26 +42,28 @@ def count_pairs(
 
 def row_lists(
     tree: Tree, queries: Points, radii: Floats, kernel: Kernel, workers: int
-) -> list[list[int]]:
+) -> NDArray[np.object_]:
     """For each query, the ascending list of the rows within its radius."""
     hits = tree.within(queries, radii, kernel, workers, by_row=True, distances=False)
     _require_room(len(hits.indices), "list")
     return _core.row_lists(hits.indptr, hits.indices, tree.n_rows)
 
 
-def partner_lists(left: Tree, right: Tree, radius: float, kernel: Kernel) -> list[list[int]]:
+def partner_lists(
+    left: TreeCore, right: TreeCore, radius: float, kernel: Kernel
+) -> list[list[int]]:
     """For each left row, the ascending list of the right rows within ``radius``."""
     return _list(left, right, radius, kernel, "list").lists()
 
 
-def close_pairs(tree: Tree, radius: float, kernel: Kernel, output_type: str) -> Any:
+def close_pairs(tree: TreeCore, radius: float, kernel: Kernel, output_type: str) -> Any:
     """The pairs of rows ``i < j`` within ``radius``, as a set or a sorted array."""
     listing = _list(tree, tree, radius, kernel, output_type, later_rows_only=True)
     return listing.array() if output_type == "ndarray" else listing.keyed(None)
 
 
 def distance_matrix(
-    left: Tree, right: Tree, radius: float, kernel: Kernel, output_type: str
+    left: TreeCore, right: TreeCore, radius: float, kernel: Kernel, output_type: str
 ) -> Any:
     """The distances within ``radius`` as one of ``MATRIX_TYPES``. Zeros are stored too."""
     container = output_type.partition("_")[0]
@@ -68,21 +72,27 @@ def distance_matrix(
     if container == "ndarray":
         return records
     if container == "dict":
-        return listing.keyed(records["v"].tolist())
+        return listing.keyed(records["v"].data)
 
     import scipy.sparse
 
-    kind, shape = getattr(scipy.sparse, output_type), (left.n_rows, right.n_rows)
-    if container == "coo":
-        return kind((records["v"].copy(), (records["i"], records["j"])), shape)
-    matrix = scipy.sparse.dok_matrix(shape)
-    matrix |= listing.keyed(records["v"])  # its `update` would check each key in Python
-    return matrix if output_type == "dok_matrix" else kind(matrix)
+    kind, shape = getattr(scipy.sparse, output_type), (left.shape[0], right.shape[0])
+    if container == "dok":
+        matrix = scipy.sparse.dok_matrix(shape)
+        matrix |= listing.keyed(records["v"])  # `update` would check each key in Python
+        if matrix.nnz == len(records):  # SciPy 1.12 ignores |=
+            return matrix if output_type == "dok_matrix" else kind(matrix)
+    entries = records["v"].copy(), (records["i"], records["j"])
+    return (
+        kind(entries, shape)
+        if container == "coo"
+        else kind(scipy.sparse.coo_matrix(entries, shape))
+    )
 
 
 def _list(
-    left: Tree,
-    right: Tree,
+    left: TreeCore,
+    right: TreeCore,
     radius: float,
     kernel: Kernel,
     container: str,
@@ -90,13 +100,11 @@ def _list(
     later_rows_only: bool = False,
     distances: bool = False,
 ) -> _core.Listing:
-    listing = _core.Listing(
-        left._core, right._core, kernel, radius, later_rows_only, distances, poll
-    )
-    if not listing.fill(min(left.n_rows * _PAIRS_A_ROW, _MOST_UNCOUNTED_PAIRS)):
+    listing = _core.Listing(left, right, kernel, radius, later_rows_only, distances, poll)
+    if not listing.fill(min(left.shape[0] * _PAIRS_A_ROW, _MOST_UNCOUNTED_PAIRS)):
         n_pairs = count_pairs(left, right, np.array([radius]), kernel, None, True).item()
         if later_rows_only:
-            n_pairs = (n_pairs - left.n_rows) // 2
+            n_pairs = (n_pairs - left.shape[0]) // 2
         _require_room(n_pairs, container)
         if not listing.fill(n_pairs):
             raise RuntimeError("fastkd listed more pairs than it counted; please report this")

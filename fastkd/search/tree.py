@@ -22,10 +22,18 @@ class Tree(Engine):
         self.n_rows, self.n_columns = points.shape
         require_row_limit(self.n_rows)
         try:
-            self._core = _build(points, workers)
+            self._core = _core.quick_build(points, threads.poll) or _build(points, workers)
         except _core.NotFiniteError:
             require_finite(points, "data")
             raise
+
+    @classmethod
+    def around(cls, core: _core.TreeCore) -> "Tree":
+        """The engine of a tree that is already built."""
+        tree = object.__new__(cls)
+        tree._core = core
+        tree.n_rows, tree.n_columns = core.shape
+        return tree
 
     def points(self) -> Points:
         return self._core.points()

@@ -2,6 +2,7 @@
 
 import doctest
 import importlib
+import inspect
 import pkgutil
 import re
 import subprocess
@@ -47,6 +48,14 @@ def test_pages(page):
     # A blank line in place of each fence ends the expected output there.
     text = re.sub(r"^ *```.*$", "", page.read_text(encoding="utf-8"), flags=re.MULTILINE)
     check([doctest.DocTestParser().get_doctest(text, {}, page.name, str(page), 0)])
+
+
+@pytest.mark.parametrize("name", fastkd.__all__)
+def test_the_reference_names_every_parameter_and_method(name):
+    public = getattr(fastkd, name)
+    methods = [method for method in dir(public) if not re.match("_|set_|get_metadata", method)]
+    words = set(re.findall(r"\w+", (ROOT / "docs" / "api.md").read_text(encoding="utf-8")))
+    assert not {name, *inspect.signature(public).parameters, *methods} - words
 
 
 def test_the_example_classifies_well():

@@ -4,15 +4,6 @@
 
 #include "fastkd.h"
 
-/* What takes a vector to length 1: divide by `largest`, then multiply by `shrink`. The division
- * keeps the squares in range, and gives exact multiples of one vector the same image. */
-typedef struct {
-    double largest, shrink;
-} kd_unit_divisors;
-
-/* Both are 1 for a zero vector, which therefore stays zero. */
-kd_unit_divisors kd_find_unit_divisors(const double *values, int64_t count);
-
 typedef enum {
     KD_FLAT,
     KD_UNIT,         /* to length 1, or zero if it was zero */

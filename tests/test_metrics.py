@@ -83,6 +83,15 @@ def test_tree_and_scan_agree_with_the_reference_and_each_other(setting, isa):
     assert_same(index_for(setting, X, algorithm="brute").nearest(Q, 7), tree)
 
 
+@pytest.mark.parametrize("d", [7, 8, 21, 35])
+def test_mixing_axes_sums_in_axis_order(isa, d):
+    X = np.random.default_rng(d).standard_normal((103, d))
+    metric = Metric.learn(X, "mahalanobis")
+    centre, factors, matrix = metric.affine
+    expected = sum(np.outer(*pair) for pair in zip(((X - centre) * factors).T, matrix, strict=True))
+    np.testing.assert_array_equal(metric.transform.of_queries(X, 0, 1), expected)
+
+
 @pytest.mark.parametrize("alias", ALIASES)
 def test_aliases(alias):
     X = sample(alias)

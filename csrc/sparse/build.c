@@ -4,6 +4,7 @@
 
 /* A posting costs as much time as this many rows of a panel column. */
 #define PANEL_ROWS_A_POSTING 10
+#define ENTRIES_AHEAD 16
 #define SCALE_SAMPLE 1024
 
 static int64_t padded_rows(const kd_inverted *index) {
@@ -86,15 +87,25 @@ static kd_status plan_columns(kd_inverted *index, kd_poll *poll) {
     return index->centres && index->postings && index->panel_memory ? KD_OK : KD_NO_MEMORY;
 }
 
+/* Each entry goes to a place that no cache holds, and so may the number that says where. */
+ALWAYS_INLINE void fetch_ahead(const kd_inverted *index, const int32_t *columns) {
+    PREFETCH(index->panel_slots + columns[2 * ENTRIES_AHEAD]);
+    PREFETCH(index->starts + columns[2 * ENTRIES_AHEAD] + 1);
+    PREFETCH(index->postings + index->starts[columns[ENTRIES_AHEAD] + 1]);
+}
+
 static kd_status post_rows(kd_inverted *index, kd_poll *poll) {
+    const int64_t n_entries = index->rows.indptr[index->rows.count];
+    const int32_t *last_to_look_ahead = index->rows.columns + MAX(n_entries - 2 * ENTRIES_AHEAD, 0);
     for (int64_t row = 0; row < index->rows.count; row++) {
         sparse_vector v = indexed_row(index, row);
-        if (index->divisors) index->divisors[row] = kd_find_unit_divisors(v.values, v.size);
+        if (index->divisors) index->divisors[row] = unit_divisors_of(v.values, v.size);
         index->squared_norms[row] = squared_norm(v, &index->has_tiny);
         index->longest_row = MAX(index->longest_row, v.size);
         float *panel_row = index->panel + row / STRIP * STRIP * index->panel_width + row % STRIP;
         double squares = 0;
         for (int64_t i = 0; i < v.size; i++) {
+            if (v.columns + i < last_to_look_ahead) fetch_ahead(index, v.columns + i);
             int64_t slot = index->panel_slots[v.columns[i]];
             double coordinate = sketched(index, entry(v, i), slot);
             squares += coordinate * coordinate;

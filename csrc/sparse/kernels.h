@@ -5,10 +5,6 @@
 #include "../simd/floats.h"
 #include "layout.h"
 
-INLINE uint32_t first_lanes(int64_t count) {
-    return count >= BLOCK ? UINT32_MAX : (1u << count) - 1;
-}
-
 INLINE void count_rows_from(int64_t first, int32_t *rows) {
     UNROLL
     for (int lane = 0; lane < BLOCK; lane += INT_LANES)

@@ -11,7 +11,7 @@
 
 #include "../probe.h"
 #include "../sparse.h"
-#include "../transform.h"
+#include "../transform/unit.h"
 
 #define NOT_IN_PANEL (-1)
 #define STRIP 64 /* rows of the panel that are summed together */

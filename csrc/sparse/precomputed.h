@@ -12,7 +12,7 @@ INLINE bool offer_given(kd_collector *c, kd_group given, int64_t first, int64_t 
         lowest = vec_min(lowest, loaded[v]);
         total = vec_add(total, vec_sub(loaded[v], loaded[v])); /* NaN unless all are finite */
     }
-    if (UNLIKELY(vec_le(vec_splat(0), vec_add(lowest, total)) != first_lanes(VEC_LANES)))
+    if (UNLIKELY(vec_le(vec_splat(0), vec_add(lowest, total)) != leading_lanes(VEC_LANES)))
         return false;
     if (!vec_le(lowest, vec_splat(c->bound))) return true;
     double values[BLOCK];
@@ -27,7 +27,7 @@ INLINE bool offer_given(kd_collector *c, kd_group given, int64_t first, int64_t 
         memcpy(rows, listed + first, (size_t)size * sizeof *rows);
     else
         count_rows_from(first, rows);
-    if (mask &= first_lanes(size)) c->offer(c, values, mask, rows);
+    if (mask &= leading_lanes((size_t)size)) c->offer(c, values, mask, rows);
     return true;
 }
 

@@ -59,7 +59,7 @@ INLINE kd_status begin_query(sparse_query *q, const kd_sparse_rows *queries, int
                              kd_norm norm) {
     const kd_inverted *index = q->shared->index;
     sparse_vector v = q->vector = vector_at(queries, number, index->divisors ? &q->divisors : NULL);
-    if (index->divisors) q->divisors = kd_find_unit_divisors(v.values, v.size);
+    if (index->divisors) q->divisors = unit_divisors_of(v.values, v.size);
     q->has_tiny = index->has_tiny;
     q->squared_norm = squared_norm(v, &q->has_tiny);
     collector_begin(&q->collector, number, norm);

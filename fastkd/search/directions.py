@@ -59,8 +59,12 @@ class Directions:
         by_row: bool = False,
         distances: bool = True,
     ) -> Hits:
-        """As ``Engine.within``, but the distances are always given."""
+        """As ``Engine.within``, but the distances may be given unasked."""
         zero, own_rows = _zero_vectors(queries), exclusion.own_rows
+        if zero is None and not len(self._zero_rows):
+            return self._engine.within(
+                queries, radius, kernel, workers, exclusion, by_row=by_row, distances=distances
+            )
         radii = np.broadcast_to(radius, len(queries))
         asked = np.arange(len(queries)) if zero is None else np.flatnonzero(~zero)
         hits = self._engine.within(
@@ -94,6 +98,8 @@ class Directions:
     ) -> Indices:
         """As ``Engine.count``."""
         zero, own_rows = _zero_vectors(queries), exclusion.own_rows
+        if zero is None and not len(self._zero_rows):
+            return self._engine.count(queries, radii, kernel, workers, exclusion)
         radii = np.broadcast_to(radii, len(queries))
         asked = np.arange(len(queries)) if zero is None else np.flatnonzero(~zero)
         totals = np.zeros(len(queries), np.intp)

@@ -89,9 +89,10 @@ class Index:
         self._kernel, self._report = metric.kernel, metric.definition.report
         self._transform = metric.transform
         self._clipped: Bools | None = None
-        self._build(rows, workers, first_row)
+        converted = rows is not X and isinstance(X, np.ndarray) and not np.may_share_memory(X, rows)
+        self._build(rows, converted, workers, first_row)
 
-    def _build(self, rows: Points | SparseRows, workers: int, first_row: int) -> None:
+    def _build(self, rows: Points | SparseRows, owned: bool, workers: int, first_row: int) -> None:
         metric = self.metric
         self._engine: Engine
         self._rows: Points | SparseRows | None = None  # None where the engine's points tell them
@@ -107,11 +108,11 @@ class Index:
             self._engine = InvertedIndex(self._standardized(rows, 0), metric.definition.angular)
         else:
             self._is_dense = True
-            self._build_dense(rows, workers, first_row)
+            self._build_dense(rows, owned, workers, first_row)
         self._searcher = self._directions or self._engine
         self._answers_as_found = self._is_dense and self._clipped is None and not self._report
 
-    def _build_dense(self, rows: Points, workers: int, first_row: int) -> None:
+    def _build_dense(self, rows: Points, owned: bool, workers: int, first_row: int) -> None:
         points = rows
         if self._transform:
             points, self._clipped, self._originals = self._transform.of_rows(
@@ -121,7 +122,9 @@ class Index:
                 self._rows = self._originals.kept
         algorithm = self._requested_algorithm.replace("ball_tree", "auto")
         try:
-            self._engine = choose_engine(points, self._kernel, algorithm, workers)
+            self._engine = choose_engine(
+                points, self._kernel, algorithm, workers, owned or points is not rows
+            )
         except ValueError as error:
             raise self._renumbered(error, points, first_row) from None
         if self.metric.definition.angular:
@@ -261,7 +264,7 @@ class Index:
                 )
             except ValueError as error:
                 raise self._renumbered(error, queries, start) from None
-        return np.concatenate(parts)
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def _queries(self, X: Any, workers: int, first_row: int) -> Any:
         """``X`` in the form that the engine takes."""

@@ -4,6 +4,7 @@ A metric is a transform of the points, a kernel that the engines compute on the 
 points, and a map from the kernel's value to the distance that users see.
 """
 
+import functools
 import math
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
@@ -30,6 +31,12 @@ class Report(NamedTuple):
 
     def kernel_radius(self, radius: Floats, n_columns: int) -> Floats:
         """For each radius, the largest value of the kernel that is reported as within it."""
+        if radius.ndim == 0:
+            return np.asarray(_one_kernel_radius(self, float(radius), n_columns))
+        return self.kernel_radii(radius, n_columns)
+
+    def kernel_radii(self, radius: Floats, n_columns: int) -> Floats:
+        """The same for a vector, which is never remembered."""
         with np.errstate(over="ignore"):
             estimate = np.abs(self.from_radius(radius, n_columns))
         # Non-negative floats in order are consecutive integers, so these are its neighbours.
@@ -41,6 +48,12 @@ class Report(NamedTuple):
         # A map is flat beyond its greatest distance, where the last candidate is inside too.
         candidates[..., -1] = np.inf
         return np.asarray(np.where(inside, candidates, -1.0).max(axis=-1))
+
+
+@functools.lru_cache
+def _one_kernel_radius(report: Report, radius: float, n_columns: int) -> float:
+    """Finding it takes longer than a one-row search, and callers keep to the same radius."""
+    return float(report.kernel_radii(np.array([radius]), n_columns)[0])
 
 
 def _chords_to_arcs(chords: Floats, _: int) -> None:

@@ -1,0 +1,7 @@
+#include "../compiler.h"
+
+#ifdef KD_X86_64
+#define KD_ISA_AVX2
+#define KERNELS kd_transform_avx2
+#include "kernels.h"
+#endif

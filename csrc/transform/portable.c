@@ -1,0 +1,2 @@
+#define KERNELS kd_transform_portable
+#include "kernels.h"

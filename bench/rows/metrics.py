@@ -4,8 +4,10 @@ import functools
 
 import numpy as np
 
+import fastkd
 from bench import data, peers
-from bench.cases import Case, Timed, close, row
+from bench.cases import Case, Figure, Timed, close, row
+from bench.rows import limits
 
 K = 10
 # For each dimension: rows, queries, and the queries that a peer answers when it is slow.
@@ -34,7 +36,7 @@ def against_scikit_learn(name, X, Q, parameters, algorithms, peer_rows):
 
     def theirs(algorithm):
         library = peers.estimator("sklearn.neighbors", algorithm=algorithm, **parameters)
-        if algorithm != "brute" and X.shape[1] <= 3 and parameters.get("metric") != "hamming":
+        if algorithm == "kd_tree" and X.shape[1] <= 3:
             return peers.build_and_query(library, X, Q, K)
         return peers.query(library, lambda: peers.builder(library, X)(), Q, K, peer_rows)
 
@@ -59,6 +61,25 @@ def metrics():
         )
     X, Q = ((data.uniform(n, 2, seed=n) - 0.5) * (np.pi, 2 * np.pi) for n in (100_000, 10_000))
     yield against_scikit_learn("haversine", X, Q, {"metric": "haversine"}, ALL_ALGORITHMS[1:], 20)
+
+
+@row("precomputed")
+def precomputed():
+    """Selecting from given distances, which both sides must read. The fit only copies them."""
+    for dtype in np.float64, np.float32:
+        X, Q = data.uniform(4_000, 4_000, dtype), data.uniform(4_000, 4_000, dtype, seed=1)
+        ours, theirs = (
+            peers.estimator(module, metric="precomputed")
+            for module in ("fastkd", "sklearn.neighbors")
+        )
+        yield Case(
+            f"fit and query, 4k x 4k {dtype.__name__}",
+            peers.build_and_query(ours, X, Q, K),
+            {"scikit-learn": peers.build_and_query(theirs, X, Q, K)},
+        )
+        yield peers.Indexes(X, {"scikit-learn": theirs}, ours).case(
+            f"query, 4k x 4k {dtype.__name__}", Q, K
+        )
 
 
 @functools.cache
@@ -94,8 +115,6 @@ def sparse_case(name, load, n_queries, metric, peer_rows):
     """Fit and query. The peers answer ``peer_rows`` queries, and their preparation is not timed."""
 
     def ours(documents):
-        import fastkd
-
         return fastkd.NearestNeighbors(metric=metric).fit(documents[0]).kneighbors(documents[1], K)
 
     def fitted():
@@ -136,3 +155,51 @@ def text():
             yield sparse_case("news20 tf-idf, 7.5k queries", newsgroups, 7_528, metric, 1_000)
     documents = functools.partial(generated_documents, 100_000, 50_000, 40, 1.0)
     yield sparse_case("100k generated documents, 2k queries", documents, 2_000, "cosine", 100)
+
+
+def model_bytes_a_byte(n, d, dtype, parameters):
+    """What a model keeps, with the filters that a batch of queries builds, over its data's size."""
+    X = data.uniform(n, d, dtype)
+    model = fastkd.NearestNeighbors(**dict(parameters))
+    model.fit(X[:3000]).kneighbors(X[:300])  # loads the code
+    return limits.footprint(lambda: model.fit(X).kneighbors(X[:300]))[1] / X.nbytes
+
+
+def sparse_latency(metric, scale=1.0, **options):
+    X = generated_documents(100_000, 50_000, 40, 1.0)[0] * scale
+    model = fastkd.NearestNeighbors(metric=metric).fit(X)
+    return limits.latency(lambda: model.kneighbors(X, **options), delays=(0.02, 0.3))
+
+
+def precomputed_latency():
+    X = data.uniform(8_000, 8_000)
+    model = fastkd.NearestNeighbors(n_neighbors=2_000, metric="precomputed").fit(X)
+    return limits.latency(lambda: model.kneighbors(X), delays=(0.02, 0.3))
+
+
+@row("metric limits")
+def metric_limits():
+    searches = {
+        "a sparse search": lambda: sparse_latency("cosine"),
+        "a sparse search, k=500, scale 1e-170": lambda: sparse_latency(
+            "l2", 1e-170, n_neighbors=500
+        ),
+        "a precomputed search": precomputed_latency,
+    }
+    for name, measure in searches.items():
+        yield Figure(f"Ctrl-C in {name}", measure, "ms", 200)
+    for name, n, d, dtype in (
+        [
+            ("cosine", 1_000_000, 3, "float64"),
+            ("mahalanobis", 100_000, 64, "float64"),
+            ("cosine", 100_000, 64, "float32"),
+            ("standardize", 100_000, 64, "float32"),
+        ]
+        if limits.STATUS.exists()
+        else []
+    ):
+        parameters = (("standardize", True) if name == "standardize" else ("metric", name),)
+        measure = functools.partial(
+            limits.in_new_process, model_bytes_a_byte, n, d, dtype, parameters
+        )
+        yield Figure(f"{name}, {data.count(n)} x {d} {dtype}", measure, "times its points", 2.5)

@@ -188,6 +188,17 @@ def test_many_classes(n_classes, dtype):
     assert_array_equal(model.classes_[model.predict_proba(X[:50]).argmax(axis=1)], y[:50])
 
 
+@pytest.mark.parametrize("n_classes", [2, 300])
+@pytest.mark.parametrize("k", [7, 256, 600])
+def test_counts_of_any_size(n_classes, k):
+    rng = np.random.default_rng(0)
+    X = np.arange(1200)[:, None]
+    y = np.r_[np.arange(600) % n_classes, np.full(600, n_classes - 1)]
+    y[:600] = rng.permutation(y[:600])
+    expected = [np.bincount(y[rows]).argmax() for rows in oracle.nearest(X, X[::40], k)[1]]
+    assert_array_equal(KNeighborsClassifier(k).fit(X, y).predict(X[::40]), expected)
+
+
 def test_the_two_zeros_are_one_class():
     model = KNeighborsClassifier(3).fit([[0], [1], [2]], [0.0, -0.0, 1.0])
     assert_allclose(model.predict_proba([[2]]), [[2 / 3, 1 / 3]])

@@ -188,12 +188,12 @@ cdef inline double share(
     cdef Py_ssize_t j
     for j in range(k):
         totals[labels[j]] += weights[j] if weights else 1
-    if not weights and not divisors:
-        whole = k
-    else:
+        whole += weights[j] if weights else 1
+    if divisors:
+        whole = 0
         # A class's first vote moves its score to `out`; its later ones find zero.
         for j in range(k):
-            score = totals[labels[j]] / divisors[j] if divisors else totals[labels[j]]
+            score = totals[labels[j]] / divisors[j]
             whole += score
             out[labels[j]] += score
             totals[labels[j]] = 0

@@ -1,5 +1,6 @@
 """Choosing k. The answer for k is a prefix of the answer for k + 1, so one search scores all."""
 
+import functools
 import math
 from collections.abc import Callable, Iterable
 from typing import Any, Self, TypeAlias
@@ -232,8 +233,11 @@ class KNeighborsClassifierCV(NeighborsClassifier, ChoosesK):
                 self._predict_each_k(block, e.running_winners, e.winners) for e in electorates
             ]
             if self.scoring_ == "accuracy":
-                right = [p == c[rows, None] for p, c in zip(predicted, codes, strict=True)]
-                totals += column_sums(np.logical_and.reduce(right), weights)
+                right = [
+                    p == c[rows, None].astype(p.dtype)
+                    for p, c in zip(predicted, codes, strict=True)
+                ]
+                totals += column_sums(functools.reduce(np.logical_and, right), weights)
             else:
                 totals += class_totals(codes[0][rows], predicted[0], len(self.classes_), weights)
         if self.scoring_ == "accuracy":

@@ -13,6 +13,7 @@ cdef enum:
 
 cdef object ndarray = np.ndarray, empty = np.empty, intp = np.intp, numpy_integer = np.integer
 cdef object FLOAT32 = np.dtype(np.float32), FLOAT64 = np.dtype(np.float64), INTP = np.dtype(intp)
+cdef object INTP_ZERO = intp(0)  # adding to it makes a scalar several times as fast as intp() does
 
 cdef struct plain_call:
     kd_points points
@@ -48,12 +49,9 @@ cdef int read_array(x, kd_points *points) except -1:
 
 
 cdef bint read_number(value, double *number) except -1:
-    if not isinstance(value, (float, int)):
+    if not isinstance(value, float) and not (isinstance(value, int) and abs(value) < 1e300):
         return False
-    try:
-        number[0] = value
-    except OverflowError:
-        return False
+    number[0] = value
     return number[0] == number[0]
 
 
@@ -113,6 +111,7 @@ cdef bint answered(TreeCore core, plain_call *plain, poll) except -1:
     return succeeded(call, status)
 
 
+@cython.binding(False)
 def quick_build(data, poll):
     """A finished tree of `data`, or None."""
     cdef kd_points points
@@ -135,10 +134,11 @@ def quick_build(data, poll):
     return core if succeeded(call, status) else None
 
 
+@cython.binding(False)
 def quick_query(TreeCore core, x, k, kernel, bound, poll):
     """`KDTree.query`, or None."""
     cdef plain_call call
-    if type(k) is not int and not isinstance(k, numpy_integer) or not 0 < k < 1 << 30:
+    if (type(k) is not int and not isinstance(k, numpy_integer)) or not 0 < k < 1 << 30:
         return None
     if not read_call(core, x, bound, kernel, &call):
         return None
@@ -151,7 +151,7 @@ def quick_query(TreeCore core, x, k, kernel, bound, poll):
     asked.goal, asked.k = KD_NEAREST, k
     if not call.is_batch and asked.k == 1:
         asked.distances, asked.indices = &distance, &index
-        return (distance, intp(index)) if answered(core, &call, poll) else None
+        return (distance, INTP_ZERO + index) if answered(core, &call, poll) else None
     shape = k if not call.is_batch else count if asked.k == 1 else (count, k)
     distances, indices = empty(shape), empty(shape, INTP)
     asked.distances = <double *>address(distances, count * asked.k * 8)
@@ -200,7 +200,7 @@ def quick_lengths(TreeCore core, x, r, kernel, poll):
     if not read_call(core, x, r, kernel, &call):
         return None
     if not call.is_batch:
-        return intp(count) if counted(core, &call, &count, poll) else None
+        return INTP_ZERO + count if counted(core, &call, &count, poll) else None
     lengths = empty(call.points.count, INTP)
     counts = <intptr_t *>address(lengths, call.points.count * sizeof(intptr_t))
     return lengths if counted(core, &call, counts, poll) else None

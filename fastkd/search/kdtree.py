@@ -367,4 +367,4 @@ class KDTree:
         return Tree(periodic.wrap(other._core.points(), period))._core
 
 
-cKDTree = KDTree  # noqa: N816
+cKDTree = KDTree

@@ -66,9 +66,11 @@ def test_joins_agree_with_query_at_any_scale_and_power(rng, isa, p, scale, boxsi
         assert_joins_match(tree, tree, every, r, p)
 
 
-def test_partners_with_row_numbers_of_three_bytes(rng, isa):
-    left, right = KDTree(rng.random((3, 2))), KDTree(rng.random((70_000, 2)))
-    assert_joins_match(left, right, oracle.distances(right.data, left.data), 0.05, 2)
+@pytest.mark.parametrize("n_right", [30_000, 70_000])
+def test_few_or_many_partners_among_many_rows(rng, isa, n_right):
+    left, right = KDTree(rng.random((3, 2))), KDTree(rng.random((n_right, 2)))
+    for r in (0.02, 0.05, 0.3):
+        assert_joins_match(left, right, oracle.distances(right.data, left.data), r, 2)
 
 
 @pytest.mark.parametrize("p", [1, 2, 3, np.inf])

@@ -1,7 +1,8 @@
 /* Counting and weighing the pairs in each shell. */
 
-#define MOST_SWEEPS (8 * VEC_LANES) /* beyond this many radii, bisecting for each value is faster  \
-                                     */
+#define MOST_SWEEPS                                                                                \
+    (8 * VEC_LANES) /* beyond this many radii, bisecting for each value is faster                  \
+                     */
 
 typedef struct {
     kd_joiner joiner;

@@ -17,13 +17,25 @@ static const kd_join_kernels *const kernels[] = {
 #endif
 };
 
+static double largest_magnitude(const kd_tree *tree) {
+    const double *edges = box_edges(tree, tree->dims, tree->level_start[tree->n_levels - 1]);
+    double largest = 0;
+    for (int64_t i = 0; i < 2 * tree->dims * KD_FANOUT; i++) largest = MAX(largest, fabs(edges[i]));
+    return largest;
+}
+
+static bool squares_may_overflow(const kd_join *join) {
+    double gap = largest_magnitude(join->left) + largest_magnitude(join->right);
+    return gap * gap * (double)join->left->dims > DBL_MAX / 2;
+}
+
 /* Whether a square that matters could overflow or underflow. */
 static bool needs_wide_values(const kd_join *join, bool with_distances) {
     const bool has_tiny = join->left->has_tiny || join->right->has_tiny;
     for (int64_t i = 0; i < join->n_radii; i++) {
         double radius = join->radii[i], bound = kd_value_bound(KD_L2, false, radius);
         if (has_tiny && (with_distances || bound < TINY_SUM)) return true;
-        if (bound == INFINITY && (with_distances || radius < INFINITY)) return true;
+        if (bound == INFINITY) return squares_may_overflow(join);
     }
     return false;
 }

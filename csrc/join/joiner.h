@@ -30,7 +30,8 @@ struct kd_joiner {
     void (*take_boxes)(kd_joiner *, kd_node, kd_node, int64_t shell); /* may be NULL */
 
     const kd_tree *left, *right;
-    bool mirrored;        /* the two sides are alike, so only half the pairs of boxes are visited */
+    bool mirrored; /* the two sides are alike, so only half the pairs of boxes are visited */
+    bool later_rows_only;
     kd_probe probe;       /* its query is the origin */
     const double *bounds; /* the radii as values */
     int64_t n_bounds;

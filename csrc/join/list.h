@@ -32,8 +32,7 @@ ALWAYS_INLINE bool out_of_room(const lister *l) {
 
 KERNEL void list_tile(kd_joiner *j, const kd_tile *tile) {
     lister *l = (lister *)j;
-    const bool with_values = l->listing->distances, later_rows_only = l->listing->later_rows_only;
-    const int32_t *ours = j->left->rows + tile->left_leaf * BLOCK;
+    const bool with_values = l->listing->distances;
     ints theirs[LIST_VECTORS];
     list_load(theirs, j->right->rows + tile->right_leaf * BLOCK);
     int64_t gathered = 0;
@@ -43,15 +42,7 @@ KERNEL void list_tile(kd_joiner *j, const kd_tile *tile) {
             j->status = KD_NO_MEMORY;
             return;
         }
-        uint32_t partners = tile->partners[line];
-        if (later_rows_only) {
-            uint32_t later = 0;
-            UNROLL
-            for (int v = 0; v < LIST_VECTORS; v++) {
-                later |= ints_lt(ints_splat(ours[tile->lanes[line]]), theirs[v]) << v * INT_LANES;
-            }
-            partners &= later;
-        }
+        const uint32_t partners = tile->partners[line];
         const int64_t count = list->count;
         int32_t *rows = list->arrays.rows + count;
         if (with_values) pack_values(list->arrays.values + count, tile->values[line], partners);
@@ -104,6 +95,7 @@ KERNEL kd_status list_pairs(const kd_joiner *joiner, kd_listing *listing) {
     lister l = {.joiner = *joiner, .listing = listing};
     kd_joiner *j = &l.joiner;
     j->take_tile = list_tile;
+    j->later_rows_only = listing->later_rows_only;
     kd_tile tile;
     while (j->status == KD_OK && listing->next_leaf < j->left->n_leaves) {
         kd_node leaf = {j->left, 0, listing->next_leaf};

@@ -2,6 +2,7 @@
 
 #define RANKED_AT_ONCE (2 * INT_LANES)
 #define MOST_RANKED 96
+#define MOST_WORDS 2048
 #define DIGIT_BITS 8
 
 typedef struct {
@@ -49,9 +50,25 @@ INLINE void order_by_digits(partner_arrays from, partner_arrays to, int64_t coun
     for (int64_t i = 0; from.rows != goal.rows && i < count; i++) move_partner(from, i, goal, i);
 }
 
+/* The same count from a bit for each row, which pays where a good share of the bits are set. */
+INLINE void order_by_bits(partner_arrays from, partner_arrays to, int64_t count, int64_t n_words) {
+    uint32_t words[MOST_WORDS], below[MOST_WORDS];
+    memset(words, 0, (size_t)n_words * sizeof *words);
+    for (int64_t i = 0; i < count; i++) words[from.rows[i] >> 5] |= 1u << (from.rows[i] & 31);
+    for (uint32_t word = 0, total = 0; word < n_words; total += count_bits(words[word++]))
+        below[word] = total;
+    for (int64_t i = 0; i < count; i++) {
+        int32_t word = from.rows[i] >> 5, bit = from.rows[i] & 31;
+        move_partner(from, i, to, below[word] + count_bits(words[word] & ((1u << bit) - 1)));
+    }
+}
+
 /* Spoils `from`, whose rows are below `n_rows` and can be read BLOCK beyond `count`. */
 INLINE void order_partners(partner_arrays from, partner_arrays to, int64_t count, int64_t n_rows) {
-    if (count <= MOST_RANKED)
+    const int64_t n_words = (n_rows + 31) / 32;
+    if (count > BLOCK && n_words <= MIN(2 * count, MOST_WORDS))
+        order_by_bits(from, to, count, n_words);
+    else if (count <= MOST_RANKED)
         order_by_counting(from, to, count);
     else
         order_by_digits(from, to, count, n_rows);

@@ -11,6 +11,16 @@ INLINE const double *leaf_as_doubles(kd_node leaf, double *scratch) {
 
 ALWAYS_INLINE uint32_t present_lanes(kd_node leaf) { return UINT32_MAX >> (BLOCK - size_of(leaf)); }
 
+INLINE uint32_t later_lanes(kd_node leaf, int32_t row) {
+    uint32_t later = 0;
+    UNROLL
+    for (int lane = 0; lane < BLOCK; lane += INT_LANES) {
+        ints rows = ints_load(leaf.tree->rows + leaf.box * BLOCK + lane);
+        later |= ints_lt(ints_splat(row), rows) << lane;
+    }
+    return later;
+}
+
 /* Replaces KD_LP's lower bounds by distances, and returns the lanes still within the bound. */
 NEVER_INLINE uint32_t settle_powers(kd_probe probe, const double *points, uint32_t lanes,
                                     double bound, double *values) {
@@ -46,6 +56,8 @@ INLINE bool reach_with(kd_joiner *j, kd_probe probe, kd_node left, kd_node right
         uint32_t partners =
             present &
             measure(probe, (kd_group){POINTS, BLOCK_VECTORS, KD_FLOAT64, theirs}, bound, values);
+        if (j->later_rows_only)
+            partners &= later_lanes(right, left.tree->rows[left.box * BLOCK + lane]);
         if (probe.norm == KD_LP) partners = settle_powers(probe, theirs, partners, bound, values);
         tile->partners[n_lines] = partners;
         tile->lanes[n_lines] = lane;

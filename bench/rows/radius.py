@@ -1,4 +1,4 @@
-"""Searches within a radius that holds about 30 points."""
+"""Searches within a radius, and the pairs of two trees."""
 
 import functools
 import math
@@ -7,7 +7,7 @@ from importlib import import_module
 import numpy as np
 
 import fastkd
-from bench import data
+from bench import data, peers
 from bench.cases import Case, Target, Timed, row
 
 N = 200_000
@@ -20,6 +20,10 @@ def lengths(lists):
 
 def pair_codes(pairs):
     return np.sort(pairs[:, 0] * N + pairs[:, 1])
+
+
+def record_codes(records):
+    return np.sort(records["i"] * N + records["j"])
 
 
 def listing_peers(tree, Q):
@@ -40,6 +44,7 @@ def listing_peers(tree, Q):
 
 @row("radius", floor=3, goal=8)
 def radius():
+    """A radius that holds about 30 points."""
     X, Q = data.uniform(N, 3), data.uniform(N // 2, 3, seed=1)
     classes = {
         "fastkd": lambda: fastkd.KDTree,
@@ -86,3 +91,83 @@ def radius():
     yield as_in_scipy("count_neighbors, 10 radii", lambda t: t.count_neighbors(t, radii))
     yield case("periodic query_within, 100k queries", within(boxsize=1.0), periodic)
     yield as_in_scipy("periodic counts, 100k queries", counts, boxsize=1.0)
+
+
+def joins(X, Y, r):
+    """Each method that joins trees: its name, the call, and what is compared of its answer."""
+    radii = np.geomspace(r / 100, r, 50)
+    weights = (np.arange(len(X)) % 7.0, np.arange(len(Y)) % 5.0)
+    return {
+        "query_pairs": (lambda a, b: a.query_pairs(r, output_type="ndarray"), pair_codes),
+        "query_pairs as a set": (lambda a, b: a.query_pairs(r), sorted),
+        "query_ball_tree": (lambda a, b: a.query_ball_tree(b, r), lengths),
+        "sparse_distance_matrix": (
+            lambda a, b: a.sparse_distance_matrix(b, r, output_type="ndarray"),
+            record_codes,
+        ),
+        "sparse_distance_matrix as dok": (lambda a, b: a.sparse_distance_matrix(b, r), len),
+        "count_neighbors": (lambda a, b: a.count_neighbors(b, r), np.asarray),
+        "count_neighbors, 50 radii": (lambda a, b: a.count_neighbors(b, radii), np.asarray),
+        "count_neighbors, weighted": (
+            lambda a, b: a.count_neighbors(b, r, weights=weights),
+            np.asarray,
+        ),
+    }
+
+
+@row("two trees", floor=3, goal=8)
+def two_trees():
+    """Cases whose time goes to Python's own objects, which both sides make, have lower floors."""
+    for n, d, hits in [(50_000, 3, 30), (50_000, 2, 30), (5000, 3, 500), (5000, 8, 30)]:
+        X, Y = data.uniform(n, d), data.uniform(n, d, seed=1)
+        r = float(np.median(fastkd.KDTree(Y).query(X[:200], [hits])[0]))
+
+        def trees(module):
+            return [import_module(module).cKDTree(points) for points in (X, Y)]
+
+        for name, (call, answer) in joins(X, Y, r).items():
+            if " as " in name and (d, hits) != (3, 30):
+                continue
+            ours, theirs = (
+                Timed(lambda both: call(*both), functools.partial(trees, module), answer)
+                for module in ("fastkd", "scipy.spatial")
+            )
+            target = Target(None, 2) if " as " in name else None
+            yield Case(
+                f"{data.shape(X)}, {hits} hits, {name}",
+                ours,
+                {"scipy": theirs},
+                np.array_equal,
+                Target(1.5, 8) if name == "query_ball_tree" else target,
+            )
+
+
+@row("small calls", goal=1)
+def small_calls():
+    X = data.uniform(100, 3)
+
+    def building(library):
+        return Timed(
+            lambda build: build(),
+            lambda: peers.builder(library, X),
+            lambda tree: library.distances(library.query(tree, X, 3)),
+        )
+
+    rivals = {peer: building(library) for peer, library in peers.TREES.items()}
+    yield Case("100 x 3, build", building(peers.OUR_TREE), rivals)
+
+    large = data.uniform(N, 3)
+    for name, points, call, answer in [
+        ("100 x 3, query_pairs", X, lambda t: t.query_pairs(0.3, 2, 0, "ndarray"), pair_codes),
+        ("100 x 3, count_neighbors", X, lambda t: t.count_neighbors(t, 0.3), np.asarray),
+        ("100 x 3, query_ball_tree", X, lambda t: t.query_ball_tree(t, 0.3), lengths),
+        ("200k x 3, query_ball_point of one", large, lambda t: t.query_ball_point(X[0], R), sorted),
+    ]:
+        ours, theirs = (
+            Timed(call, build, answer)
+            for build in (
+                lambda: fastkd.KDTree(points),
+                lambda: import_module("scipy.spatial").cKDTree(points),
+            )
+        )
+        yield Case(name, ours, {"scipy": theirs}, np.array_equal)

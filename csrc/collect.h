@@ -29,18 +29,23 @@ KERNEL void offer_unless_excluded(kd_collector *c, const double *values, uint32_
     if (mask) c->accept(c, values, mask, rows);
 }
 
-/* Replaces lower bounds by exact distances, nearest first so that the bound spares most of them. */
+/* Replaces lower bounds by exact distances. Where the nearest few are wanted, going nearest first
+ * lets the bound spare most of them. */
 KERNEL void offer_powers(kd_collector *c, kd_probe probe, kd_group points, double *values,
                          uint32_t mask, const int32_t *rows) {
-    int width = points.vectors * VEC_LANES;
+    const bool one_by_one = c->question->goal == KD_NEAREST && c->k < LIST_SIZE;
+    uint32_t within = 0;
     while (mask) {
-        int lane = lowest_bit(
-            c->question->goal == KD_NEAREST ? smallest_lanes(values, BLOCK_VECTORS, mask) : mask);
+        int lane = lowest_bit(one_by_one ? smallest_lanes(values, BLOCK_VECTORS, mask) : mask);
         if (values[lane] > c->bound) return;
         mask &= ~(1u << lane);
         const char *point = (const char *)points.coordinates + lane * dtype_size(points.dtype);
-        values[lane] = kd_power_distance(&probe, point, points.dtype, width);
-        if (values[lane] <= c->bound) c->offer(c, values, 1u << lane, rows);
+        values[lane] = kd_power_distance(&probe, point, points.dtype, points.vectors * VEC_LANES);
+        within |= (uint32_t)(values[lane] <= c->bound) << lane;
+        if (within && (one_by_one || !mask)) {
+            c->offer(c, values, within, rows);
+            within = 0;
+        }
     }
 }
 

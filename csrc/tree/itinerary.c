@@ -8,31 +8,30 @@
 #define MAX_GROUP_BITS 12
 #define NEARBY_LEAVES 64
 
-ALWAYS_INLINE void descend(const kd_tree *tree, const void *queries, kd_dtype dtype, int count,
-                           int32_t first, kd_visit *visits) {
-    size_t nodes[DESCENTS];
-    UNROLL
-    for (int i = 0; i < count; i++) nodes[i] = KD_ROOT;
-    for (int level = 0; level < tree->depth; level++) {
-        UNROLL
-        for (int i = 0; i < count; i++) {
-            double x = coordinate_at(queries, dtype,
-                                     (first + i) * tree->dims + tree->split_axes[nodes[i]]);
-            nodes[i] = 2 * nodes[i] + (x > tree->split_values[nodes[i]]);
-        }
-    }
-    UNROLL
-    for (int i = 0; i < count; i++) {
-        visits[first + i] = (kd_visit){first + i, (int32_t)(nodes[i] - ((size_t)1 << tree->depth))};
-    }
-}
-
 ALWAYS_INLINE void find_homes(const kd_tree *tree, const void *queries, kd_dtype dtype,
                               int32_t count, kd_visit *visits) {
-    int32_t done = 0;
-    for (; done + DESCENTS <= count; done += DESCENTS)
-        descend(tree, queries, dtype, DESCENTS, done, visits);
-    for (; done < count; done++) descend(tree, queries, dtype, 1, done, visits);
+    for (int64_t first = 0; first < count; first += DESCENTS) {
+        const char *points[DESCENTS]; /* the last query stands in for those beyond it */
+        size_t nodes[DESCENTS];
+        UNROLL
+        for (int i = 0; i < DESCENTS; i++) {
+            points[i] =
+                (const char *)queries + MIN(first + i, count - 1) * tree->dims * dtype_size(dtype);
+            nodes[i] = KD_ROOT;
+        }
+        for (int level = 0; level < tree->depth; level++) {
+            UNROLL
+            for (int i = 0; i < DESCENTS; i++) {
+                double x = coordinate_at(points[i], dtype, tree->split_axes[nodes[i]]);
+                nodes[i] = 2 * nodes[i] + (x > tree->split_values[nodes[i]]);
+            }
+        }
+        UNROLL
+        for (int i = 0; i < DESCENTS; i++) {
+            int32_t query = (int32_t)MIN(first + i, count - 1);
+            visits[query] = (kd_visit){query, (int32_t)(nodes[i] - ((size_t)1 << tree->depth))};
+        }
+    }
 }
 
 static bool worth_ordering(const kd_tree *tree, const kd_visit *visits, int32_t count) {

@@ -9,6 +9,7 @@ typedef struct {
     int64_t start;
     kd_visit *visits;
     int32_t n_visits;
+    bool reordered;
     kd_visit *wide_visits; /* queries whose squares left their range, to be answered again */
     int32_t n_wide;
 } window;
@@ -37,10 +38,11 @@ KERNEL void begin_queries(team *t, const roster *walkers) {
     const window *job = (const window *)t;
     for (size_t i = 0; i < walkers->count; i++) {
         walker *w = walkers->members[i];
-        if (w->task + TEAM_SIZE < job->n_visits)
-            prefetch_query(job, job->start + job->visits[w->task + TEAM_SIZE].query);
         int64_t number = job->start + job->visits[w->task].query;
-        if (t->question->goal == KD_NEAREST) prefetch_answer(t->question, number);
+        if (job->reordered && job->n_visits - w->task > TEAM_SIZE) {
+            prefetch_query(job, job->start + job->visits[w->task + TEAM_SIZE].query);
+            if (t->question->goal == KD_NEAREST) prefetch_answer(t->question, number);
+        }
         int oddities = load_query(job->queries, job->queries->dims, number, w->query);
         if (UNLIKELY(oddities & HAS_NON_FINITE)) t->status = KD_NOT_FINITE;
         w->has_tiny = oddities || t->tree->has_tiny;
@@ -82,7 +84,8 @@ KERNEL kd_status search(const kd_tree *tree, const kd_question *question, const 
                   .start = start,
                   .visits = kd_tree_itinerary(tree, queries, start, count, visits),
                   .n_visits = count};
-    job.wide_visits = job.visits == visits ? visits + count : visits;
+    job.reordered = job.visits != visits;
+    job.wide_visits = job.reordered ? visits : visits + count;
     team_open(&job.team, team_size(question, start, stop));
     walk(&job.team, count);
     if (job.n_wide) {

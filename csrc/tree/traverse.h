@@ -53,14 +53,22 @@ INLINE void open_leaves(terrain land, const roster *walkers) {
     }
 }
 
+typedef struct {
+    const double *edges;
+    int32_t size;
+} box_level;
+
+ALWAYS_INLINE box_level level_of(terrain land, int level) {
+    return (box_level){land.tree->boxes + land.tree->level_start[level] * 2 * land.probe.dims,
+                       (int32_t)land.tree->level_size[level]};
+}
+
 /* Measures a level's boxes from `first`, and returns a mask of those within the bound. */
-INLINE uint32_t measure_boxes(terrain land, const walker *w, kd_target target, int level,
+INLINE uint32_t measure_boxes(terrain land, const walker *w, kd_target target, box_level boxes,
                               int32_t first, double *values) {
-    const kd_tree *tree = land.tree;
-    const double *edges = box_edges(tree, land.probe.dims, tree->level_start[level] + first);
-    uint32_t present = (1u << MIN(tree->level_size[level] - first, KD_FANOUT)) - 1;
-    return present & measure(probe_of(land, w), (kd_group){target, BOX_VECTORS, KD_FLOAT64, edges},
-                             w->collector.bound * land.shrink, values);
+    kd_group group = {target, BOX_VECTORS, KD_FLOAT64, boxes.edges + first * land.probe.dims * 2};
+    uint32_t present = (1u << MIN(boxes.size - first, KD_FANOUT)) - 1;
+    return present & measure(probe_of(land, w), group, w->collector.bound * land.shrink, values);
 }
 
 ALWAYS_INLINE void push(walker *w, int level, int32_t first, uint32_t pending) {
@@ -70,12 +78,13 @@ ALWAYS_INLINE void push(walker *w, int level, int32_t first, uint32_t pending) {
 
 INLINE void stack_ancestors(terrain land, const roster *walkers) {
     for (int level = land.tree->n_levels - 1; level >= 0; level--) {
-        for (size_t i = 0; i < walkers->count; i++) {
+        const box_level boxes = level_of(land, level);
+        for (size_t i = 0, count = walkers->count; i < count; i++) {
             walker *w = walkers->members[i];
             int32_t ancestor = w->box >> level * FANOUT_BITS, first = ancestor & -KD_FANOUT;
             uint32_t others = ~(1u << (ancestor - first));
             push(w, level, first,
-                 others & measure_boxes(land, w, NEAREST_CORNERS, level, first,
+                 others & measure_boxes(land, w, NEAREST_CORNERS, boxes, first,
                                         w->box_values[w->depth]));
         }
     }
@@ -84,7 +93,7 @@ INLINE void stack_ancestors(terrain land, const roster *walkers) {
 /* Counts the rows of the boxes that lie wholly within the bound, and returns those boxes. */
 INLINE uint32_t count_whole_boxes(terrain land, walker *w, int level, int32_t first) {
     double far[KD_FANOUT];
-    uint32_t inside = measure_boxes(land, w, FARTHEST_CORNERS, level, first, far);
+    uint32_t inside = measure_boxes(land, w, FARTHEST_CORNERS, level_of(land, level), first, far);
     for (uint32_t left = inside; UNLIKELY(left); left &= left - 1) {
         int64_t size = (int64_t)BLOCK << level * FANOUT_BITS;
         int64_t start = (first + lowest_bit(left)) * size;
@@ -97,8 +106,8 @@ INLINE void open_nodes(terrain land, const roster *walkers) {
     for (size_t i = 0; i < walkers->count; i++) {
         walker *w = walkers->members[i];
         int32_t level = w->level - 1, first = w->box * KD_FANOUT;
-        uint32_t pending =
-            measure_boxes(land, w, NEAREST_CORNERS, level, first, w->box_values[w->depth]);
+        uint32_t pending = measure_boxes(land, w, NEAREST_CORNERS, level_of(land, level), first,
+                                         w->box_values[w->depth]);
         if (counts_whole_boxes(&w->collector)) pending &= ~count_whole_boxes(land, w, level, first);
         push(w, level, first, pending);
     }

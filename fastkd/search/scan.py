@@ -47,6 +47,7 @@ class Scan(Engine):
         self._plain: dict[int | None, Filter] = {}
         self._projected: Filter | None = None  # NO_FILTER if no projection helps
         self._fine: Filter | None = None
+        self._fine_work, self._work_per_k = scan_costs.fine_work(self.n_rows, self.n_columns)
         self._excess_work = 0.0  # lately, over what fine codes would have taken
         self._call_length = _SHORTEST_CALL
         self._n_calls = 0
@@ -90,10 +91,7 @@ class Scan(Engine):
         points, tiny = self._points, self._has_tiny
         work = _core.scan(points, tiny, codes, second, question, queries, images, start, stop, poll)
         if norm == _core.L2 and codes and chosen is not self._fine:
-            excess = work - (stop - start) * scan_costs.fine_work(*points.shape, k)
-            self._excess_work = max(self._excess_work + excess, 0)
-            if self._excess_work and scan_costs.worth_refining(*points.shape, self._excess_work):
-                self._replace_by_fine_codes(chosen)
+            self._review(chosen, work - (stop - start) * (self._fine_work + k * self._work_per_k))
         return work
 
     def _best_filter(self, norm: int | None, k: int) -> Filter:
@@ -121,12 +119,15 @@ class Scan(Engine):
                 self._plain[norm] = plain_filter(points, _core.BYTES, norm, workers)
             self._next_review = _REVIEW_GROWTH * asked
 
-    def _replace_by_fine_codes(self, poor: Filter) -> None:
+    def _review(self, chosen: Filter, excess_work: float) -> None:
         """Heavy tails or mixed scales blur on a grid of bytes, which then rules out few rows."""
+        self._excess_work = total = max(self._excess_work + excess_work, 0)
+        if not (total and scan_costs.worth_refining(self.n_rows, self.n_columns, total)):
+            return
         with self._lock():
             self._fine = self._fine or plain_filter(self._points, _core.FINE, _core.L2, 1)
             self._plain[_core.L2] = self._fine
-            if poor is self._projected:
+            if chosen is self._projected:
                 self._projected = NO_FILTER
             self._excess_work = 0
 

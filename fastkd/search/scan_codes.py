@@ -33,7 +33,7 @@ def pieces(points: Points) -> list[slice]:
 
 def plain_filter(points: Points, layout: int, norm: int, workers: int) -> Filter:
     """A filter on all the columns."""
-    codes = _core.Codes(layout, norm, *points.shape, partial(fit_grid, points))
+    codes = _core.Codes(layout, norm, len(points), points.shape[1], partial(fit_grid, points))
 
     def encode(rows: slice, poll: threads.Poll) -> float:
         return codes.fill(points[rows], rows.start)

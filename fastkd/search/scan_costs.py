@@ -6,7 +6,7 @@ USUAL_K = 10
 COMPONENTS = (8, 16, 32, 48, 64, 96, 128, 192)  # the sizes that a projection may have
 PROJECTION_SAMPLE = 2048
 
-_TILE = {"avx512": 0.0027, "avx2": 0.0058, "neon": 0.02, "portable": 0.03}  # a byte of a row
+_TILE = {"avx512": 0.0027, "avx2": 0.0048, "neon": 0.02, "portable": 0.03}  # a byte of a row
 _WORK = 0.13  # a unit of `Scan.work`
 _ROWS_MEASURED = 48  # by a filtered query, in effect
 _FEWEST_PROJECTED_COLUMNS = 32
@@ -22,10 +22,11 @@ def check_time(n_columns: int) -> float:
     return 20 + 0.06 * n_columns
 
 
-def fine_work(n_rows: int, n_columns: int, k: int) -> float:
-    """About a query's ``Scan.work`` under fine codes."""
+def fine_work(n_rows: int, n_columns: int) -> tuple[float, float]:
+    """A query's ``Scan.work`` under fine codes: a fixed part, and a part for each neighbour."""
     tiles = min(tile_time(n_rows, 2 * n_columns) / _WORK, n_rows * (n_columns + 6) / 12)
-    return tiles + (_ROWS_MEASURED + 8 * k) * (n_columns + 16)
+    row = n_columns + 16
+    return tiles + _ROWS_MEASURED * row, 8 * row
 
 
 def worth_encoding(n_rows: int, n_columns: int, n_queries: int, n_calls: int) -> bool:

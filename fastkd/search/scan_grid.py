@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastkd.search.arrays import Floats, Points
+from fastkd.search.arrays import Floats, Indices, Points
 
 _SMALLEST_SAMPLE, _LARGEST_SAMPLE = 32, 512
 _WILD = 16  # times as far out as three quarters of the rows
@@ -19,13 +19,19 @@ class Grid(NamedTuple):
     step: float
 
 
+def sample_numbers(n_rows: int, count: int, offset: int = 0) -> Indices:
+    """Numbers from all over ``range(n_rows)``; an ``offset`` of that many gives others."""
+    # Multiples of the golden section spread evenly without falling in with any period.
+    places = np.arange(offset, offset + count) * ((math.sqrt(5) - 1) / 2)
+    numbers: Indices = ((places - np.floor(places)) * n_rows).astype(np.intp)
+    return numbers
+
+
 def sample_rows(points: Points, count: int, offset: int = 0) -> Points:
-    """Up to ``count`` rows from all over ``points``; an ``offset`` of that many gives others."""
+    """The rows with those numbers, or all if there are no more than ``count``."""
     if len(points) <= count:
         return points
-    # Multiples of the golden section spread evenly without falling in with any period.
-    places = np.arange(offset, offset + count) * ((math.sqrt(5) - 1) / 2) % 1
-    return points[(places * len(points)).astype(np.intp)]
+    return points.take(sample_numbers(len(points), count, offset), axis=0)
 
 
 def ordinary_rows(sample: Points) -> tuple[Points, Points]:
@@ -48,7 +54,7 @@ def fit_grid(points: Points, middle: int, chunk_axes: int, wraps_at: float) -> G
     half_width = min(half_range, 1.1 * _quantile(_reach(sample, median), 0.95) or half_range)
     # Stay near the median, but waste no levels beyond one end while the other is cut off.
     ends = low + half_width, high - half_width
-    centre = np.clip(median, np.minimum(*ends), np.maximum(*ends))
+    centre: Floats = np.clip(median, np.minimum(*ends), np.maximum(*ends))
     # Levels beyond a byte's go half to a finer step and half to the tails.
     half_width = min(half_width * math.sqrt(max(middle / _BYTE_MIDDLE, 1)), 1e300)
     step = max(half_width / middle, 1e-300) if half_width else 1.0

@@ -34,7 +34,7 @@ class Projection(NamedTuple):
     error: float
     largest_k: float
 
-    def __call__(self, points: Points) -> Points:
+    def __call__(self, points: Points) -> Singles:
         """The images of ``points``."""
         with np.errstate(under="ignore", invalid="ignore"):  # the search refuses NaN
             return self.grid.clamp(points) @ self.basis
@@ -44,14 +44,15 @@ class Projection(NamedTuple):
 def find_projection(points: Points) -> Projection | None:
     """The projection that makes a scan fastest, or ``None`` if none is a clear gain."""
     n_rows, n_columns = points.shape
-    sample, unseen = np.split(sample_rows(points, 2 * PROJECTION_SAMPLE), 2)
-    if not (np.isfinite(sample).all() and np.isfinite(unseen).all()):
+    both = sample_rows(points, 2 * PROJECTION_SAMPLE)
+    if not np.isfinite(both).all():
         return None
     # Clamping moves no points apart, and keeps outliers and extreme scales out of float32.
     grid = _core.Codes(_core.BY_ROW, _core.L2, n_rows, n_columns, partial(fit_grid, points))
     sizes = [size for size in COMPONENTS if 2 * size <= n_columns]
-    components = _principal_components(grid.clamp(sample), sizes[-1])
-    passing = _rows_passing(grid.clamp(unseen), components, sizes)
+    clamped = grid.clamp(both)
+    components = _principal_components(clamped[::2], sizes[-1])
+    passing = _rows_passing(clamped[1::2], components, sizes)
 
     # The rows that pass grow about as the square root of those that are wanted.
     checks = passing * math.sqrt(USUAL_K * n_rows / PROJECTION_SAMPLE) * check_time(n_columns)
@@ -75,10 +76,10 @@ def find_projection(points: Points) -> Projection | None:
     return Projection(grid, basis, stretch / grid.step, error, largest_k)
 
 
-def _principal_components(sample: Points, count: int) -> Singles:
+def _principal_components(sample: Singles, count: int) -> Singles:
     """Orthonormal columns, by falling variance, from a round of subspace iteration on some rows."""
     sample = sample - sample.mean(axis=0)
-    basis = np.linalg.qr(sample[:count].T)[0]
+    basis = np.linalg.qr(sample_rows(sample, count).T)[0]
     basis = np.linalg.qr(sample.T @ (sample @ basis))[0]
     images = sample @ basis
     components: Singles = basis @ np.linalg.eigh(images.T @ images)[1][:, ::-1]

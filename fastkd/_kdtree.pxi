@@ -117,14 +117,14 @@ def quick_build(data, poll):
     cdef kd_points points
     if type(data) is not ndarray or read_array(data, &points) != 2:
         return None
-    cdef TreeCore core = TreeCore.__new__(TreeCore, data)
+    cdef TreeCore core = TreeCore.__new__(TreeCore)
+    core.allocate(&points)
     if kd_tree_scratch_size(&core.tree, KD_ROOT) > SHORTCUT_SCRATCH:
         return None
     cdef int32_t[SHORTCUT_SCRATCH] scratch
     cdef Call call = Call.__new__(Call, poll)
     cdef kd_status status
     cdef int has_tiny = False
-    core.source = None
     with nogil:
         status = kd_tree_grow(
             &core.tree, &points, KD_ROOT, core.tree.depth + 1, &scratch[0], &has_tiny, &call.poll

@@ -35,15 +35,19 @@ cdef class TreeCore:
     cdef kd_tree tree
     cdef object memory, source
 
-    def __cinit__(self, source):
+    def __init__(self, source):
         cdef kd_points points = points_of(source)
-        cdef size_t size = kd_tree_plan(&self.tree, &points)
+        self.allocate(&points)
+        self.source = source
+
+    cdef int allocate(self, const kd_points *points) except -1:
+        cdef size_t size = kd_tree_plan(&self.tree, points)
         if size < 1 << 20:
             self.memory = PyByteArray_FromStringAndSize(NULL, size)
         else:
             self.memory = np.empty(size, np.uint8)
-        self.source = source
         kd_tree_place(&self.tree, address(self.memory, size))
+        return 0
 
     def grow(self, int64_t node, int levels, poll):
         cdef kd_points points = points_of(self.source)

@@ -76,6 +76,48 @@ def test_twins_are_left_out_by_row_number():
     assert_array_equal(RadiusNeighborsClassifier(0).fit(twins, labels).predict(None), 1 - labels)
 
 
+@pytest.mark.parametrize("algorithm", ["kd_tree", "brute"])
+def test_a_no_data_marker_changes_no_prediction(algorithm):
+    model = KNeighborsClassifier(weights="distance", algorithm=algorithm)
+    expected = model.fit(X, y).predict_proba(Q)
+    model.fit(np.r_[X, [[-1.79e308] * 3]], np.r_[y, 0])
+    assert_array_equal(model.predict_proba(Q), expected)
+
+
+@pytest.mark.parametrize("algorithm", ["kd_tree", "brute"])
+@pytest.mark.parametrize(
+    ("dtype", "exponent"), [("f8", 532), ("f8", -565), ("f4", 73), ("f4", -80)]
+)
+def test_data_at_any_scale(algorithm, dtype, exponent):
+    model = KNeighborsRegressor(weights="distance_squared", algorithm=algorithm)
+    expected = model.fit(X, y).predict(Q)
+    model.fit(np.ldexp(X, exponent).astype(dtype), y)
+    assert_array_equal(model.predict(np.ldexp(Q, exponent).astype(dtype)), expected)
+
+
+def test_a_large_power():
+    model = KNeighborsClassifier(1, p=100).fit([[5000, 5000], [4000, 4999]], ["far", "near"])
+    assert model.predict([[0, 0]]).tolist() == ["near"]
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "mahalanobis", "haversine"])
+def test_a_returned_distance_is_within_itself(metric):
+    points = np.random.default_rng(3).random((300, 2))
+    model = NearestNeighbors(metric=metric).fit(points)
+    distances, indices = model.kneighbors()
+    found = model.radius_neighbors(None, distances[:, -1], sort_results=True)[1]
+    assert [rows.tolist() for rows in found] == indices.tolist()
+
+
+def test_haversine_refuses_degrees():
+    model = KNeighborsClassifier(1, metric="haversine")
+    cities = np.array([[48.9, 2.4], [-33.9, 151.2]])
+    with pytest.raises(ValueError, match="degrees"):
+        model.fit(cities, ["Europe", "Oceania"])
+    with pytest.raises(ValueError, match="degrees"):
+        model.fit(np.radians(cities), ["Europe", "Oceania"]).predict(cities)
+
+
 def awkward_forms(points, folder):
     yield points.tolist()
     yield np.asfortranarray(points)

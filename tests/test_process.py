@@ -111,6 +111,28 @@ def test_ctrl_c_ends_a_search_that_would_take_hours():
     """)
 
 
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork and setitimer")
+def test_an_estimator_on_threads_survives_ctrl_c_and_a_fork():
+    assert_succeeds("""
+        import os, signal, sys
+        sys.modules["sklearn"] = None  # slow to import
+        from fastkd import KNeighborsClassifier
+        data = rng.random((100_000, 24), np.float32)
+        model = KNeighborsClassifier(p=2.5, n_jobs=2).fit(data, data[:, 0] > 0.5)
+        expected = model.predict(data[:8])
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        try:
+            signal.setitimer(signal.ITIMER_REAL, 0.1)
+            model.predict(np.broadcast_to(data[0] + 1, (10**8, 24)))
+            raise AssertionError("the search finished")
+        except KeyboardInterrupt:
+            pass
+        if (child := os.fork()) == 0:
+            os._exit(not np.array_equal(model.predict(data[:8]), expected))
+        assert os.waitpid(child, 0)[1] == 0
+    """)
+
+
 def test_a_small_stack_suffices_for_powers_of_two_along_each_axis():
     assert_succeeds("""
         import threading

@@ -76,6 +76,13 @@ def test_a_no_data_row_costs_the_others_nothing(marker):
     assert_array_equal(model.predict_proba(Q), expected)
 
 
+def test_a_feature_that_is_mostly_rounding_dust_keeps_its_deviation():
+    X, y, _ = noisy_rings(300, 4, 2)
+    X[:, 1] = np.where(X[:, 1] > 1, 1, X[:, 1] * 1e-12)
+    X, Q = standardized(X), standardized(X)[::8]
+    assert_allclose(DANNClassifier(7, 30).fit(X, y).predict_proba(Q), naive_shares(X, y, Q, 7, 30))
+
+
 @pytest.mark.parametrize("within", ["diagonal", "full"])
 def test_batches_and_threads_do_not_change_the_answer(within):
     X, y, Q = noisy_rings(400, 5, 12)

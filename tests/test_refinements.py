@@ -1,6 +1,7 @@
 """What DANN, WAkNN, ReliefF and the samplers all owe their users."""
 
 import pickle
+import signal
 import subprocess
 import sys
 
@@ -170,6 +171,29 @@ def test_every_row_may_vote(kind, n):
 def test_a_bad_parameter_is_named(kind, name, value):
     with pytest.raises((ValueError, TypeError), match=name):
         kind(**{name: value}).fit(X, y)
+
+
+@pytest.mark.parametrize("kind", CLASSIFIERS)
+def test_a_parameter_spoilt_after_fitting_is_named(kind):
+    with pytest.raises(ValueError, match="n_neighbors"):
+        kind().fit(X, y).set_params(n_neighbors=91).predict(X)
+
+
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs an interval timer")
+@pytest.mark.parametrize("kind", [WAkNNClassifier, *TRANSFORMERS, *SAMPLERS])
+def test_an_interrupted_fit_loses_nothing(kind):
+    model = kind(**{"n_samples": None} if kind is ReliefF else {}).fit(X, y)
+    expected = outcome(model)
+    noise = np.random.default_rng(0).random((200_000, 24), np.float32)
+    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            signal.setitimer(signal.ITIMER_REAL, 0.15)
+            model.fit(noise, np.arange(len(noise)) % 2)
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, previous)
+    assert_array_equal(outcome(model), expected)
 
 
 WITHOUT_PEERS = """

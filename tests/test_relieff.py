@@ -66,3 +66,14 @@ def test_selects_columns_and_their_names():
     assert selector.get_support().tolist() == [False, True, False, True]
     assert selector.get_feature_names_out().tolist() == ["b", "d"]
     assert_array_equal(selector.transform(frame), X[:, [1, 3]])
+
+
+@pytest.mark.parametrize("marker", [9.97e36, -np.finfo(float).max])
+def test_a_no_data_marker_counts_as_the_end_of_the_range(marker):
+    rng = np.random.default_rng(0)
+    X, y = rng.random((100, 3)), rng.integers(2, size=100)
+    X[:, 2] = rng.choice([0, 1e-17, 1], 100, p=[0.6, 0.35, 0.05])  # these ones are no markers
+    X[0] = X[1:].max(axis=0) if marker > 0 else X[1:].min(axis=0)
+    expected = naive.relieff(X, y, 10)
+    X[0, :2] = marker
+    assert_allclose(ReliefF().fit(X, y).feature_importances_, expected)

@@ -21,7 +21,7 @@ def scatter(
 
     For each class met by query i, a row of ``between[i]`` becomes its mean's offset from the
     overall mean times the root of its share of the weight, so B is that matrix's Gram matrix.
-    ``within[i]`` becomes W, or W's diagonal if it has one row. It may have none.
+    ``within[i]`` becomes W's lower triangle, or its diagonal if it has one row. It may have none.
 
     ``neighbors`` must be rows of ``points``, and ``codes`` below ``n_classes``.
     """
@@ -57,7 +57,9 @@ def scatter(
                 for i in range(size):
                     for j in range(dims):
                         scratch[j] = offsets[i, j] - between[query, slots[i], j]
-                    _add_square(&scratch[0], weights[i], within.shape[1], dims, &within[query, 0, 0])
+                    _add_square(
+                        &scratch[0], weights[i], within.shape[1], dims, &within[query, 0, 0]
+                    )
             _centre(&between[query, 0, 0], &shares[0], met, dims)
     return most
 
@@ -96,18 +98,22 @@ cdef void _class_means(
 cdef inline void _add_square(
     const double *vector, double weight, Py_ssize_t rows, Py_ssize_t dims, double *total
 ) noexcept nogil:
-    """Add the weighted outer product of ``vector``, or only its diagonal if ``rows`` is 1."""
+    """Add the lower triangle of the weighted outer product, or its diagonal if ``rows`` is 1."""
     cdef Py_ssize_t i, j
+    cdef double weighted
     if rows == 1:
         for j in range(dims):
             total[j] += weight * vector[j] * vector[j]
     else:
         for i in range(dims):
-            for j in range(dims):
-                total[i * dims + j] += weight * vector[i] * vector[j]
+            weighted = weight * vector[i]
+            for j in range(i + 1):
+                total[i * dims + j] += weighted * vector[j]
 
 
-cdef void _centre(double *means, const double *shares, Py_ssize_t met, Py_ssize_t dims) noexcept nogil:
+cdef void _centre(
+    double *means, const double *shares, Py_ssize_t met, Py_ssize_t dims
+) noexcept nogil:
     cdef Py_ssize_t i, j
     cdef double overall
     for j in range(dims):

@@ -2,6 +2,7 @@
 # cython: initializedcheck=False, freethreading_compatible=True
 """WAkNN's step: the effect of rescaling one feature, found without a new search."""
 
+from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport sqrt
 from libc.stdint cimport int32_t, uint8_t
 
@@ -9,6 +10,7 @@ import numpy as np
 
 cdef enum:
     N_FACTORS = 5
+    CANDIDATES_BETWEEN_CHECKS = 1 << 22
 
 cdef double[N_FACTORS] FACTORS = [0.2, 0.8, 1.5, 2, 4]
 
@@ -25,7 +27,7 @@ cdef class Shortlists:
     #: The number of rows whose class holds at least half the similarity of their k nearest.
     cdef readonly Py_ssize_t objective
 
-    cdef Py_ssize_t k
+    cdef Py_ssize_t k, unchecked_candidates
     cdef int32_t[:, ::1] candidates
     cdef double[:, ::1] dots
     cdef uint8_t[:, ::1] friendly  # whether the candidate has the row's class
@@ -45,7 +47,7 @@ cdef class Shortlists:
     cdef uint8_t[::1] best_is_friendly
 
     def __init__(self, candidates, similarities, codes, Py_ssize_t k):
-        cdef Py_ssize_t n = len(codes), row
+        cdef Py_ssize_t n = len(codes), row, j
         self.k = k
         self.candidates = candidates.astype(np.int32)
         self.dots = similarities.copy()
@@ -54,7 +56,8 @@ cdef class Shortlists:
         self.squared_lengths = np.ones(n)
         listed = candidates.ravel()
         self.first_lister = np.append(0, np.bincount(listed, minlength=n).cumsum())
-        self.listers = (listed.argsort(kind="stable") // candidates.shape[1]).astype(np.int32)
+        self.listers = np.empty(listed.size, np.int32)
+        cdef Py_ssize_t[::1] next_lister = np.array(self.first_lister)
         self.column = np.zeros(n)
         self.inverse_lengths = np.ones((N_FACTORS, n))
         self.affected = np.empty(n + 1, np.int32)
@@ -63,6 +66,9 @@ cdef class Shortlists:
         self.best_is_friendly = np.empty(k, np.uint8)
         with nogil:
             for row in range(n):
+                for j in range(self.candidates.shape[1]):
+                    self.listers[next_lister[self.candidates[row, j]]] = <int32_t>row
+                    next_lister[self.candidates[row, j]] += 1
                 self.supported[row] = self._is_supported(row, 0)
                 self.objective += self.supported[row]
 
@@ -105,7 +111,7 @@ cdef class Shortlists:
 
     cdef Py_ssize_t _gain(
         self, Py_ssize_t trial, Py_ssize_t n_affected, Py_ssize_t to_beat
-    ) noexcept nogil:
+    ) except? -1 nogil:
         """The change in the objective, or a bound on it that does not exceed ``to_beat``."""
         # Only unsupported rows can gain. They are the minority, and often settle the matter.
         cdef Py_ssize_t gain = 0, i
@@ -119,19 +125,21 @@ cdef class Shortlists:
                 gain -= not self._is_supported(self.affected[i], trial)
         return gain
 
-    cdef void _apply(
+    cdef int _apply(
         self, Py_ssize_t trial, Py_ssize_t n_affected, const Py_ssize_t[::1] holders
-    ) noexcept nogil:
-        cdef Py_ssize_t i, j, row
+    ) except -1 nogil:
+        cdef Py_ssize_t i, j, row, other
         cdef double change = _change(trial)
         for i in range(n_affected):
             row = self.affected[i]
             self.supported[row] = self._is_supported(row, trial)
             for j in range(self.dots.shape[1]):
-                self.dots[row, j] += change * self.column[row] * self.column[self.candidates[row, j]]
+                other = self.candidates[row, j]
+                self.dots[row, j] += change * self.column[row] * self.column[other]
         for i in range(holders.shape[0]):
             row = holders[i]
             self.squared_lengths[row] += change * self.column[row] * self.column[row]
+        return 0
 
     cdef void _set_inverse_lengths(self, Py_ssize_t row) noexcept nogil:
         cdef Py_ssize_t trial
@@ -140,7 +148,7 @@ cdef class Shortlists:
                 self.squared_lengths[row] + _change(trial) * self.column[row] * self.column[row]
             )
 
-    cdef bint _is_supported(self, Py_ssize_t row, Py_ssize_t trial) noexcept nogil:
+    cdef bint _is_supported(self, Py_ssize_t row, Py_ssize_t trial) except -1 nogil:
         cdef Py_ssize_t k = self.k, found = 0, j, place, other
         cdef double *best = &self.best[0]
         cdef uint8_t *is_friendly = &self.best_is_friendly[0]
@@ -150,6 +158,11 @@ cdef class Shortlists:
         cdef const double *column = &self.column[0]
         cdef const double *inverse_lengths = &self.inverse_lengths[trial, 0]
         cdef double change = _change(trial) * column[row], entry = 0, own = 0, total = 0, similarity
+        self.unchecked_candidates += self.dots.shape[1]
+        if self.unchecked_candidates > CANDIDATES_BETWEEN_CHECKS:
+            self.unchecked_candidates = 0
+            with gil:
+                PyErr_CheckSignals()
         # The candidates are nearly in order already, so insertion seldom moves anything.
         for j in range(self.dots.shape[1]):
             other = candidates[j]

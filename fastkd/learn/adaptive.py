@@ -26,6 +26,10 @@ class AdaptiveClassifier(Classifier):
         """For a chunk of queries, the rows that vote and their weights (None if equal)."""
         raise NotImplementedError
 
+    def _check_parameters(self) -> None:
+        """Raise for a bad parameter, which ``set_params`` may also bring after ``fit``."""
+        raise NotImplementedError
+
     def _bytes_a_query(self) -> int:
         """About how much memory ``_neighbors`` needs for each query."""
         raise NotImplementedError
@@ -47,6 +51,7 @@ class AdaptiveClassifier(Classifier):
         self.classes_, self._codes = encode_labels(as_labels(y, n_rows))
 
     def _vote(self, X: Table, tally: Callable[..., Array], out: Array) -> Array:
+        self._check_parameters()
         queries = sliceable(X)
 
         def vote(chunk: slice, workers: int) -> None:

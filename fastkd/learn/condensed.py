@@ -75,7 +75,8 @@ def _wrong(cells: Cells, codes: Codes, start: int = 0, stop: int | None = None) 
     """The positions in ``cells``, from ``start`` up to ``stop``, that 1-NN gets wrong."""
     differ = codes.take(cells.owners[start:stop]) != codes[cells.rows][start:stop]
     # Choosing a row that coincides with its owner would change nothing.
-    return (differ & (cells.keys[start:stop] > COINCIDENT)).nonzero()[0] + start
+    positions: Indices = (differ & (cells.keys[start:stop] > COINCIDENT)).nonzero()[0]
+    return positions + start
 
 
 def _fcnn(points: Points, codes: Codes, workers: int, advance: Advance) -> Indices:

@@ -80,9 +80,8 @@ class DANNSubspace(Transformer):
         total = np.zeros((dims, dims))
 
         def add_scatter(rows: slice, _: int) -> None:
-            between, _within = locality.scatter(
-                *index.nearest(points[rows], size, workers=workers), 0
-            )
+            found = index.nearest(points[rows], size, workers=workers, first_row=rows.start)
+            between = locality.scatter(*found, within_rows=0).between
             offsets = np.ldexp(between, locality.exponents - unit).reshape(-1, dims)
             total[:] += offsets.T @ offsets
 

@@ -108,7 +108,9 @@ class EditedNearestNeighbors(Sampler):
         def search(chunk: slice, workers: int) -> Indices:
             own = rows[chunk]
             queries = take_rows(X, own)
-            return index.nearest(queries, k, workers=workers, own_rows=own, distances=False)[1]
+            return index.nearest(
+                queries, k, workers=workers, own_rows=own, distances=False, first_row=chunk.start
+            )[1]
 
         workers = worker_count(self.n_jobs)
         chunks = split(len(rows), chunk_rows(X, 8 * k), workers, self.verbose)

@@ -5,14 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from fastkd.learn import _scatter
+from fastkd.learn.markers import measurements
 from fastkd.learn.parameters import require_rows
 from fastkd.learn.targets import Codes
 from fastkd.search.arrays import Floats, Indices, Points
 
 _SMALLEST_DEFAULT, _LARGEST_DEFAULT = 50, 200
-_SAMPLE_ROWS = 256
-# A value this many typical gaps from its column's median is a no-data marker, not a measurement.
-_MARKER_GAPS = 1e7
 # Coordinates are clipped here, in standard deviations, so that no weighted square overflows.
 _FAR = 1e100
 
@@ -55,8 +53,11 @@ class Locality:
     def scatter(self, distances: Floats, neighbors: Indices, within_rows: int) -> Scatter:
         """The scatter of each row of ``neighbors``, weighted by the tricube of its ``distances``.
 
-        ``within_rows`` is 0 to skip W, 1 for its diagonal, or the number of features for all of it.
+        ``within_rows`` is 0 to skip W, 1 for its diagonal, or the number of features for its lower
+        triangle.
         """
+        if neighbors.max() >= len(self.points):
+            raise ValueError("A neighbourhood has fewer rows than neighborhood_size")
         n_queries, size = neighbors.shape
         dims = self.points.shape[1]
         between = np.zeros((n_queries, min(size, self._n_classes), dims))
@@ -73,16 +74,7 @@ class Locality:
 
 def _deviation(column: Points) -> float:
     """The standard deviation (ddof=1) without no-data markers; 1 if the values are all equal."""
-    halves = np.multiply(column, 0.5, dtype=np.float64)
-    offsets = halves - _sample_median(halves)
-    gaps = np.abs(offsets)
-    if not gaps.any():
-        return 1.0
-    typical = _sample_median(gaps[gaps > 0])
-    usual = offsets[gaps <= _MARKER_GAPS * typical]
-    return float(np.std(usual / typical, ddof=1)) * typical * 2
-
-
-def _sample_median(values: Floats) -> float:
-    sample = np.sort(values[:: len(values) // _SAMPLE_ROWS or 1])
-    return float(sample[(len(sample) - 1) // 2])
+    halves = measurements(column) / 2
+    offsets = halves - halves[0]
+    largest = float(np.abs(offsets).max())
+    return float(np.std(offsets / largest, ddof=1)) * largest * 2 if largest else 1.0

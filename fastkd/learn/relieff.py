@@ -7,6 +7,7 @@ import numpy as np
 
 from fastkd.learn.base import Transformer, atomic
 from fastkd.learn.chunks import chunk_rows, split
+from fastkd.learn.markers import measurements
 from fastkd.learn.parameters import require_features, require_two_classes, shuffled_rows
 from fastkd.learn.targets import Codes, as_labels, encode_labels
 from fastkd.learn.validation import Array, require_integer
@@ -23,6 +24,7 @@ class ReliefF(Transformer):
     loses its mean absolute difference to the nearest rows of the same class. It gains that to the
     nearest rows of each other class, weighted by that class's share of the other classes' rows.
     So it finds features that matter only together, which no test of one feature at a time can.
+    A no-data marker, such as the largest float, counts as the end of its feature's range.
 
     Parameters
     ----------
@@ -149,8 +151,9 @@ class ReliefF(Transformer):
 
 def _within_unit_range(points: Points) -> Floats:
     # Halving is exact, and no difference of halves overflows.
+    low, high = np.array([(m.min(), m.max()) for m in map(measurements, points.T)]).T / 2
     scaled: Floats = np.multiply(points, 0.5, dtype=np.float64)
-    scaled -= scaled.min(axis=0)
-    ranges = scaled.max(axis=0)
-    scaled /= np.where(ranges > 0, ranges, 1.0)
+    scaled.clip(low, high, out=scaled)
+    scaled -= low
+    scaled /= np.where(high > low, high - low, 1.0)
     return scaled

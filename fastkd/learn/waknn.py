@@ -8,6 +8,7 @@ import numpy as np
 from fastkd.learn._waknn import Shortlists
 from fastkd.learn.adaptive import AdaptiveClassifier
 from fastkd.learn.base import atomic
+from fastkd.learn.chunks import chunk_rows, run_chunks, split
 from fastkd.learn.feature_weights import STARTS, likeliest_first
 from fastkd.learn.parameters import require_rows, shuffled_rows
 from fastkd.learn.targets import Codes
@@ -120,6 +121,7 @@ class WAkNNClassifier(AdaptiveClassifier):
             self._codes[held],
             self.n_neighbors,
             workers,
+            self.verbose,
         )
         self.init_, start, right = self._choose_start(trial)
         factors = self._sweep_while_it_helps(trial, start, right)
@@ -190,7 +192,8 @@ class WAkNNClassifier(AdaptiveClassifier):
 
     def _neighbors(self, X: Table, first_row: int, workers: int) -> tuple[Indices, Floats]:
         queries = _weighted(_clean(X, first_row), self.feature_weights_)
-        return _votes(self._index, queries, self.n_neighbors, workers)
+        distances, neighbors = self._index.nearest(queries, self.n_neighbors, workers=workers)
+        return neighbors, _vote_weights(distances)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -207,25 +210,36 @@ class _Trial(NamedTuple):
     held_codes: Codes
     k: int
     workers: int
+    verbose: bool
 
     def shortlists(self, weights: Floats) -> Shortlists:
-        rows, n_rows = _weighted(self.rows, weights), len(self.codes)
         # A lone row is padded with itself, to no effect: nothing is gained by rescaling.
-        length = min(_SHORTLIST_FACTOR * self.k, max(n_rows - 1, 1))
-        distances, candidates = Index(rows, "cosine", workers=self.workers).nearest(
-            rows, length, workers=self.workers, own_rows=np.arange(n_rows) if n_rows > 1 else None
-        )
+        length = min(_SHORTLIST_FACTOR * self.k, len(self.codes) - 1)
+        distances, candidates = self._search(self.rows, weights, length or 1, length > 0)
         return Shortlists(candidates, _similarities(distances), self.codes, self.k)
 
     def held_out_right(self, weights: Floats) -> Bools:
         if not len(self.held_codes):
             return np.zeros(0, bool)
-        index = Index(_weighted(self.rows, weights), "cosine", workers=self.workers)
-        k = min(self.k, len(self.codes))
-        votes = _votes(index, _weighted(self.held_rows, weights), k, self.workers)
-        winners = Electorate(self.codes, int(self.codes.max()) + 1).winners(*votes)
-        right: Bools = winners == self.held_codes
+        distances, neighbors = self._search(self.held_rows, weights, min(self.k, len(self.codes)))
+        voters = Electorate(self.codes, int(self.codes.max()) + 1)
+        right: Bools = voters.winners(neighbors, _vote_weights(distances)) == self.held_codes
         return right
+
+    def _search(
+        self, queries: Table, weights: Floats, k: int, leave_out: bool = False
+    ) -> tuple[Floats, Indices]:
+        index = Index(_weighted(self.rows, weights), "cosine", workers=self.workers)
+
+        def search(chunk: slice, workers: int) -> tuple[Floats, Indices]:
+            own = np.arange(chunk.start, chunk.stop) if leave_out else None
+            return index.nearest(
+                _weighted(queries[chunk], weights), k, workers=workers, own_rows=own
+            )
+
+        chunks = split(queries.shape[0], chunk_rows(queries, 16 * k), self.workers, self.verbose)
+        distances, neighbors = zip(*run_chunks(search, chunks, self.workers, self.verbose))
+        return np.vstack(distances), np.vstack(neighbors)
 
 
 def _clearly_better(right: Bools, rival_right: Bools) -> bool:
@@ -234,11 +248,10 @@ def _clearly_better(right: Bools, rival_right: Bools) -> bool:
     return won - lost > 2 * math.sqrt(won + lost)
 
 
-def _votes(index: Index, queries: Table, k: int, workers: int) -> tuple[Indices, Floats]:
-    distances, neighbors = index.nearest(queries, k, workers=workers)
+def _vote_weights(distances: Floats) -> Floats:
     weights = _similarities(distances).clip(0)
     weights[weights[:, 0] == 0] = 1
-    return neighbors, weights
+    return weights
 
 
 def _similarities(distances: Floats) -> Floats:

@@ -168,6 +168,18 @@ def test_frames(model, library, tiny_chunks):
     assert not hasattr(model.fit(X, y), "feature_names_in_")
 
 
+@pytest.mark.parametrize("dtypes", [{"c": bool}, {"a": "Int64", "b": "Float32", "c": "boolean"}])
+def test_a_long_frame_of_mixed_columns(dtypes):
+    pandas = pytest.importorskip("pandas")
+    points = np.tile(np.c_[Q[:, :2], Q[:, 2] > 7], (20, 1))
+    frame = pandas.DataFrame(points, columns=["a", "b", "c"]).astype(dtypes)
+    model = NearestNeighbors().fit(frame[::7])
+    oracle.assert_same(model.kneighbors(frame), oracle.nearest(points[::7], points, 5))
+    frame.iloc[1234, 1] = None
+    with pytest.raises(ValueError, match="row 1234"):
+        model.kneighbors(frame)
+
+
 @pytest.mark.parametrize("spoil", [np.nan, np.inf, None, "n/a", np.ma.masked], ids=str)
 def test_a_bad_query_is_named_by_its_row_in_the_whole_batch(model, spoil, tiny_chunks):
     queries = np.ma.array(Q, float if isinstance(spoil, float) else object, copy=True)

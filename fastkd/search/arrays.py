@@ -15,6 +15,7 @@ Bools: TypeAlias = NDArray[np.bool_]
 
 _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 _VALUES_PER_CHECK = 1 << 20
+_FEW_VALUES = 2000  # quicker to convert one by one than to read a frame's dtypes
 
 
 class NotRealError(TypeError, ValueError):
@@ -90,6 +91,8 @@ def _as_array(values: Any, name: str, first_row: int) -> NDArray[Any]:
             values = np.ma.array(values)
     elif hasattr(type(values), "tocsr"):
         raise TypeError(f"Sparse data was passed for {name}, but dense data is required")
+    elif hasattr(type(values), "iloc") and _would_become_objects(values):
+        values = values.to_numpy(np.float64, na_value=np.nan)
     # NumPy's conversion drops a mask, and would expose the filler beneath it.
     if isinstance(values, np.ndarray) and np.ma.is_masked(values):
         row = first_row + _first_row(np.ma.getmaskarray(values))
@@ -98,6 +101,16 @@ def _as_array(values: Any, name: str, first_row: int) -> NDArray[Any]:
         return np.asarray(values)
     except ValueError as error:
         raise ValueError(f"{name} is not a rectangular array of numbers: {error}") from error
+
+
+def _would_become_objects(frame: Any) -> bool:
+    """Whether pandas would make an object of each number: beside booleans, or if nullable."""
+    if not hasattr(frame, "to_numpy") or frame.ndim != 2 or frame.size < _FEW_VALUES:
+        return False
+    dtypes = set(frame.dtypes)
+    kinds = {dtype.kind for dtype in dtypes}
+    nullable = not all(isinstance(dtype, np.dtype) for dtype in dtypes)
+    return kinds <= set("biuf") and (nullable or kinds > {"b"})
 
 
 def _objects_as_points(array: NDArray[np.object_], name: str, first_row: int) -> Floats:

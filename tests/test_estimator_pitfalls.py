@@ -3,6 +3,7 @@
 import copy
 import io
 import pickle
+import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
@@ -344,6 +345,22 @@ def test_predictions_need_a_fixed_working_set(estimator, method, monkeypatch):
     predict = getattr(estimator.fit(X, np.arange(len(X)) % 40), method)
     queries = np.tile(Q.astype(np.uint8), (300, 1))
     assert peak_bytes(lambda: predict(queries)) < 2 * budget < len(queries) * 50 * 8 / 5
+
+
+def test_each_thread_votes_on_its_own_queries():
+    voters = set()
+
+    def weights(distances):
+        voters.add(threading.get_ident())
+        both_started.wait(60)
+        return 1 / (1 + distances)
+
+    both_started = threading.Barrier(2)
+    queries = np.tile(Q, (200, 1))
+    answer = KNeighborsRegressor(weights=weights, n_jobs=2).fit(X, y).predict(queries)
+    expected = KNeighborsRegressor(weights=lambda d: 1 / (1 + d)).fit(X, y).predict(queries)
+    assert_array_equal(answer, expected)
+    assert len(voters) == 2
 
 
 def test_threads_share_a_model(model):

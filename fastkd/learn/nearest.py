@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastkd.learn.chunks import chunk_rows, vote_blocks
+from fastkd.learn.chunks import vote_blocks
 from fastkd.learn.neighbors import NeighborsBase, Vote, graph_has_distances, own_rows
 from fastkd.learn.validation import Array, Table, require_integer
 from fastkd.learn.voting import Weighting, distance_weights, needs_distances
@@ -117,9 +117,7 @@ class KNeighborsBase(NeighborsBase):
                 verdicts = [out[rows.start : rows.stop] for out in outputs]
                 vote(neighbors[block], weights, rows, None, verdicts)
 
-        self._in_chunks(
-            consult, queries, chunk_rows(queries, search_bytes(k, weighted)), "Predicting"
-        )
+        self._predict_in_chunks(consult, queries, search_bytes(k, weighted))
 
 
 def search_bytes(k: int, distances: bool) -> int:

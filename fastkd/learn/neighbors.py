@@ -8,7 +8,7 @@ import numpy as np
 
 from fastkd.learn import compat
 from fastkd.learn.base import Estimator
-from fastkd.learn.chunks import run_chunks, split
+from fastkd.learn.chunks import chunk_rows, run_chunks, split
 from fastkd.learn.validation import Array, Table, read_chunk, require_integer, sliceable
 from fastkd.learn.voting import RowNumbers, Weighting
 from fastkd.search.arrays import Floats, Indices
@@ -23,6 +23,8 @@ Vote: TypeAlias = Callable[
 Result = TypeVar("Result")
 
 GRAPH_MODES = ("connectivity", "distance")
+# In fewer rows, voting takes less time than starting a thread. The search decides for itself.
+_MIN_ROWS_A_THREAD = 2**13
 _NAMED_POWERS = {1: "manhattan", 2: "euclidean", np.inf: "chebyshev"}
 
 
@@ -122,6 +124,16 @@ class NeighborsBase(Estimator):
     def _values_a_vote(self) -> int:
         """How many numbers a neighbour brings to a vote."""
         return 1
+
+    def _predict_in_chunks(
+        self, task: Callable[[Table, int, int], None], queries: Table, bytes_a_row: int
+    ) -> None:
+        """``_in_chunks`` within a fixed working set, and with the voting on every thread."""
+        n_rows, workers = queries.shape[0], worker_count(self.n_jobs)
+        size = chunk_rows(queries, bytes_a_row)
+        if n_rows >= workers * _MIN_ROWS_A_THREAD:
+            size = min(size, -(-n_rows // workers))
+        self._in_chunks(task, queries, size, "Predicting")
 
     def _in_chunks(
         self, task: Callable[[Table, int, int], Result], queries: Table, size: int, description: str

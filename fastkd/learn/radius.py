@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastkd.learn.chunks import WORKING_BYTES, chunk_rows
+from fastkd.learn.chunks import WORKING_BYTES
 from fastkd.learn.neighbors import NeighborsBase, Vote, graph_has_distances, own_rows
 from fastkd.learn.validation import Array, Table, require_real, take_rows
 from fastkd.learn.voting import Weighting, distance_weights, needs_distances
@@ -130,8 +130,7 @@ class RadiusBase(NeighborsBase):
             for rows in self._bounded_pieces(chunk, first_row, radius, workers):
                 consult_piece(take_rows(chunk, rows), first_row + rows.start, workers)
 
-        size = chunk_rows(queries, _BYTES_A_QUERY + outputs[0].itemsize)
-        self._in_chunks(consult, queries, size, "Predicting")
+        self._predict_in_chunks(consult, queries, _BYTES_A_QUERY + outputs[0].itemsize)
 
     def _abstain(self, rows: Indices, outputs: Sequence[Array]) -> None:
         """Fill in the ``rows`` of ``outputs`` whose queries have no neighbour, or raise."""

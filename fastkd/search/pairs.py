@@ -83,11 +83,9 @@ def distance_matrix(
         if matrix.nnz == len(records):  # SciPy 1.12 ignores |=
             return matrix if output_type == "dok_matrix" else kind(matrix)
     entries = records["v"].copy(), (records["i"], records["j"])
-    return (
-        kind(entries, shape)
-        if container == "coo"
-        else kind(scipy.sparse.coo_matrix(entries, shape))
-    )
+    if container == "coo":
+        return kind(entries, shape)
+    return kind(scipy.sparse.coo_matrix(entries, shape))
 
 
 def _list(
@@ -102,7 +100,7 @@ def _list(
 ) -> _core.Listing:
     listing = _core.Listing(left, right, kernel, radius, later_rows_only, distances, poll)
     if not listing.fill(min(left.shape[0] * _PAIRS_A_ROW, _MOST_UNCOUNTED_PAIRS)):
-        n_pairs = count_pairs(left, right, np.array([radius]), kernel, None, True).item()
+        n_pairs = int(count_pairs(left, right, np.array([radius]), kernel, None, True)[0])
         if later_rows_only:
             n_pairs = (n_pairs - left.shape[0]) // 2
         _require_room(n_pairs, container)

@@ -204,6 +204,7 @@ class KDTree:
 
         Examples
         --------
+        >>> from fastkd import KDTree
         >>> KDTree([[0], [0], [5]]).query_self(1)[1].tolist()
         [[1], [0], [0]]
         """
@@ -228,6 +229,7 @@ class KDTree:
 
         Examples
         --------
+        >>> from fastkd import KDTree
         >>> KDTree([[0], [1], [5]]).query_within([[1], [9]], r=1)
         Hits(indptr=array([0, 2, 2]), indices=array([1, 0]), distances=array([0., 1.]))
         """

@@ -155,6 +155,7 @@ def test_frames_come_back_as_frames(library, sampler):
     ],
 )
 def test_real_data(data_folder, name, sampler, n_kept, n_errors):
+    """Both sets have many equal distances, so these counts also pin the rule for ties."""
     data = np.load(data_folder / f"{name}.npz")
     X, y, n = data["X"], data["y"], data["n_train"]
     model = KNeighborsClassifier(1).fit(*sampler.fit_resample(X[:n], y[:n]))

@@ -10,6 +10,7 @@ from bench import data
 from bench.cases import Case, Figure, Target, Timed, mostly_equal, row
 
 EDITING = Target(floor=5, goal=15)
+CONDENSED_ROWS = 16_000  # imbalanced-learn needs a minute or more for all of shuttle
 MINUTE = 60
 
 
@@ -38,17 +39,19 @@ def thinning():
 
 
 def thinning_cases(name, X, y):
+    few, labels = X[:CONDENSED_ROWS], y[:CONDENSED_ROWS]
+
     def is_consistent(kept, _theirs):
         # imbalanced-learn condenses each class against the rarest alone, so it is no oracle.
-        return fastkd.KNeighborsClassifier(1).fit(X[kept], y[kept]).score(X, y) == 1
+        return fastkd.KNeighborsClassifier(1).fit(X[kept], y[kept]).score(few, labels) == 1
 
     def agree_but_for_ties(ours, theirs):
         return len(np.setxor1d(ours, theirs)) <= 0.01 * len(X)
 
     yield Case(
-        f"condense {name}",
-        partial(kept_rows, fastkd.CondensedNearestNeighbors(), X, y),
-        imbalanced_learn("CondensedNearestNeighbour", X, y, random_state=0),
+        f"condense {name}" + (f", first {data.count(len(few))} rows" if len(few) < len(X) else ""),
+        partial(kept_rows, fastkd.CondensedNearestNeighbors(), few, labels),
+        imbalanced_learn("CondensedNearestNeighbour", few, labels, random_state=0),
         is_consistent,
     )
     for method, peer, parameters in [

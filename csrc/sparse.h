@@ -18,10 +18,12 @@ typedef struct {
 
 typedef struct kd_inverted kd_inverted;
 
-/* Indexes `rows`, which must outlive the index. With `angular`, rows and queries are taken at
- * length 1, and a zero vector is at right angles to everything. Free the index even on failure. */
-kd_status kd_inverted_build(const kd_sparse_rows *rows, int64_t n_columns, bool angular,
-                            kd_poll *poll, kd_inverted **index);
+/* Begins an index of `rows`, and says how many bytes of memory `kd_inverted_fill` needs to finish
+ * it. Rows and memory must outlive the index, which must be freed even on failure. With `angular`,
+ * rows and queries are taken at length 1, and a zero vector is at right angles to everything. */
+kd_status kd_inverted_plan(const kd_sparse_rows *rows, int64_t n_columns, bool angular,
+                           kd_poll *poll, kd_inverted **index, int64_t *size);
+kd_status kd_inverted_fill(kd_inverted *index, void *memory, kd_poll *poll);
 void kd_inverted_free(kd_inverted *index);
 
 /* Answers queries `start` up to `stop` of a KD_L2 question. */

@@ -8,10 +8,11 @@ cdef extern from "sparse.h" nogil:
         int64_t count
     ctypedef struct kd_inverted
 
-    kd_status kd_inverted_build(
+    kd_status kd_inverted_plan(
         const kd_sparse_rows *rows, int64_t n_columns, bool angular, kd_poll *poll,
-        kd_inverted **index,
+        kd_inverted **index, int64_t *size,
     )
+    kd_status kd_inverted_fill(kd_inverted *index, void *memory, kd_poll *poll)
     void kd_inverted_free(kd_inverted *index)
     kd_status kd_inverted_search(
         const kd_inverted *index, const kd_question *question, const kd_sparse_rows *queries,
@@ -40,7 +41,7 @@ cdef kd_sparse_rows sparse_rows_of(matrix) except *:
 cdef class InvertedCore:
     cdef kd_inverted *index
     cdef int64_t n_rows, n_columns
-    cdef object matrix  # the index reads its arrays
+    cdef object matrix, memory  # the index reads them
 
     def __cinit__(self, matrix, bint angular, poll):
         cdef kd_sparse_rows rows = sparse_rows_of(matrix)
@@ -48,8 +49,14 @@ cdef class InvertedCore:
         cdef kd_status status
         self.matrix = matrix
         self.n_rows, self.n_columns = matrix.shape
+        cdef int64_t size = 0
         with nogil:
-            status = kd_inverted_build(&rows, self.n_columns, angular, &call.poll, &self.index)
+            status = kd_inverted_plan(&rows, self.n_columns, angular, &call.poll, &self.index, &size)
+        call.check(status)
+        self.memory = np.empty(size, np.uint8)  # NumPy asks the system for huge pages
+        cdef void *memory = address(self.memory, size)
+        with nogil:
+            status = kd_inverted_fill(self.index, memory, &call.poll)
         call.check(status)
 
     def __dealloc__(self):

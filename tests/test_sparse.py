@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from oracle import assert_same
 
 from fastkd.search import index as index_module
+from fastkd.search import threads
 from fastkd.search.index import Index
 
 sparse = pytest.importorskip("scipy.sparse")
@@ -71,6 +72,16 @@ def test_real_numbers_have_one_accurate_answer(isa, seed, metric):
     )
 
 
+@pytest.mark.parametrize("k", [1, 5])
+def test_piles_of_identical_rows(isa, k):
+    X = np.eye(4)[np.random.default_rng(0).integers(0, 4, (300, 2))].reshape(300, 8)
+    rows = sparse.csr_array(X)
+    for hidden in None, np.arange(300) < 100:
+        for own_rows in None, np.arange(300):
+            answer = Index(rows, hidden=hidden).nearest(rows, k, own_rows=own_rows)
+            assert_same(answer, oracle.nearest(X, X, k, mask=hidden, own_rows=own_rows))
+
+
 @pytest.mark.parametrize("n", [6, 3000])
 def test_rows_with_nothing_in_common_tie_at_one_under_cosine(n):
     X = sparse.diags_array(np.random.default_rng(0).random(n) * (np.arange(n) != 1)).tocsr()
@@ -102,7 +113,7 @@ def test_the_float32_sketch_loses_no_neighbour(isa, seed, metric, k):
     both *= 1 + rng.choice([0, 1e-8, 1e-6, 1e-3]) * rng.standard_normal(both.shape)
     both *= 10.0 ** (rng.choice([0, 3, 25]) * rng.uniform(-1, 1, [(d,), (n + 6, 1)][seed % 2]))
     if seed % 3 == 0:
-        both[:-2, [2, 5, 30]] = [2020, -1.7e9, 0.5] + rng.random((n + 4, 3))
+        both[:-2, [2, 5, 30]] = rng.random((n + 4, 3)) + np.array([2020, -1.7e9, 0.5])
     X, Q = both[:n], np.vstack([both[n:], documents(rng, 4, d, 3, 0, whole=False)])
     index = Index(sparse.csr_array(X), metric)
     distances, indices = index.nearest(Q, n)  # with k = n, the sketch can rule nothing out
@@ -188,6 +199,15 @@ def test_sparse_and_dense_mix(metric, standardize, monkeypatch):
             assert index.nearest(ask(X[:0]), 4)[0].shape == (0, 4)
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_long_rows_among_many_columns(isa, metric):
+    X = documents(np.random.default_rng(5), 40, 20_000, 900, 0, whole=False)
+    distances, indices = Index(sparse.csr_array(X), metric).nearest(sparse.csr_array(X[:5]), 6)
+    expected = Index(X, metric).nearest(X[:5], 6)
+    np.testing.assert_allclose(distances, expected[0], 1e-12)
+    np.testing.assert_array_equal(indices, expected[1])
+
+
 def test_columns_beyond_int32_take_no_memory():
     def wide(columns):
         return sparse.csr_array(([3.0, 4.0, 12.0], columns, [0, 2, 3]), (2, 2**40))
@@ -238,6 +258,24 @@ def test_refusals():
         Index(X).nearest(sparse.csr_array(np.diag([1, 0, np.nan])), 1, first_row=10)
     with pytest.raises(ValueError, match="overflow"):
         Index(X * 1.7e308).nearest(X * -1.7e308, 1)
+
+
+@pytest.mark.parametrize("metric", ["cosine", "precomputed"])
+def test_a_long_search_can_be_interrupted(metric, monkeypatch):
+    X = np.random.default_rng(6).random((2500, 2500 if metric == "precomputed" else 40))
+    X = X if metric == "precomputed" else sparse.csr_array(X)
+    index, polls = Index(X, metric), []
+    expected = index.nearest(X[:2], 3)
+
+    def poll():
+        polls.append(None)
+        if len(polls) == 2:  # the first comes before the call into C
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(threads, "poll", poll)
+        index.nearest(X, 2500)
+    assert_same(index.nearest(X[:2], 3), expected)
 
 
 def test_dense_input_imports_no_scipy():

@@ -5,10 +5,15 @@
 /* A posting costs as much time as this many rows of a panel column. */
 #define PANEL_ROWS_A_POSTING 10
 #define ENTRIES_AHEAD 16
+#define TWIN_SLOTS (1 << 16)
 #define SCALE_SAMPLE 1024
 
 static int64_t padded_rows(const kd_inverted *index) {
     return (index->rows.count + STRIP - 1) / STRIP * STRIP;
+}
+
+static int64_t panel_bytes(const kd_inverted *index) {
+    return padded_rows(index) * index->panel_width * (int64_t)sizeof(float);
 }
 
 /* Never asks for 0 bytes, so that NULL always means failure. */
@@ -58,7 +63,7 @@ static int64_t panel_threshold(const kd_inverted *index, const int64_t *counts) 
 }
 
 /* Assigns each column to the panel or to a list, leaving in starts[j + 1] where list j begins. */
-static kd_status plan_columns(kd_inverted *index, kd_poll *poll) {
+static kd_status plan_columns(kd_inverted *index, kd_poll *poll, int64_t *size) {
     const kd_sparse_rows *rows = &index->rows;
     int64_t *counts = index->starts + 1, n_postings = 0;
     for (int64_t row = 0; row < rows->count; row++) {
@@ -80,11 +85,8 @@ static kd_status plan_columns(kd_inverted *index, kd_poll *poll) {
         n_postings += index->panel_slots[j] == NOT_IN_PANEL ? count : 0;
     }
     index->centres = zeros(2 * index->n_centred, sizeof(double));
-    index->postings = zeros(n_postings, sizeof(posting));
-    index->panel_memory =
-        zeros(padded_rows(index) * index->panel_width + CACHE_LINE, sizeof(float));
-    index->panel = aligned_to_line(index->panel_memory);
-    return index->centres && index->postings && index->panel_memory ? KD_OK : KD_NO_MEMORY;
+    *size = CACHE_LINE + panel_bytes(index) + n_postings * (int64_t)sizeof(posting);
+    return index->centres ? KD_OK : KD_NO_MEMORY;
 }
 
 /* Each entry goes to a place that no cache holds, and so may the number that says where. */
@@ -103,6 +105,8 @@ static kd_status post_rows(kd_inverted *index, kd_poll *poll) {
         index->squared_norms[row] = squared_norm(v, &index->has_tiny);
         index->longest_row = MAX(index->longest_row, v.size);
         float *panel_row = index->panel + row / STRIP * STRIP * index->panel_width + row % STRIP;
+        if (row % STRIP == 0)
+            memset(panel_row, 0, (size_t)index->panel_width * STRIP * sizeof(float));
         double squares = 0;
         for (int64_t i = 0; i < v.size; i++) {
             if (v.columns + i < last_to_look_ahead) fetch_ahead(index, v.columns + i);
@@ -121,6 +125,44 @@ static kd_status post_rows(kd_inverted *index, kd_poll *poll) {
     for (int64_t row = index->rows.count; row < padded_rows(index); row++)
         index->energies[row] = INFINITY;
     return KD_OK;
+}
+
+static uint32_t fingerprint(sparse_vector v) {
+    uint64_t sum = 0;
+    for (int64_t i = 0; i < v.size; i++) {
+        uint64_t mixed = (bits_of(v.values[i]) + (uint64_t)v.columns[i]) * 0x9e3779b97f4a7c15u;
+        sum += (mixed ^ mixed >> 32) * 0x9e3779b97f4a7c15u;
+    }
+    return (uint32_t)(sum >> 32);
+}
+
+static bool identical(sparse_vector a, sparse_vector b) {
+    return a.size == b.size && !memcmp(a.columns, b.columns, (size_t)a.size * sizeof *a.columns) &&
+           !memcmp(a.values, b.values, (size_t)a.size * sizeof *a.values);
+}
+
+/* The sketch cannot order a pile of identical rows, as one-hot columns make, so each would be
+ * measured. A row that displaces another from the table only makes a count too low. */
+static kd_status count_twins(kd_inverted *index, kd_poll *poll) {
+    const uint32_t n_slots = (uint32_t)MIN(4 * index->rows.count, TWIN_SLOTS);
+    struct {
+        uint32_t fingerprint;
+        int32_t next_row; /* 0 in an empty slot */
+    } *latest = zeros(n_slots, sizeof *latest);
+    if (!latest) return KD_NO_MEMORY;
+    kd_status status = KD_OK;
+    for (int32_t row = 0; row < index->rows.count && status == KD_OK; row++) {
+        sparse_vector v = vector_at(&index->rows, row, NULL);
+        uint32_t print = fingerprint(v), slot = print % n_slots;
+        int32_t twin = latest[slot].fingerprint == print ? latest[slot].next_row - 1 : -1;
+        if (twin >= 0 && identical(v, vector_at(&index->rows, twin, NULL)))
+            index->earlier_twins[row] = index->earlier_twins[twin] + 1;
+        latest[slot].fingerprint = print;
+        latest[slot].next_row = row + 1;
+        if (interrupted(poll, v.size + 8)) status = KD_INTERRUPTED;
+    }
+    free(latest);
+    return status;
 }
 
 static kd_status order_by_norm(kd_inverted *index) {
@@ -142,8 +184,8 @@ static kd_status order_by_norm(kd_inverted *index) {
     return KD_OK;
 }
 
-kd_status kd_inverted_build(const kd_sparse_rows *rows, int64_t n_columns, bool angular,
-                            kd_poll *poll, kd_inverted **built) {
+kd_status kd_inverted_plan(const kd_sparse_rows *rows, int64_t n_columns, bool angular,
+                           kd_poll *poll, kd_inverted **built, int64_t *size) {
     kd_inverted *index = *built = malloc(sizeof *index);
     if (!index) return KD_NO_MEMORY;
     *index = (kd_inverted){.rows = *rows, .n_columns = n_columns};
@@ -152,15 +194,21 @@ kd_status kd_inverted_build(const kd_sparse_rows *rows, int64_t n_columns, bool 
     index->squared_norms = zeros(rows->count, sizeof(double));
     index->energies = zeros(padded_rows(index), sizeof(float));
     index->by_norm = zeros(rows->count, sizeof(int32_t));
+    index->earlier_twins = zeros(rows->count, sizeof(int32_t));
     index->starts = zeros(n_columns + 1, sizeof(int64_t));
     index->panel_slots = zeros(n_columns, sizeof(int32_t));
     if ((angular && !index->divisors) || !index->squared_norms || !index->by_norm ||
-        !index->energies || !index->starts || !index->panel_slots)
+        !index->earlier_twins || !index->energies || !index->starts || !index->panel_slots)
         return KD_NO_MEMORY;
-    kd_status status = plan_columns(index, poll);
-    if (status != KD_OK) return status;
+    return plan_columns(index, poll, size);
+}
+
+kd_status kd_inverted_fill(kd_inverted *index, void *memory, kd_poll *poll) {
+    index->panel = aligned_to_line(memory);
+    index->postings = (posting *)((char *)index->panel + panel_bytes(index));
     find_centres(index);
-    status = post_rows(index, poll);
+    kd_status status = post_rows(index, poll);
+    if (status == KD_OK) status = count_twins(index, poll);
     return status == KD_OK ? order_by_norm(index) : status;
 }
 
@@ -169,11 +217,10 @@ void kd_inverted_free(kd_inverted *index) {
     free(index->divisors);
     free(index->squared_norms);
     free(index->by_norm);
+    free(index->earlier_twins);
     free(index->starts);
     free(index->centres);
     free(index->energies);
-    free(index->postings);
     free(index->panel_slots);
-    free(index->panel_memory);
     free(index);
 }

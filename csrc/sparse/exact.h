@@ -5,7 +5,9 @@
  * under two bits have cancelled and it stands. A closer pair is measured again by subtracting
  * first, so a row is at 0 from itself and near-duplicates keep their order. */
 
-#define SPARE_KEYS 1024
+#define ROWS_AHEAD 4
+#define MARKS (1 << 14)
+#define ENTRIES_A_PASS 256
 
 INLINE double exact_value(sparse_query *q, int32_t row, double dot) {
     const kd_inverted *index = q->shared->index;
@@ -29,42 +31,61 @@ KERNEL void offer_products(sparse_query *q, const int32_t *rows, const double *d
     if (mask) c->offer(c, values, mask, rows);
 }
 
-/* Summed in the order of the row's columns. `columns` holds the query's coordinates. */
-KERNEL double dot_product(const table *columns, sparse_vector x) {
+/* Summed in the order of the row's columns. `columns` holds the query's coordinates, and `marks`
+ * is set at each of their numbers modulo MARKS. Most entries fail that test, without a branch. */
+KERNEL double dot_product(const table *columns, const uint8_t *marks, sparse_vector x) {
     kd_unit_divisors divisors = x.divisors ? *x.divisors : (kd_unit_divisors){1, 1};
     double sum = 0;
-    for (int64_t i = 0; i < x.size; i++)
-        sum +=
-            columns->values[*table_slot(columns, x.columns[i])] * (x.values[i] / divisors.largest);
+    for (int64_t first = 0; first < x.size; first += ENTRIES_A_PASS) {
+        const int32_t *numbers = x.columns + first;
+        const int64_t count = MIN(x.size - first, ENTRIES_A_PASS);
+        uint8_t marked[ENTRIES_A_PASS];
+        int64_t n_marked = 0;
+        for (int64_t i = 0; i < count; i++) {
+            marked[n_marked] = (uint8_t)i;
+            n_marked += marks[numbers[i] & (MARKS - 1)];
+        }
+        for (int64_t i = 0; i < n_marked; i++) {
+            double value = x.values[first + marked[i]] / divisors.largest;
+            sum += columns->values[*table_slot(columns, numbers[marked[i]])] * value;
+        }
+    }
     return sum * divisors.shrink;
+}
+
+INLINE void prefetch_row(const kd_inverted *index, int32_t row) {
+    sparse_vector x = indexed_row(index, row);
+    prefetch_bytes(x.columns, x.size * (int64_t)sizeof *x.columns);
+    prefetch_bytes(x.values, x.size * (int64_t)sizeof *x.values);
+    PREFETCH(x.divisors);
+    PREFETCH(index->squared_norms + row);
 }
 
 KERNEL void measure_rows(sparse_query *q, const listed_row *listed, int64_t n_listed) {
     const kd_inverted *index = q->shared->index;
     table *columns = &q->shared->columns;
-    for (int64_t i = 0; i < MIN(n_listed, BLOCK); i++) PREFETCH(index->rows.indptr + listed[i].row);
-    /* Most look-ups miss, and each that meets another key is a mispredicted branch. */
-    if (!table_reset(columns, q->vector.size + MIN(3 * q->vector.size, SPARE_KEYS))) {
+    for (int64_t i = 0; i < n_listed; i++) PREFETCH(index->rows.indptr + listed[i].row);
+    if (!table_reset(columns, q->vector.size)) {
         q->collector.status = KD_NO_MEMORY;
         return;
     }
-    for (int64_t i = 0; i < q->vector.size; i++)
-        if (q->vector.columns[i] != KD_UNKNOWN_COLUMN)
-            table_add(columns, q->vector.columns[i], entry(q->vector, i));
+    for (int64_t i = 0; i < MIN(n_listed, ROWS_AHEAD); i++) prefetch_row(index, listed[i].row);
+    uint8_t marks[MARKS] = {0};
+    for (int64_t i = 0; i < q->vector.size; i++) {
+        int32_t column = q->vector.columns[i];
+        if (column == KD_UNKNOWN_COLUMN) continue;
+        table_add(columns, column, entry(q->vector, i));
+        marks[column & (MARKS - 1)] = 1;
+    }
     for (int64_t first = 0; first < n_listed && keep_going(q, BLOCK); first += BLOCK) {
         int count = (int)MIN(n_listed - first, BLOCK);
         int32_t rows[BLOCK] = {0};
         double dots[BLOCK];
         for (int lane = 0; lane < count; lane++) {
+            if (first + lane + ROWS_AHEAD < n_listed)
+                prefetch_row(index, listed[first + lane + ROWS_AHEAD].row);
             sparse_vector x = indexed_row(index, rows[lane] = listed[first + lane].row);
-            prefetch_bytes(x.columns, x.size * (int64_t)sizeof *x.columns);
-            prefetch_bytes(x.values, x.size * (int64_t)sizeof *x.values);
-            PREFETCH(x.divisors);
-            PREFETCH(index->squared_norms + rows[lane]);
-        }
-        for (int lane = 0; lane < count; lane++) {
-            sparse_vector x = indexed_row(index, rows[lane]);
-            dots[lane] = keep_going(q, 4 * x.size) ? dot_product(columns, x) : 0;
+            dots[lane] = keep_going(q, 4 * x.size) ? dot_product(columns, marks, x) : 0;
         }
         offer_products(q, rows, dots, count);
     }

@@ -29,6 +29,7 @@ struct kd_inverted {
     kd_unit_divisors *divisors; /* for each row if the index is angular, or else NULL */
     double *squared_norms;      /* see `squared_norm` */
     int32_t *by_norm;           /* the rows in order of (norm, number) */
+    int32_t *earlier_twins;     /* each row has at least this many identical rows before it */
 
     /* The sketch is the rows less their centres, times a power of two that brings them near 1. */
     double scale;
@@ -42,8 +43,7 @@ struct kd_inverted {
 
     int32_t *panel_slots; /* for each column, its place in the panel or NOT_IN_PANEL */
     int64_t panel_width;
-    float *panel; /* [strip][slot][row in the strip], aligned within panel_memory */
-    void *panel_memory;
+    float *panel; /* [strip][slot][row in the strip] */
 };
 
 ALWAYS_INLINE float *aligned_to_line(void *memory) {

@@ -22,9 +22,10 @@ typedef struct {
     kd_poll *poll;
     kd_question ceiling_question;
     int64_t shortlist_size;
-    float *sums;   /* sweep.h */
-    table met;     /* gather.h */
-    table columns; /* exact.h */
+    int64_t enough_twins; /* a row that follows this many identical ones is not in the answer */
+    float *sums;          /* sweep.h */
+    table met;            /* gather.h */
+    table columns;        /* exact.h */
 } workspace;
 
 typedef struct {

@@ -127,6 +127,8 @@ KERNEL kd_status search(const kd_inverted *index, const kd_question *question,
                         .poll = poll,
                         .ceiling_question = about_ceilings(question),
                         .shortlist_size = 4 * k + SHORTEST_SHORTLIST};
+    bool any_twin_will_do = question->goal == KD_NEAREST && !question->hidden;
+    shared.enough_twins = any_twin_will_do ? k + (question->own_rows != NULL) : n_rows;
     void *sums = malloc((size_t)(team_size * sums_stride(index)) * sizeof(float) + CACHE_LINE);
     shared.sums = aligned_to_line(sums);
     bool ready = sums != NULL;

@@ -69,6 +69,7 @@ KERNEL void shortlist(sparse_query *q, const float *scores, uint32_t mask, const
     uint32_t lower = 0;
     for (; mask; mask &= mask - 1) {
         int lane = lowest_bit(mask);
+        if (q->shared->index->earlier_twins[rows[lane]] >= q->shared->enough_twins) continue;
         q->shortlist[q->n_listed++] = (listed_row){rows[lane], scores[lane]};
         /* An energy of -infinity, on either side, makes this infinite or NaN. */
         ceilings[lane] = widened * fabs(q->energy) - scores[lane] + 2 * SLACK +

@@ -1,6 +1,12 @@
 /* The transforms for one instruction set. All give the same bits.
  *
  * Parameters: KERNELS, the name of the table to export; those of simd.h. */
+
+/* These are plain loops, which GCC vectorises only from this level. */
+#if defined(__GNUC__) && !defined(__clang__)
+#pragma GCC optimize("O3", "fp-contract=off", "no-math-errno")
+#endif
+
 #include "../probe.h"
 #include "../simd/simd.h"
 #include "table.h"

@@ -8,12 +8,12 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 work=$PWD/build/cross
-tests=${TESTS:-tests}
+read -ra tests <<<"${TESTS:-tests}"
 [ $# -gt 0 ] || set -- x86_64 aarch64 windows macos-arm64 macos-x86_64
 
 # Sets zig's target, conda-forge's name for the platform, the wheel's tag, and linker options.
 describe() {
-    prefix=$work/$1/python include=include/python3.11 link=
+    prefix=$work/$1/python site=$work/$1/site include=include/python3.11 link=
     case $1 in
     x86_64) zig=x86_64-linux-gnu.2.17 conda=linux-64 tag=linux_x86_64 ;;
     aarch64) zig=aarch64-linux-gnu.2.17 conda=linux-aarch64 tag=linux_aarch64 ;;
@@ -50,45 +50,60 @@ build() {
     [ "$(stat -c %s "$wheel")" -lt 3000000 ]
 }
 
-# Installs the wheel, and writes a `python` that runs it. Being a script, it lets tests start
-# subprocesses under qemu too.
 install() {
-    local site=$work/$1/site start platforms=(--platform "${tag/linux/manylinux_2_28}")
-    case $1 in
-    x86_64) start="qemu-x86_64 -cpu Nehalem -0 \"\$0\" $prefix/bin/python" ;; # no AVX2
-    aarch64) start="qemu-aarch64 -L /usr/aarch64-linux-gnu -0 \"\$0\" $prefix/bin/python" ;;
-    windows) start="wine $prefix/python.exe" ;;
-    esac
-    [ "$1" = windows ] || platforms+=(--platform "${tag/linux/manylinux2014}")
+    local platforms=(--platform "${tag/linux/manylinux_2_28}" --platform "${tag/linux/manylinux2014}")
     rm -rf "$site"
     pip install -q --target "$site" "${platforms[@]}" --python-version 3.11 --only-binary :all: \
         "$wheel" pytest hypothesis colorama
-    cat >"$work/$1/run" <<END
+}
+
+# Writes the `python` of a machine. Being a script, it lets tests start subprocesses under qemu too.
+add_machine() {
+    local start skipped=
+    case $1 in
+    x86_64) start=$prefix/bin/python ;;
+    no-avx2) start="qemu-x86_64 -cpu Nehalem -0 \"\$0\" $prefix/bin/python" ;;
+    aarch64) start="qemu-aarch64 -L /usr/aarch64-linux-gnu -0 \"\$0\" $prefix/bin/python" ;;
+    windows) start="wine $prefix/python.exe" ;;
+    esac
+    if [[ $start == qemu* ]]; then # which ignores limits on memory
+        skipped="--deselect tests/test_process.py::test_a_result_too_large_is_a_memory_error"
+        skipped+=" --deselect tests/test_process.py::test_memory_may_run_out_at_any_step"
+    fi
+    cat >"$work/$1.sh" <<END
 #!/bin/sh
-export PYTHONHOME=$prefix PYTHONPATH=$site OPENBLAS_NUM_THREADS=1
+export PYTHONHOME=$prefix PYTHONPATH=$site OPENBLAS_NUM_THREADS=1 PYTEST_ADDOPTS="$skipped"
 export WINEPREFIX=$work/wine WINEDEBUG=-all WINEDLLOVERRIDES='ucrtbase=n,b;winedbg.exe=d'
 exec $start "\$@"
 END
-    chmod +x "$work/$1/run"
+    chmod +x "$work/$1.sh"
+    machines+=("$1")
 }
 
 # Runs Python away from the sources, so that it imports the wheel. Wine needs pipes for streams.
-run() { (cd "$work/check" && "$work/$1/run" "${@:2}" </dev/null 2>&1 | cat); }
+run() { (cd "$work/check" && "$work/$1.sh" "${@:2}" </dev/null 2>&1 | cat); }
 
 rm -rf wheelhouse "$work/sdist" "$work/check"
 mkdir -p wheelhouse "$work/check"
 python -m build -qq --sdist --no-isolation -o "$work/sdist"
 cp -r tests examples tools pyproject.toml "$work/check"
-runnable=()
+machines=()
 for target; do
-    echo "== $target"
+    echo "== Building $target"
     describe "$target"
     build "$target"
     [[ $target != macos* ]] || continue
-    install "$target"
-    run "$target" tools/agreement.py write "$target"
-    run "$target" -m pytest -q $tests
-    runnable+=("$target")
+    install
+    add_machine "$target"
+    [ "$target" != x86_64 ] || add_machine no-avx2
 done
-for target in "${runnable[@]}"; do run "$target" tools/agreement.py check "${runnable[@]}"; done
 ls -l wheelhouse
+
+for machine in "${machines[@]}"; do run "$machine" tools/agreement.py write "$machine"; done
+status=0
+for machine in "${machines[@]}"; do
+    echo "== Testing $machine"
+    run "$machine" tools/agreement.py check "${machines[@]}" || status=1
+    run "$machine" -m pytest -q "${tests[@]}" || status=1
+done
+exit $status

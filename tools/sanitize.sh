@@ -29,7 +29,7 @@ export TSAN_OPTIONS=$options:die_after_fork=0 PYTHONMALLOC=malloc OMP_NUM_THREAD
 
 # The runtime must load first, and libstdc++ early enough for it to see SciPy's exceptions.
 # GCC's runtimes cannot cope with the address randomisation of recent kernels.
-preload="$(gcc -print-file-name=$runtime) $(gcc -print-file-name=libstdc++.so)"
+preload="$(gcc -print-file-name="$runtime") $(gcc -print-file-name=libstdc++.so)"
 interpreter=$(python -c 'import sys; print(sys.executable)')
 status=0
 setarch -R env LD_PRELOAD="$preload" "$interpreter" -m pytest "$@" || status=$?

@@ -5,14 +5,13 @@ one-row calls aside. Each contender runs in a forked process, which is ended if 
 """
 
 import argparse
-import functools
 import importlib
 import itertools
-import json
 import math
 import multiprocessing
 import time
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,8 +21,8 @@ from bench.survey.contenders import contenders
 from bench.survey.draws import Draw, draw
 from bench.timing import MAX_ROUNDS, Runner, distribution, version
 
-SECONDS_A_SAMPLE = 1.0  # a longer job is timed on its leading queries and scaled up
-SECONDS_A_CONTENDER = 25.0  # build included
+SECONDS_A_SAMPLE = 0.5  # a longer job is timed on its leading queries and scaled up
+SECONDS_A_CONTENDER = 15.0  # build included
 HOPELESS = 4  # a peer this many times slower than the best so far is dropped early
 CHECKED_ROWS = 8
 
@@ -36,10 +35,11 @@ class Outcome(NamedTuple):
     distances: Any
 
 
-def time_job(job: Draw, library: peers.Library, X: Any, Q: Any, to_beat: float) -> Outcome:
+def time_job(job: Draw, library: peers.Library, X: Any, batches: Any, to_beat: float) -> Outcome:
     """Time ever longer leading parts of the batch, until it is whole or the answer is plain."""
-    build, Q = peers.builder(library, X), library.convert(Q)
-    index = build()
+    batches = [library.convert(batch) for batch in batches]
+    index, Q = peers.builder(library, X)(), batches[0]
+    module = importlib.import_module(library.module)
     distances = library.distances(library.query(index, Q[:CHECKED_ROWS], job.k))
 
     def search(queries: Any) -> Any:
@@ -47,9 +47,16 @@ def time_job(job: Draw, library: peers.Library, X: Any, Q: Any, to_beat: float) 
             return index.predict(queries)
         return library.query(index, queries, job.k)
 
+    def fit_and_search(points: Any) -> Any:
+        return library.query(library.build(module, points), points[:rows], job.k)
+
+    def cycling(call: Callable[[Any], Any], inputs: list[Any]) -> Runner:
+        upcoming = itertools.cycle(inputs)
+        return Runner(lambda: call(next(upcoming)))
+
     rows = min(32, len(Q))
     while True:
-        runner = Runner(functools.partial(search, Q[:rows]))
+        runner = cycling(search, [batch[:rows] for batch in batches])
         hopeless = runner.seconds > 0.1 and runner.seconds * len(Q) / rows > HOPELESS * to_beat
         if rows == len(Q) or hopeless or runner.seconds > SECONDS_A_SAMPLE / 2:
             break
@@ -57,7 +64,7 @@ def time_job(job: Draw, library: peers.Library, X: Any, Q: Any, to_beat: float) 
         rows = min(len(Q), 8 * rows, affordable)
     remainder = runner.seconds * (len(Q) - rows) / rows
     if job.interface == "fit + kneighbors" and not hopeless:
-        runner = Runner(lambda: library.query(build(), Q[:rows], job.k))
+        runner = cycling(fit_and_search, batches)
     for _ in range(MAX_ROUNDS):
         if not hopeless and runner.spent < SECONDS_A_SAMPLE / 2:
             runner.sample()
@@ -90,13 +97,13 @@ def contained(*arguments: Any) -> Outcome | str:
 
 def run(job: Draw) -> results.Result:
     """Race one job."""
-    X, Q = job.generate()
+    X, batches = job.generate()
     our_library, libraries = contenders(job, X)
 
     def attempt(library: peers.Library, to_beat: float) -> Outcome | str:
         # Imported here, so that not every child has to.
         getattr(importlib.import_module(library.module), "NearestNeighbors", None)
-        return contained(job, library, X, Q, to_beat)
+        return contained(job, library, X, batches, to_beat)
 
     ours = attempt(our_library, math.inf)
     if isinstance(ours, str):

@@ -8,6 +8,8 @@ import numpy as np
 from bench import data
 
 MAX_NUMBERS = 30_000_000  # in the points, in the queries, or in the answer
+# A small batch is timed in a loop, and a branch predictor would learn a single one by heart.
+QUERIES_IN_A_CYCLE = 4000
 
 POWERS = {"euclidean": 2, "manhattan": 1, "chebyshev": math.inf, "minkowski": 3}
 OTHER_METRICS = ("cosine", "correlation", "seuclidean", "mahalanobis", "hamming", "haversine")
@@ -61,14 +63,16 @@ class Draw(NamedTuple):
             f"batch {data.count(self.batch)}"
         )
 
-    def generate(self) -> tuple[np.ndarray, np.ndarray]:
-        """The points and the queries, from one distribution."""
+    def generate(self) -> tuple[np.ndarray, list[np.ndarray]]:
+        """The points and one or more batches of queries, from one distribution."""
         rng = np.random.default_rng([self.seed, self.number, 1])
-        points = DISTRIBUTIONS[self.distribution](rng, self.n + self.batch, self.d)
+        batches = max(1, QUERIES_IN_A_CYCLE // self.batch)
+        points = DISTRIBUTIONS[self.distribution](rng, self.n + batches * self.batch, self.d)
         if self.metric == "haversine":
             points *= 1.5 / np.abs(points).max()
         X, Q = np.split(points.astype(self.dtype), [self.n])
-        return X, X if self.interface == "fit + kneighbors" else Q
+        queries = np.split(Q, batches)
+        return queries[0] if self.interface == "fit + kneighbors" else X, queries
 
 
 def draw(seed: int, number: int) -> Draw:

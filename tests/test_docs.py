@@ -16,17 +16,19 @@ import fastkd
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/*.md"))]
 MODULES = [module.name for module in pkgutil.walk_packages(fastkd.__path__, "fastkd.")]
+OPTIONAL = {"dask", "imblearn", "matplotlib", "pandas", "polars", "scipy", "sklearn", "tqdm"}
 
 
 def check(examples):
-    """Run doctests. Those that import a package that is absent are skipped."""
+    """Run doctests. Those that need an optional package that is absent are skipped."""
     for test in examples:
-        source = "".join(example.source for example in test.examples)
-        for package in re.findall(r"^(?:from|import) (\w+)", source, re.MULTILINE):
-            pytest.importorskip(package)
         report = []
         runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
-        assert not runner.run(test, out=report.append).failed, "".join(report)
+        failed = runner.run(test, out=report.append).failed
+        for package in re.findall(r"No module named '(\w+)'", "".join(report)):
+            if package in OPTIONAL:
+                pytest.skip(f"needs {package}")
+        assert not failed, "".join(report)
 
 
 @pytest.fixture(autouse=True)

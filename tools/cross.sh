@@ -86,7 +86,7 @@ run() { (cd "$work/check" && "$work/$1.sh" "${@:2}" </dev/null 2>&1 | cat); }
 rm -rf wheelhouse "$work/sdist" "$work/check"
 mkdir -p wheelhouse "$work/check"
 python -m build -qq --sdist --no-isolation -o "$work/sdist"
-cp -r tests examples tools pyproject.toml "$work/check"
+cp -r README.md docs examples tests tools pyproject.toml "$work/check"
 machines=()
 for target; do
     echo "== Building $target"

@@ -18,7 +18,10 @@ shift
 mkdir -p "$copy"
 git ls-files -z --cached --others --exclude-standard | xargs -0 cp -p --parents -t "$copy"
 cd "$copy"
-CFLAGS="-O1 -g1 -fsanitize=$checks -fno-sanitize-recover=all" LDFLAGS=-fsanitize=$checks \
+# At -O2, or with each check inlined, the unrolled kernels take several times as long to compile.
+sed -i 's/"-O2"/"-O1"/; s/"-g0"/"-g1"/' setup.py
+flags="-fsanitize=$checks -fno-sanitize-recover=all"
+CFLAGS="$flags --param=asan-instrumentation-with-call-threshold=0" LDFLAGS=$flags \
     python setup.py -q build_ext --inplace
 
 # Python leaks at exit by design, and tests ask for impossible amounts of memory on purpose.

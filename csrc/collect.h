@@ -1,11 +1,11 @@
 /* Collectors turn candidates into the answer to a question, whichever search finds them.
  *
- *     collector_open(c, question, n_rows)
+ *     collector_open(c, question, n_rows, poll)
  *     for each query:
  *         collector_begin(c, query, question->metric.norm)
  *         offer each row whose value is at most c->bound, once (offer_block or c->offer)
  *         if (!collector_finish(c, has_tiny)) do the query again under KD_L2_WIDE
- *     collector_close(c, poll)
+ *     collector_close(c)
  *
  * Values are never negative, except under KD_L2_WIDE. A failure stays in c->status. */
 #ifndef KD_COLLECT_H
@@ -87,15 +87,16 @@ NEVER_INLINE bool reserve_candidates(kd_collector *c, size_t capacity) {
 }
 
 /* Returns false if memory ran out. The collector must be closed either way. */
-INLINE bool collector_open(kd_collector *c, const kd_question *question, int64_t n_rows) {
-    *c = (kd_collector){.question = question, .n_rows = n_rows, .query = -1};
+INLINE bool collector_open(kd_collector *c, const kd_question *question, int64_t n_rows,
+                           kd_poll *poll) {
+    *c = (kd_collector){.question = question, .poll = poll, .n_rows = n_rows, .query = -1};
     c->k = (size_t)MAX(MIN(question->k, n_rows), 1);
     return reserve_candidates(c, MAX(MIN(2 * c->k + BLOCK, (size_t)n_rows), FEW_SLOTS - BLOCK));
 }
 
-INLINE kd_status collector_close(kd_collector *c, kd_poll *poll) {
+INLINE kd_status collector_close(kd_collector *c) {
     free(c->memory);
-    if (c->status == KD_OVERFLOW) poll->culprit = c->query;
+    if (c->status == KD_OVERFLOW) c->poll->culprit = c->query;
     return c->status;
 }
 
@@ -138,6 +139,8 @@ INLINE void write_answer(kd_collector *c, int64_t first, size_t size) {
     const size_t count = c->count;
     const kd_norm norm = c->norm;
     const bool squared = question->metric.squared;
+    if (UNLIKELY(size >= LIST_SIZE) && interrupted_after(c->poll, (int64_t)size * CANDIDATE_EFFORT))
+        c->status = KD_INTERRUPTED;
     intptr_t *indices = question->indices + first;
     for (size_t i = 0; i < count; i++) indices[i] = found.rows[i];
     for (size_t i = count; i < size; i++) indices[i] = (intptr_t)c->n_rows;
@@ -188,10 +191,12 @@ INLINE bool collector_finish(kd_collector *c, bool has_tiny) {
     }
     if (question->goal == KD_NEAREST)
         write_answer(c, c->query * question->k, (size_t)question->k);
-    else if (question->goal == KD_LIST)
-        write_answer(c, question->offsets[c->query], c->limit);
-    else
+    else if (question->goal == KD_COUNT)
         question->counts[c->query] = (intptr_t)c->count;
+    else if (c->count == c->limit)
+        write_answer(c, question->offsets[c->query], c->limit);
+    else if (c->status == KD_OK)
+        c->status = KD_CHANGED;
     return true;
 }
 

@@ -14,6 +14,8 @@
 #if defined(_MSC_VER) && !defined(__clang__)
 #include <intrin.h>
 
+#pragma fp_contract(off) /* before Visual Studio 2022, /fp:precise lets it fuse */
+
 #define ALWAYS_INLINE static __forceinline
 #define NEVER_INLINE static __declspec(noinline)
 #define TARGET(features)

@@ -16,6 +16,7 @@ typedef enum {
     KD_NO_MEMORY,
     KD_INTERRUPTED,
     KD_NOT_FINITE, /* a coordinate is NaN or infinite */
+    KD_CHANGED,    /* a list is shorter than was counted: another thread wrote to the input */
     KD_OVERFLOW    /* a reported distance is infinite */
 } kd_status;
 

@@ -3,7 +3,7 @@
  * Terms are added in axis order without fused multiply-adds, so every instruction set gives the
  * same bits. Boxes take the same steps as points; as rounding is monotonic, a box's value bounds
  * those of its points to the last bit. KD_LP is the exception: here it yields only a lower bound,
- * which `offer_block` follows with the exact distance. */
+ * which `offer_powers` (collect.h) follows with the exact distance. */
 #ifndef KD_MEASURE_H
 #define KD_MEASURE_H
 
@@ -56,8 +56,10 @@ INLINE vec term(kd_probe probe, kd_norm norm, vec offset, int64_t axis, vec scal
     case KD_HAMMING: return vec_nonzero(offset);
     case KD_LP:
         return power_from_below(vec_min(vec_mul(vec_abs(offset), scale), vec_splat(1)), probe.p);
-    default: return vec_abs(offset);
+    case KD_L1:
+    case KD_LINF: break;
     }
+    return vec_abs(offset);
 }
 
 /* Combines the terms of all axes, for `count` vectors from `first`. */
@@ -122,11 +124,14 @@ INLINE vec measure_quadratic(kd_probe probe, kd_group group, int v, double bound
 /* The rarer metrics go one vector at a time, which keeps their code small. */
 INLINE vec measure_one(kd_probe probe, kd_group group, int v, double bound) {
     const vec one = vec_splat(1);
-    if (probe.norm == KD_L2) return accumulate_one(probe, KD_L2, group, v, one);
-    if (probe.norm == KD_L1) return accumulate_one(probe, KD_L1, group, v, one);
-    if (probe.norm == KD_QUADRATIC) {
-        probe.period = NULL;
-        return measure_quadratic(probe, group, v, bound);
+    switch (probe.norm) {
+    case KD_L2: return accumulate_one(probe, KD_L2, group, v, one);
+    case KD_L1: return accumulate_one(probe, KD_L1, group, v, one);
+    case KD_QUADRATIC: probe.period = NULL; return measure_quadratic(probe, group, v, bound);
+    case KD_HAMMING: /* has no periodic form, so `measure` never sends it here */
+    case KD_LINF:
+    case KD_L2_WIDE:
+    case KD_LP: break;
     }
     vec largest = accumulate_one(probe, KD_LINF, group, v, one);
     if (probe.norm == KD_L2_WIDE) return measure_wide(probe, group, v, largest);

@@ -60,4 +60,10 @@ ALWAYS_INLINE bool interrupted(kd_poll *poll, int64_t work) {
     return poll->should_stop(poll->context);
 }
 
+/* The same for effort that visits no points, and so stays out of poll->work. */
+ALWAYS_INLINE bool interrupted_after(kd_poll *poll, int64_t effort) {
+    poll->checked_at -= effort;
+    return interrupted(poll, 0);
+}
+
 #endif

@@ -15,7 +15,7 @@ ALWAYS_INLINE int64_t sample_position(int64_t count, int samples, int i) {
                      ((uint64_t)samples << 16));
 }
 
-INLINE void sort_keys(const int32_t *from, int32_t *to) {
+INLINE void sort_list_into(const int32_t *from, int32_t *to) {
     ints list[LIST_VECTORS];
     list_load(list, from);
     list_sort(list);
@@ -36,7 +36,7 @@ INLINE kd_pivot select_key(const int32_t *keys, int64_t count, int64_t rank, int
         if (round < SAMPLED_ROUNDS) {
             for (int i = 0; i < LIST_SIZE; i++)
                 sorted[i] = keys[sample_position(count, LIST_SIZE, i)];
-            sort_keys(sorted, sorted);
+            sort_list_into(sorted, sorted);
             int64_t expected = (rank - smaller) * LIST_SIZE / count;
             low = sorted[list_position(MAX(expected - BRACKET, 0))];
             high = sorted[list_position(MIN(expected + BRACKET, LIST_SIZE - 1))];
@@ -69,7 +69,7 @@ INLINE kd_pivot select_key(const int32_t *keys, int64_t count, int64_t rank, int
         keys = spare;
         count = kept;
     }
-    sort_keys(keys, sorted);
+    sort_list_into(keys, sorted);
     int32_t key = sorted[list_position(rank - smaller)];
     for (int i = 0; i < LIST_SIZE; i += INT_LANES)
         smaller += count_bits(ints_lt(ints_load(sorted + i), ints_splat(key)));

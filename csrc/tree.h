@@ -6,7 +6,7 @@
  * - a binary heap of median splits, which only guesses a query's home leaf;
  * - levels of tight boxes, FANOUT to a parent, on which the search's exactness rests.
  *
- * To build: kd_tree_plan; kd_tree_place in that many bytes; kd_tree_grow from ROOT, in one call or
+ * To build: kd_tree_plan; kd_tree_place in that many bytes; kd_tree_grow from KD_ROOT, in one call or
  * subtree by subtree on several threads; kd_tree_finish. The tree is then read-only. */
 #ifndef KD_TREE_H
 #define KD_TREE_H
@@ -52,6 +52,6 @@ kd_status kd_tree_search(const kd_tree *tree, const kd_question *question, const
                          int64_t start, int64_t stop, kd_poll *poll);
 
 /* Writes the points back as a row-major matrix in their original order. */
-void kd_tree_copy_points(const kd_tree *tree, void *points);
+kd_status kd_tree_copy_points(const kd_tree *tree, void *points, kd_poll *poll);
 
 #endif

@@ -17,6 +17,7 @@
 #define TINY_COORDINATE 0x1p-400
 #define TINY_SUM 0x1p-900
 
+/* Reverses the order of the non-negative floats, and loses no bit. Its own inverse. */
 ALWAYS_INLINE double reflected(double x) { return double_of(bits_of(DBL_MAX) - bits_of(x)); }
 
 /* The wide value of sum * unit^2, where unit is a power of two. */

@@ -16,7 +16,7 @@ cdef extern from "fastkd.h" nogil:
     const int64_t KD_MAX_ROWS
 
     ctypedef enum kd_status:
-        KD_OK, KD_NO_MEMORY, KD_INTERRUPTED, KD_NOT_FINITE, KD_OVERFLOW
+        KD_OK, KD_NO_MEMORY, KD_INTERRUPTED, KD_NOT_FINITE, KD_CHANGED, KD_OVERFLOW
     ctypedef enum kd_dtype:
         KD_FLOAT32, KD_FLOAT64
     ctypedef enum kd_isa:
@@ -95,6 +95,7 @@ cdef class Call:
 
     cdef kd_poll poll
     cdef clock_t polled_at
+    cdef bint stopped
     cdef object callback, error
 
     def __cinit__(self, callback):
@@ -109,25 +110,32 @@ cdef class Call:
             raise MemoryError("not enough memory for the search")
         if status == KD_NOT_FINITE:
             raise NotFiniteError("Input contains NaN or infinity")
+        if status == KD_CHANGED:
+            raise ValueError("the queries or their radii changed during the search")
         if status == KD_OVERFLOW:
             raise DistanceOverflowError(self.poll.culprit)
         return 0
 
 
 cdef bool should_stop(void *call) noexcept nogil:
+    if (<Call>call).stopped:
+        return True
     # Taking the GIL from a busy thread costs its 5 ms switch interval, so do it seldom.
     cdef clock_t now = clock()
     cdef clock_t *polled_at = &(<Call>call).polled_at
     if polled_at[0] == 0:
         polled_at[0] = now
-    if 0 <= now - polled_at[0] < CLOCKS_PER_SEC // 40:
+    # On Windows the clock sticks at -1 after 25 days.
+    if now != <clock_t>-1 and 0 <= now - polled_at[0] < CLOCKS_PER_SEC // 40:
         return False
     polled_at[0] = now
     with gil:
         try:
             PyErr_CheckSignals()
-            (<Call>call).callback()
+            if (<Call>call).callback is not None:
+                (<Call>call).callback()
         except BaseException as error:
             (<Call>call).error = error
+            (<Call>call).stopped = True
             return True
     return False

@@ -23,7 +23,7 @@ cdef extern from "tree.h" nogil:
         const kd_tree *tree, const kd_question *question, const kd_points *queries,
         int64_t start, int64_t stop, kd_poll *poll,
     )
-    void kd_tree_copy_points(const kd_tree *tree, void *points)
+    kd_status kd_tree_copy_points(const kd_tree *tree, void *points, kd_poll *poll)
 
 
 ROOT = KD_ROOT
@@ -90,6 +90,9 @@ cdef class TreeCore:
         dtype = np.float32 if self.tree.dtype == KD_FLOAT32 else np.float64
         points = np.empty((self.tree.n_rows, self.tree.dims), dtype)
         cdef void *start = address(points, points.nbytes)
+        cdef Call call = Call(None)
+        cdef kd_status status
         with nogil:
-            kd_tree_copy_points(&self.tree, start)
+            status = kd_tree_copy_points(&self.tree, start, &call.poll)
+        call.check(status)
         return points

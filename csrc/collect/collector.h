@@ -7,6 +7,8 @@
 
 #define NO_ROW INT32_MAX
 
+_Static_assert(BLOCK == LIST_SIZE, "a block's keys are sorted as one list");
+
 typedef struct kd_collector kd_collector;
 
 /* Takes the lanes of `mask`: not none, and no value above the bound. Both arrays hold BLOCK. */
@@ -21,6 +23,7 @@ struct kd_collector {
     kd_offer *accept; /* what `offer` does with the rows that are not excluded */
 
     const kd_question *question;
+    kd_poll *poll;
     int64_t n_rows, query;
     kd_norm norm;
     kd_status status;
@@ -37,6 +40,14 @@ struct kd_collector {
     int32_t keys[LIST_SIZE]; /* few.h */
 };
 
+/* No row within the bound is farther than this. Squares that underflow lose under TINY_SUM in all.
+ */
+ALWAYS_INLINE double collector_reach(const kd_collector *c) {
+    if (c->bound == -INFINITY) return 0;
+    return c->norm == KD_L2 ? sqrt(c->bound + TINY_SUM)
+                            : reported_distance(c->norm, false, c->bound);
+}
+
 INLINE ints high_words_at(const double *values) {
     vec some[VECS_PER_INTS];
     UNROLL
@@ -47,7 +58,9 @@ INLINE ints high_words_at(const double *values) {
 INLINE void sort_candidates(kd_collector *c, bool by_row) {
     if (c->count < 2) return;
     kd_candidates unsorted = c->candidates;
-    sort_into(unsorted, c->spare, c->count, c->scratch, by_row, true);
+    kd_sorter sorter = {c->scratch, c->poll, false};
+    sort_into(unsorted, c->spare, c->count, &sorter, by_row, true);
+    if (sorter.stopped) c->status = KD_INTERRUPTED;
     c->candidates = c->spare;
     c->spare = unsorted;
 }

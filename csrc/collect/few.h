@@ -104,7 +104,7 @@ KERNEL void accept_few(kd_collector *c, const double *values, uint32_t mask, con
         } while (mask &= mask - 1);
     }
     list_store(c->keys, list);
-    lower_bound_to(c, key_at(c, c->k - 1) | (FEW_SLOTS - 1));
+    tighten_to(c, key_at(c, c->k - 1) | (FEW_SLOTS - 1));
     if (UNLIKELY(c->count > FEW_SLOTS - BLOCK || key_at(c, LIST_SIZE - 1) <= last_useful_key(c)))
         restart_few(c);
 }

@@ -79,7 +79,7 @@ ALWAYS_INLINE void make_bound_exact(kd_collector *c) {
 }
 
 /* Lowers the bound to the largest value with this high word. NaN's leaves it as it is. */
-ALWAYS_INLINE void lower_bound_to(kd_collector *c, int32_t high_word) {
+ALWAYS_INLINE void tighten_to(kd_collector *c, int32_t high_word) {
     double rounded_up = double_of((uint64_t)high_word << 32 | (high_word < 0 ? 0 : UINT32_MAX));
     bool tighter = rounded_up < c->bound;
     c->bound = tighter ? rounded_up : c->bound;
@@ -93,7 +93,7 @@ KERNEL void cull(kd_collector *c) {
         ints_store(c->scratch + i, ints_signed_order(high_words_at(c->candidates.values + i)));
     list_fill(c->scratch + c->count, INT32_MAX);
     int32_t key = select_key(c->scratch, (int64_t)padded, (int64_t)c->k - 1, c->spare.rows).key;
-    lower_bound_to(c, key < 0 ? key ^ INT32_MAX : key);
+    tighten_to(c, key < 0 ? key ^ INT32_MAX : key);
     drop_beyond_bound(c);
     if (c->count > c->k + c->k / 4) {
         sort_nearest(c);

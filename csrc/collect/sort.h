@@ -10,6 +10,7 @@
 #include <stdlib.h>
 
 #include "../network.h"
+#include "../probe.h"
 
 typedef struct {
     double value;
@@ -25,6 +26,7 @@ typedef struct {
 #define SHORT_RUN 6          /* is sorted by insertion */
 #define MOST_SLOTS (1 << 14) /* more would leave too few bits of a key, so they are dealt first */
 #define BUCKET_BITS 8
+#define CANDIDATE_EFFORT 16 /* sorting or writing one, in coordinates measured */
 
 ALWAYS_INLINE bool precedes(kd_candidate a, kd_candidate b) {
     return a.value <= b.value && (a.value < b.value || a.row < b.row);
@@ -107,10 +109,16 @@ ALWAYS_INLINE void make_radix_keys(kd_candidates from, size_t count, bool by_row
         keys[i] = (int32_t)((ordinal(from, i, by_row) - low) << unused >> 33);
 }
 
-KERNEL void sort_into(kd_candidates from, kd_candidates to, size_t count, int32_t *keys,
+typedef struct {
+    int32_t *keys; /* room for LIST_SIZE more than are sorted */
+    kd_poll *poll;
+    bool stopped; /* by the poll, which leaves the candidates in some order */
+} kd_sorter;
+
+KERNEL void sort_into(kd_candidates from, kd_candidates to, size_t count, kd_sorter *sorter,
                       bool by_row, bool smooth);
 
-INLINE void sort_run(kd_candidates run, kd_candidates spare, size_t count, int32_t *keys,
+INLINE void sort_run(kd_candidates run, kd_candidates spare, size_t count, kd_sorter *sorter,
                      bool by_row, bool smooth) {
     if (count <= SHORT_RUN) {
         for (size_t i = 1; i < count; i++) append_in_order(run, i, candidate_at(run, i), by_row);
@@ -118,11 +126,12 @@ INLINE void sort_run(kd_candidates run, kd_candidates spare, size_t count, int32
     }
     memcpy(spare.values, run.values, count * sizeof *run.values);
     memcpy(spare.rows, run.rows, count * sizeof *run.rows);
-    sort_into(spare, run, count, keys, by_row, smooth);
+    sort_into(spare, run, count, sorter, by_row, smooth);
 }
 
-KERNEL void deal_into(kd_candidates from, kd_candidates to, size_t count, int32_t *keys,
+KERNEL void deal_into(kd_candidates from, kd_candidates to, size_t count, kd_sorter *sorter,
                       bool by_row) {
+    const int32_t *keys = sorter->keys;
     const int shift = 31 - BUCKET_BITS;
     uint32_t ends[(1 << BUCKET_BITS) + 1] = {0};
     for (size_t i = 0; i < count; i++) ends[(keys[i] >> shift) + 1]++;
@@ -131,14 +140,17 @@ KERNEL void deal_into(kd_candidates from, kd_candidates to, size_t count, int32_
         put_candidate(to, ends[keys[i] >> shift]++, candidate_at(from, i));
     for (size_t bucket = 0, start = 0; start < count; start = ends[bucket++]) {
         size_t size = ends[bucket] - start;
-        sort_run(candidates_from(to, start), from, size, keys, by_row, size < count / 2);
+        sorter->stopped |= interrupted_after(sorter->poll, (int64_t)size * CANDIDATE_EFFORT);
+        if (sorter->stopped) return;
+        sort_run(candidates_from(to, start), from, size, sorter, by_row, size < count / 2);
     }
 }
 
-/* Spoils `from`. `keys` has room for LIST_SIZE more than `count`. `smooth` says that the values
+/* Spoils `from`. `smooth` says that the values
  * have not yet shown themselves to crowd together. */
-KERNEL void sort_into(kd_candidates from, kd_candidates to, size_t count, int32_t *keys,
+KERNEL void sort_into(kd_candidates from, kd_candidates to, size_t count, kd_sorter *sorter,
                       bool by_row, bool smooth) {
+    int32_t *keys = sorter->keys;
     const size_t lists = (count + LIST_SIZE - 1) / LIST_SIZE;
     kd_range range = by_row ? (kd_range){0, 0} : range_of(from.values, count);
     double scale = INT32_MAX / (range.high - range.low);
@@ -151,7 +163,7 @@ KERNEL void sort_into(kd_candidates from, kd_candidates to, size_t count, int32_
     else
         make_radix_keys(from, count, false, keys);
     if (count > MOST_SLOTS) {
-        deal_into(from, to, count, keys, by_row);
+        deal_into(from, to, count, sorter, by_row);
         return;
     }
 
@@ -174,7 +186,7 @@ KERNEL void sort_into(kd_candidates from, kd_candidates to, size_t count, int32_
     for (size_t rank = 0; rank < count; rank++) places[rank] = keys[lists_position(rank)] & -slots;
     for (size_t start = 0, end; start < count; start = end) {
         for (end = start + 1; end < count && places[end] == places[start];) end++;
-        sort_run(candidates_from(to, start), from, end - start, keys, by_row, false);
+        sort_run(candidates_from(to, start), from, end - start, sorter, by_row, false);
     }
 }
 

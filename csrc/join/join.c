@@ -1,21 +1,12 @@
 /* The parts of a join that need no vectors, and the choice of kernels for those that do. */
 #include <stdlib.h>
 
+#include "../dispatch.h"
 #include "joiner.h"
 
 #define RUNS_AHEAD 8
 
-extern const kd_join_kernels kd_join_portable, kd_join_avx2, kd_join_avx512, kd_join_neon;
-
-static const kd_join_kernels *const kernels[] = {
-    [KD_PORTABLE] = &kd_join_portable,
-#if defined(KD_X86_64)
-    [KD_AVX2] = &kd_join_avx2,
-    [KD_AVX512] = &kd_join_avx512,
-#elif defined(KD_ARM64)
-    [KD_NEON] = &kd_join_neon,
-#endif
-};
+KERNELS_BY_ISA(kernels, kd_join);
 
 static double largest_magnitude(const kd_tree *tree) {
     const double *edges = box_edges(tree, tree->dims, tree->level_start[tree->n_levels - 1]);

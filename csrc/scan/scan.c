@@ -1,21 +1,12 @@
 /* The parts of the scan that need no vectors, and the choice of kernels for those that do. */
+#include "../dispatch.h"
 #include "scan.h"
 
 #include "../probe.h"
 
 _Static_assert(KD_CODE_BLOCK == BLOCK, "a block of codes stands for a block of points");
 
-extern const kd_scan_kernels kd_scan_portable, kd_scan_avx2, kd_scan_avx512, kd_scan_neon;
-
-static const kd_scan_kernels *const kernels[] = {
-    [KD_PORTABLE] = &kd_scan_portable,
-#if defined(KD_X86_64)
-    [KD_AVX2] = &kd_scan_avx2,
-    [KD_AVX512] = &kd_scan_avx512,
-#elif defined(KD_ARM64)
-    [KD_NEON] = &kd_scan_neon,
-#endif
-};
+KERNELS_BY_ISA(kernels, kd_scan);
 
 static int64_t common_divisor(int64_t a, int64_t b) { return b ? common_divisor(b, a % b) : a; }
 

@@ -154,7 +154,8 @@ KERNEL kd_status search(const kd_scan *scan, const kd_question *question, const 
     int n_open = 0;
     for (; n_open < size && s.status == KD_OK; n_open++) {
         equip_seeker(&s, seekers + n_open, &aligned);
-        if (!collector_open(&seekers[n_open].collector, question, n_rows)) s.status = KD_NO_MEMORY;
+        if (!collector_open(&seekers[n_open].collector, question, n_rows, poll))
+            s.status = KD_NO_MEMORY;
     }
     for (int64_t number = start; number < stop; number++) s.queue[s.n_queued++] = number;
     for (int64_t done = 0; done < s.n_queued && s.status == KD_OK;) {
@@ -169,7 +170,7 @@ KERNEL kd_status search(const kd_scan *scan, const kd_question *question, const 
         done += count;
         answer_batch(&s, batch, count, done < stop - start); /* so none is postponed twice */
     }
-    for (int i = 0; i < n_open; i++) collector_close(&seekers[i].collector, poll);
+    for (int i = 0; i < n_open; i++) collector_close(&seekers[i].collector);
     free(memory);
     return s.status;
 }

@@ -51,11 +51,7 @@ INLINE bool keep_going(scanner *s, int64_t work) {
 }
 
 INLINE void update_limit(const scanner *s, seeker *q) {
-    const kd_collector *c = &q->collector;
-    /* Squares that underflow lose less than TINY_SUM in all. */
-    double reach = c->bound == -INFINITY ? 0
-                   : c->norm == KD_L2    ? sqrt(c->bound + TINY_SUM)
-                                         : reported_distance(c->norm, false, c->bound);
+    double reach = collector_reach(&q->collector);
     q->limit = total_limit(s->scan->codes, reach * s->steps_per_unit + q->error);
     if (s->scan->second_opinion)
         q->second_limit = reach / s->scan->second_opinion->step + q->second_error;

@@ -165,13 +165,13 @@ static kd_status count_twins(kd_inverted *index, kd_poll *poll) {
     return status;
 }
 
-static kd_status order_by_norm(kd_inverted *index) {
+static kd_status order_by_norm(kd_inverted *index, kd_poll *poll) {
     size_t count = (size_t)index->rows.count;
     if (index->divisors) {
         for (size_t row = 0; row < count; row++) index->by_norm[row] = (int32_t)row;
         return KD_OK;
     }
-    kd_collector ranked = {.count = count};
+    kd_collector ranked = {.poll = poll, .count = count};
     if (!reserve_candidates(&ranked, count)) return KD_NO_MEMORY;
     for (size_t row = 0; row < count; row++) {
         double norm = index->squared_norms[row];
@@ -180,8 +180,7 @@ static kd_status order_by_norm(kd_inverted *index) {
     }
     sort_candidates(&ranked, false);
     memcpy(index->by_norm, ranked.candidates.rows, count * sizeof *index->by_norm);
-    free(ranked.memory);
-    return KD_OK;
+    return collector_close(&ranked);
 }
 
 kd_status kd_inverted_plan(const kd_sparse_rows *rows, int64_t n_columns, bool angular,
@@ -209,7 +208,7 @@ kd_status kd_inverted_fill(kd_inverted *index, void *memory, kd_poll *poll) {
     find_centres(index);
     kd_status status = post_rows(index, poll);
     if (status == KD_OK) status = count_twins(index, poll);
-    return status == KD_OK ? order_by_norm(index) : status;
+    return status == KD_OK ? order_by_norm(index, poll) : status;
 }
 
 void kd_inverted_free(kd_inverted *index) {

@@ -23,10 +23,7 @@ INLINE void update_threshold(sparse_query *q) {
     const kd_collector *c = &q->collector;
     double bound = -INFINITY;
     if (c->bound > -INFINITY) {
-        /* Squares that underflow lose less than TINY_SUM in all. */
-        double reach = c->norm == KD_L2 ? sqrt(c->bound + TINY_SUM)
-                                        : reported_distance(c->norm, false, c->bound);
-        reach *= q->shared->index->scale;
+        double reach = collector_reach(c) * q->shared->index->scale;
         bound = MIN(reach * reach / 2, q->ceilings.bound);
     }
     double threshold = q->shrink * q->energy - bound - 2 * SLACK;

@@ -1,17 +1,8 @@
 /* The parts of sparse search that need no vectors, and the choice of kernels for those that do. */
+#include "../dispatch.h"
 #include "layout.h"
 
-extern const kd_sparse_kernels kd_sparse_portable, kd_sparse_avx2, kd_sparse_avx512, kd_sparse_neon;
-
-static const kd_sparse_kernels *const kernels[] = {
-    [KD_PORTABLE] = &kd_sparse_portable,
-#if defined(KD_X86_64)
-    [KD_AVX2] = &kd_sparse_avx2,
-    [KD_AVX512] = &kd_sparse_avx512,
-#elif defined(KD_ARM64)
-    [KD_NEON] = &kd_sparse_neon,
-#endif
-};
+KERNELS_BY_ISA(kernels, kd_sparse);
 
 /* The sum of (scale * offset)^2 over the columns that either has, and the largest offset. */
 static double merge(sparse_vector a, sparse_vector b, double scale, double *largest) {

@@ -1,19 +1,9 @@
 /* The choice of kernels. */
+#include "../dispatch.h"
 #include "../compiler.h"
 #include "table.h"
 
-extern const kd_transform_kernels kd_transform_portable, kd_transform_avx2, kd_transform_avx512,
-    kd_transform_neon;
-
-static const kd_transform_kernels *const kernels[] = {
-    [KD_PORTABLE] = &kd_transform_portable,
-#if defined(KD_X86_64)
-    [KD_AVX2] = &kd_transform_avx2,
-    [KD_AVX512] = &kd_transform_avx512,
-#elif defined(KD_ARM64)
-    [KD_NEON] = &kd_transform_neon,
-#endif
-};
+KERNELS_BY_ISA(kernels, kd_transform);
 
 int kd_transform(const kd_map *map, const kd_points *points, bool reversibly, double *images,
                  kd_anchor *anchors, uint8_t *flags, double *scratch) {

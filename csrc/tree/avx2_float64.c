@@ -2,7 +2,7 @@
 
 #ifdef KD_X86_64
 #define KD_ISA_AVX2
-#define KERNELS kd_tree_avx2_float64
+#define KERNELS kd_tree_float64_avx2
 #define STORES_FLOAT32 0
 #include "kernels.h"
 #endif

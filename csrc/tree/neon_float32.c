@@ -2,7 +2,7 @@
 
 #ifdef KD_ARM64
 #define KD_ISA_NEON
-#define KERNELS kd_tree_neon_float32
+#define KERNELS kd_tree_float32_neon
 #define STORES_FLOAT32 1
 #include "kernels.h"
 #endif

@@ -2,7 +2,7 @@
 
 #ifdef KD_ARM64
 #define KD_ISA_NEON
-#define KERNELS kd_tree_neon_float64
+#define KERNELS kd_tree_float64_neon
 #define STORES_FLOAT32 0
 #include "kernels.h"
 #endif

@@ -10,7 +10,10 @@
 #include "team.h"
 
 #define BOX_VECTORS (KD_FANOUT / VEC_LANES)
+#define MOST_STRETCH 0x1p100 /* so that an infinite bound stays infinite */
 #define LAST_BOX (1u << (KD_FANOUT - 1))
+
+_Static_assert(KD_FANOUT == INT_LANES, "siblings' lowest rows are compared in one vector");
 
 /* What a round needs, by value, so that it stays in registers and its constants fold. */
 typedef struct {
@@ -151,10 +154,10 @@ INLINE bool choose_box(terrain land, walker *w, bool nearest_first) {
 }
 
 /* With `plain`, the norm (and perhaps dims) are constants and there is no period. */
-INLINE void walk_with(team *t, int32_t n_tasks, bool plain, kd_norm norm, int64_t dims) {
+INLINE void walk_with(team *t, bool plain, kd_norm norm, int64_t dims) {
     const kd_question *question = t->question;
     /* Wide values cannot be scaled, and an exact answer satisfies any eps. */
-    double stretch = norm == KD_L2_WIDE ? 1 : 1 + question->eps;
+    double stretch = norm == KD_L2_WIDE ? 1 : MIN(1 + question->eps, MOST_STRETCH);
     terrain land = {t->tree, probe_for(&question->metric, norm, dims, NULL, 0),
                     1 / (norm == KD_L2 ? stretch * stretch : stretch)};
     if (plain) land.probe.period = NULL;
@@ -165,15 +168,15 @@ INLINE void walk_with(team *t, int32_t n_tasks, bool plain, kd_norm norm, int64_
     for (idle.count = 0; idle.count < t->size; idle.count++)
         idle.members[idle.count] = &t->walkers[idle.count];
 
-    for (int32_t task = 0; t->status == KD_OK && (task < n_tasks || walking.count);) {
-        idle.count = MIN(idle.count, (size_t)(n_tasks - task));
+    for (int32_t task = 0; t->status == KD_OK && (task < t->n_visits || walking.count);) {
+        idle.count = MIN(idle.count, (size_t)(t->n_visits - task));
         for (size_t i = 0; i < idle.count; i++) {
             idle.members[i]->task = task++;
             enlist_if(&walking, idle.members[i], true);
         }
-        t->begin(t, &idle);
+        begin_queries(t, &idle);
         if (t->status != KD_OK) return;
-        size_t n_homes = land.tree->n_rows ? idle.count : 0;
+        size_t n_homes = land.tree->n_rows ? idle.count : 0; /* an empty tree has none */
         if (n_homes) {
             open_leaves(land, &idle);
             stack_ancestors(land, &idle);
@@ -186,7 +189,7 @@ INLINE void walk_with(team *t, int32_t n_tasks, bool plain, kd_norm norm, int64_
             enlist_if(&walking, w, w->depth != 0);
             enlist_if(&idle, w, w->depth == 0);
         }
-        t->finish(t, &idle);
+        finish_queries(t, &idle);
 
         for (size_t i = 0; i < walking.count; i++) {
             walker *w = walking.members[i];
@@ -196,28 +199,25 @@ INLINE void walk_with(team *t, int32_t n_tasks, bool plain, kd_norm norm, int64_
         }
         open_nodes(land, &nodes);
         open_leaves(land, &leaves);
-        if (interrupted(t->poll, (int64_t)(n_homes + leaves.count) * BLOCK * dims))
+        t->poll->work += (int64_t)(n_homes + leaves.count) * BLOCK * dims;
+        if (interrupted_after(t->poll, (int64_t)n_walkers * 2 * KD_FANOUT * dims))
             t->status = KD_INTERRUPTED;
     }
 }
 
-KERNEL void walk_plane(team *t, int32_t n_tasks) { walk_with(t, n_tasks, true, KD_L2, 2); }
-KERNEL void walk_space(team *t, int32_t n_tasks) { walk_with(t, n_tasks, true, KD_L2, 3); }
-KERNEL void walk_euclidean(team *t, int32_t n_tasks) {
-    walk_with(t, n_tasks, true, KD_L2, t->tree->dims);
-}
-KERNEL void walk_any(team *t, int32_t n_tasks) {
-    walk_with(t, n_tasks, false, t->norm, t->tree->dims);
-}
+KERNEL void walk_plane(team *t) { walk_with(t, true, KD_L2, 2); }
+KERNEL void walk_space(team *t) { walk_with(t, true, KD_L2, 3); }
+KERNEL void walk_euclidean(team *t) { walk_with(t, true, KD_L2, t->tree->dims); }
+KERNEL void walk_any(team *t) { walk_with(t, false, t->norm, t->tree->dims); }
 
-/* Takes tasks 0 up to `n_tasks` from t->begin to t->finish, unless t->status says why not. */
-INLINE void walk(team *t, int32_t n_tasks) {
+/* Answers each of t->visits, unless t->status says why not. */
+INLINE void walk(team *t) {
     if (t->norm != KD_L2 || t->question->metric.period)
-        walk_any(t, n_tasks);
+        walk_any(t);
     else if (t->tree->dims == 2)
-        walk_plane(t, n_tasks);
+        walk_plane(t);
     else if (t->tree->dims == 3)
-        walk_space(t, n_tasks);
+        walk_space(t);
     else
-        walk_euclidean(t, n_tasks);
+        walk_euclidean(t);
 }

@@ -1,20 +1,14 @@
 /* The parts of the tree that need no vectors, and the choice of kernels for those that do. */
+#include "../dispatch.h"
 #include "layout.h"
 
-extern const kd_tree_kernels kd_tree_portable_float32, kd_tree_portable_float64;
-extern const kd_tree_kernels kd_tree_avx2_float32, kd_tree_avx2_float64;
-extern const kd_tree_kernels kd_tree_avx512_float32, kd_tree_avx512_float64;
-extern const kd_tree_kernels kd_tree_neon_float32, kd_tree_neon_float64;
+typedef kd_tree_kernels kd_tree_float32_kernels, kd_tree_float64_kernels;
+KERNELS_BY_ISA(for_float32, kd_tree_float32);
+KERNELS_BY_ISA(for_float64, kd_tree_float64);
 
-static const kd_tree_kernels *const kernels[][2] = {
-    [KD_PORTABLE] = {&kd_tree_portable_float32, &kd_tree_portable_float64},
-#if defined(KD_X86_64)
-    [KD_AVX2] = {&kd_tree_avx2_float32, &kd_tree_avx2_float64},
-    [KD_AVX512] = {&kd_tree_avx512_float32, &kd_tree_avx512_float64},
-#elif defined(KD_ARM64)
-    [KD_NEON] = {&kd_tree_neon_float32, &kd_tree_neon_float64},
-#endif
-};
+static const kd_tree_kernels *kernels_for(const kd_tree *tree) {
+    return (tree->dtype == KD_FLOAT32 ? for_float32 : for_float64)[kd_isa_in_use()];
+}
 
 static int64_t divide_up(int64_t count, int64_t size) { return (count + size - 1) / size; }
 
@@ -57,8 +51,7 @@ int64_t kd_tree_scratch_size(const kd_tree *tree, int64_t node) {
 
 kd_status kd_tree_grow(kd_tree *tree, const kd_points *points, int64_t node, int levels,
                        int32_t *scratch, int *has_tiny, kd_poll *poll) {
-    return kernels[kd_isa_in_use()][tree->dtype]->grow(tree, points, node, levels, scratch,
-                                                       has_tiny, poll);
+    return kernels_for(tree)->grow(tree, points, node, levels, scratch, has_tiny, poll);
 }
 
 static void enclose_children(kd_tree *tree, int level, int64_t parent) {
@@ -99,8 +92,7 @@ void kd_tree_finish(kd_tree *tree, bool has_tiny) {
 
 kd_status kd_tree_search(const kd_tree *tree, const kd_question *question, const kd_points *queries,
                          int64_t start, int64_t stop, kd_poll *poll) {
-    return kernels[kd_isa_in_use()][tree->dtype]->search(tree, question, queries, start, stop,
-                                                         poll);
+    return kernels_for(tree)->search(tree, question, queries, start, stop, poll);
 }
 
 int64_t kd_cells_n_bounds(const kd_tree *tree) {
@@ -109,11 +101,12 @@ int64_t kd_cells_n_bounds(const kd_tree *tree) {
 
 kd_status kd_tree_claim(const kd_tree *tree, const kd_cells *cells, const kd_points *points,
                         const intptr_t *sites, int64_t n_sites, kd_poll *poll) {
-    return kernels[kd_isa_in_use()][tree->dtype]->claim(tree, cells, points, sites, n_sites, poll);
+    return kernels_for(tree)->claim(tree, cells, points, sites, n_sites, poll);
 }
 
-void kd_tree_copy_points(const kd_tree *tree, void *points) {
+kd_status kd_tree_copy_points(const kd_tree *tree, void *points, kd_poll *poll) {
     for (int64_t position = 0; position < tree->n_rows; position++) {
+        if (interrupted(poll, CACHE_LINE + tree->dims)) return KD_INTERRUPTED;
         int64_t from = position / BLOCK * BLOCK * tree->dims + position % BLOCK;
         int64_t to = tree->rows[position] * tree->dims;
         for (int64_t axis = 0; axis < tree->dims; axis++, from += BLOCK, to++) {
@@ -123,4 +116,5 @@ void kd_tree_copy_points(const kd_tree *tree, void *points) {
                 ((double *)points)[to] = ((const double *)tree->leaves)[from];
         }
     }
+    return KD_OK;
 }

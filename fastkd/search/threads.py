@@ -104,7 +104,8 @@ def run(task: Callable[[Item, Poll], Result], items: Iterable[Item], workers: in
         failures.insert(0, error)
         _join(helpers)
     if failures:
-        raise failures[0]
+        # Ctrl-C is no Exception, and must not be lost behind one.
+        raise min(failures, key=lambda failure: isinstance(failure, Exception))
     return results
 
 

@@ -46,6 +46,7 @@ SHAPES = {
     "scales": lambda rng, n, d: gaussian(rng, n, d) * 10.0 ** rng.integers(-8, 8, d),
     "heavy tails": lambda rng, n, d: rng.standard_cauchy((n, d)),
     "binary": lambda rng, n, d: rng.integers(2, size=(n, d)).astype(float),
+    "mostly zero": lambda rng, n, d: rng.random((n, d)) * (rng.random((n, d)) < 1 / d),
     "pixels": lambda rng, n, d: rng.integers(256, size=(n, d)).astype(float),
     "diagonal": lambda rng, n, d: rng.random((n, 1)) * np.ones(d),  # rounding errors line up
 }
@@ -56,7 +57,7 @@ def jobs(draw):
     """Points, and queries that are like them, among them or far from them."""
     rng = np.random.default_rng(draw(st.integers(0, 2**32)))
     n = draw(st.sampled_from([1500, 700, 129, 33, 1]))
-    d = draw(st.sampled_from([1, 2, 5, 16, 31, 32, 33, 67]))
+    d = draw(st.sampled_from([1, 2, 5, 16, 31, 32, 33, 67, 259]))
     both = SHAPES[draw(st.sampled_from(list(SHAPES)))](rng, n + 13, d)
     points, queries = both[:n], rng.permutation(both)[: draw(st.sampled_from([13, 8, 1]))]
     queries = np.concatenate([both[n : n + len(queries)], queries])[::2]
@@ -161,19 +162,21 @@ def test_only_some_queries_need_wide_squares(isa):
     oracle.assert_same(Scan(points).nearest(queries, 3), Tree(points).nearest(queries, 3))
 
 
-@pytest.mark.parametrize("shape", ["gaussian", "near duplicates", "diagonal"])
+@pytest.mark.parametrize("shape", ["gaussian", "near duplicates", "diagonal", "mostly zero"])
 @pytest.mark.parametrize("k", [1, 100, 2500])
 def test_long_scans_whose_shortlists_overflow(shape, k):
     points = SHAPES[shape](np.random.default_rng(0), 40_000, 6)
-    queries = points[::4000] + 1e-8
+    queries = points[::4000] + 1e-8 * (np.arange(10) % 2)[:, None]
     oracle.assert_same(Scan(points).nearest(queries, k), oracle.nearest(points, queries, k))
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize("trouble", ["none", "offset", "marker", "far queries"])
+@pytest.mark.parametrize("trouble", ["none", "offset", "marker", "far queries", "tiny", "huge"])
 def test_projected_scans(isa, monkeypatch, dtype, trouble):
     monkeypatch.setattr(scan_costs, "worth_projecting", lambda *_: True)
     both = low_rank(np.random.default_rng(0), 12_020, 100) + (1e4 if trouble == "offset" else 0)
+    if trouble in ("tiny", "huge"):
+        both *= np.finfo(dtype).max ** (-0.7 if trouble == "tiny" else 0.7)
     points, queries = both[20:].astype(dtype), both[:20]
     if trouble == "marker":
         points[0] = np.finfo(np.float32).max
@@ -196,6 +199,32 @@ def test_the_filter_spares_most_of_the_work(shape, p):
     points, queries = both[10:], both[:10]
     points[0] = points.max(axis=0)  # the grid's sample always holds this row
     assert Scan(points).work(queries, 5, minkowski(p)) < 0.1 * len(queries) * points.size
+
+
+@pytest.mark.parametrize("p", [1, 2])
+def test_queries_that_the_filter_fails_are_answered_later(isa, monkeypatch, p):
+    monkeypatch.setattr(scan_costs, "worth_refining", lambda *_: False)
+    points, queries = np.split(gaussian(np.random.default_rng(0), 3300, 12), [3000])
+    queries[::7] *= 50
+    scan = Scan(points)
+    distances, indices = oracle.nearest(points, queries, 4, p)
+    oracle.assert_same(scan.nearest(queries, 4, minkowski(p)), (distances, indices))
+    hits = scan.within(queries, distances[:, -1], minkowski(p))
+    np.testing.assert_array_equal(hits.indices, indices.ravel())
+
+
+@pytest.mark.parametrize(("p", "fine"), [(1, False), (2, False), (2, True), (math.inf, False)])
+def test_rounding_errors_that_all_point_outwards(isa, monkeypatch, p, fine):
+    """The nearest row is a hair away, and a whole step on every axis once both are rounded."""
+    unit = scan_grid.Grid(np.zeros(64), 1.0)
+    monkeypatch.setattr(scan_codes, "fit_grid", lambda *_: unit)
+    if fine:
+        monkeypatch.setattr(scan_module, "plain_filter", fine_filter)
+    points = np.full((300, 64), 40.0)
+    points[200] = 3.499
+    queries = np.full((1, 64), 3.501)
+    radius = oracle.distances(points, queries, p).min()
+    assert Scan(points).within(queries, radius, minkowski(p)).indices.tolist() == [200]
 
 
 def test_fine_codes_take_over_where_bytes_blur(isa):
@@ -234,6 +263,11 @@ def test_no_points_or_no_queries():
         oracle.assert_same(Scan(data).nearest(queries, 2), oracle.nearest(data, queries, 2))
 
 
+def test_an_owned_array_is_not_copied():
+    points = gaussian(np.random.default_rng(0), 300, 8)
+    assert Scan(points, owned=True).points() is points
+
+
 def test_a_scan_owns_its_points():
     points = gaussian(np.random.default_rng(0), 300, 8)
     scan, before = Scan(points), points.copy()
@@ -257,3 +291,12 @@ def test_a_distance_that_overflows_is_refused():
     points = np.full((200, 9), 1e308)
     with pytest.raises(ValueError, match="overflow"):
         Scan(points).nearest(-points[:1], 1)
+
+
+def test_a_projected_scan_names_a_query_that_is_not_finite(monkeypatch):
+    monkeypatch.setattr(scan_costs, "worth_projecting", lambda *_: True)
+    points = low_rank(np.random.default_rng(0), 12_000, 100)
+    queries = points[:30].copy()
+    queries[17, 3] = np.nan
+    with pytest.raises(ValueError, match="17"):
+        Scan(points).nearest(queries, 1)

@@ -19,6 +19,7 @@ from bench.peers import (
     query,
 )
 
+_SCAN_ROWS = 2048  # enough queries for a matrix product to reach its full speed
 _TREE, _SCAN = estimator("fastkd", algorithm="kd_tree"), estimator("fastkd", algorithm="brute")
 
 
@@ -34,10 +35,12 @@ def _fit_and_query(name, X, Q, k, peer_rows):
 @row("mid d", floor=3, goal=8)
 def mid_dimensions():
     peers = TREES | TREE_ESTIMATORS | SCANS
-    for n, d, peer_rows in (200_000, 8, 2000), (100_000, 16, 500):
+    for n, d, tree_rows in (200_000, 8, 1000), (100_000, 16, 100):
         X, Q = data.gaussian(n, d), data.gaussian(10_000, d, seed=1)
-        indexes = Indexes(X, peers, OUR_ESTIMATOR)
-        yield indexes.case(f"Gaussian {data.shape(X)}, k = 10", Q, 10, peer_rows)
+        name = f"Gaussian {data.shape(X)}, k = 10"
+        trees = Indexes(X, TREES | TREE_ESTIMATORS, OUR_ESTIMATOR).case(name, Q, 10, tree_rows)
+        scans = Indexes(X, SCANS).case(name, Q, 10, _SCAN_ROWS)
+        yield Case(name, trees.ours, {**trees.peers, **scans.peers})
     for name in "shuttle", "letter":
         if table := data.real(name):
             X, Q = np.split(table["X"].astype(float), [table["n_train"]])
@@ -49,7 +52,7 @@ def high_dimensions():
     for d in 32, 128:
         for dtype in np.float32, np.float64:
             X, Q = data.gaussian(100_000, d, dtype), data.gaussian(10_000, d, dtype, seed=1)
-            yield _fit_and_query(f"Gaussian {data.shape(X)}, {X.dtype}", X, Q, 10, 2048)
+            yield _fit_and_query(f"Gaussian {data.shape(X)}, {X.dtype}", X, Q, 10, _SCAN_ROWS)
 
 
 @row("images", floor=4, goal=10)
@@ -66,6 +69,8 @@ def images():
 
 
 def _low_rank(n, d, rank):
+    if rank == d:
+        return data.gaussian(n, d, np.float32)
     mixing = np.linalg.qr(data.gaussian(d, rank, np.float32, seed=2))[0].T
     return data.gaussian(n, rank, np.float32) @ mixing
 
@@ -73,10 +78,9 @@ def _low_rank(n, d, rank):
 @row("auto", floor=0.77, goal=1)
 def automatic_choice():
     """The default algorithm against both named ones. The floor is 1.3 times their time."""
-    n_queries = 2000
-    for n in 1000, 10_000, 100_000, 1_000_000:
-        for d in 2, 6, 8, 12, 32, 256:
-            for rank in [rank for rank in (3, 6) if 2 * rank <= d] + [d]:
+    for n, n_queries in (1000, 2000), (10_000, 2000), (100_000, 1000), (1_000_000, 500):
+        for d in 2, 8, 32, 256:
+            for rank in sorted({min(4, d), d}):
                 X, Q = np.split(_low_rank(n + n_queries, d, rank), [n])
                 built = Indexes(X).built
                 # Where a tree visits nearly every row, a few queries show that it has lost.

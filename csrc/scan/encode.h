@@ -47,8 +47,7 @@ INLINE vec chunk_bias(const kd_codes *codes, bool is_query, vec sum, vec squares
     return vec_add(half_rounding_up, vec_mul(sum, vec_splat(raised)));
 }
 
-/* Encodes VEC_LANES images from [axis][lane] to [cell][lane]. Returns the rounding errors in steps.
- */
+/* Encodes VEC_LANES images from [axis][lane] to [cell][lane], and returns their errors. */
 INLINE vec encode_columns(const kd_codes *codes, kd_layout layout, kd_norm norm, bool is_query,
                           const double *columns, uint32_t *code) {
     const grid g = grid_of(codes);

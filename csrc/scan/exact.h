@@ -62,6 +62,7 @@ ALWAYS_INLINE bool is_settled(const kd_collector *c, int32_t row) {
 KERNEL void offer_columns(kd_collector *c, const kd_probe *probe, const double *columns,
                           uint32_t present, const int32_t *rows) {
     const kd_group group = {POINTS, BLOCK_VECTORS, KD_FLOAT64, columns};
+    /* Worth a copy of the code in which the norm and the period are constant. */
     const kd_probe squares = {.norm = KD_L2, .dims = probe->dims, .query = probe->query};
     /* After the bound's own row a tie loses, which keeps piles of equal rows from the collector. */
     const double bound = double_of(bits_of(c->bound) - (rows[0] > c->bound_row && c->bound > 0));

@@ -123,7 +123,7 @@ KERNEL uint32_t filter_tile(scanner *s, seeker *const *tile, int count, strip wh
         hide_padding(s, width, where);
         for (int i = 0; i < count; i++) {
             int32_t cut =
-                rough_cut(s->hits->totals[i], width * BLOCK, where.n_blocks, promising(s, tile[i]));
+                rough_cut(s->hits->totals[i], width * BLOCK, where.n_blocks, promising(tile[i]));
             bands[i].highest = MIN(bands[i].highest, cut);
         }
         useless = list_hits(s, tile, bands, where, n_hits);
@@ -146,7 +146,7 @@ KERNEL uint32_t filter_tile(scanner *s, seeker *const *tile, int count, strip wh
 /* Returns the number of queries for which the filter is of no use here, and lists them. */
 KERNEL int filter_strip(scanner *s, seeker **batch, int size, strip where, seeker **unfiltered) {
     const bool seeding = where.first == 0 && batch[0]->collector.question->goal == KD_NEAREST &&
-                         2 * promising(s, batch[0]) <= most_passing(s->scan, where.n_blocks);
+                         6 * promising(batch[0]) <= where.n_blocks * BLOCK;
     int n_unfiltered = 0;
     for (int first = 0, count; first < size && s->status == KD_OK; first += count) {
         /* A tile with a third of its places taken is worth padding. */

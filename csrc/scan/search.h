@@ -28,8 +28,7 @@ KERNEL void measure_strip(scanner *s, seeker *const *batch, int size, strip wher
 }
 
 /* Moves queries from the batch to the end of the queue, and returns the batch's new size. Those
- * that the filter fails can then share one reading of the points, which costs more than all else.
- */
+ * that the filter fails can then share one costly reading of all the points. */
 INLINE int postpone(scanner *s, seeker **batch, int size, seeker *const *failed, int n_failed) {
     int kept = 0;
     for (int i = 0, next = 0; i < size; i++) {

@@ -118,7 +118,7 @@ KERNEL void check_rows(scanner *s, seeker *q, const int32_t *rows, int64_t count
     int32_t passed[PICKED + BLOCK];
     int n_passed = 0;
     for (int64_t next = 0, fetched = 0; next < count; next++) {
-        for (; fetched < MIN(next + 4, count); fetched++)
+        for (; fetched < MIN(next + PICKED, count); fetched++)
             prefetch_bytes(row_levels(second, rows[fetched]),
                            MIN(second->row_bytes, 16 * CACHE_LINE));
         passed[n_passed] = rows[next];
@@ -155,16 +155,13 @@ KERNEL void measure_listed(scanner *s, seeker *q, int32_t cut) {
     tighten_limit(s, q);
 }
 
-/* How many of the most promising rows are likely to set a good bound. One may be the query's own.
- * Projections rank the rows less well, and a second opinion makes mistakes cheap. */
-INLINE int64_t promising(const scanner *s, const seeker *q) {
-    return ((int64_t)q->collector.k + 1) * (s->scan->second_opinion ? 2 : 1);
-}
+/* So many of the most promising rows should set a good bound, even if one is the query's own. */
+INLINE int64_t promising(const seeker *q) { return (int64_t)q->collector.k + 1; }
 
 /* Measures the most promising rows, and more until at most `room` still wait. */
 KERNEL void review(scanner *s, seeker *q, int64_t room) {
     const bool bound_moves = q->collector.question->goal == KD_NEAREST;
-    for (int64_t wanted = promising(s, q); q->n_listed && s->status == KD_OK; wanted *= 4) {
+    for (int64_t wanted = promising(q); q->n_listed && s->status == KD_OK; wanted *= 4) {
         int32_t cut = NO_LIMIT;
         if (bound_moves && q->n_listed > 2 * wanted) {
             words_store(q->totals + q->n_listed, words_repeat(doubled(NO_LIMIT)));

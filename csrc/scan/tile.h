@@ -1,5 +1,4 @@
-/* The inner loop: the totals of a few queries against a strip of blocks, as codes.h defines them.
- */
+/* The inner loop: the totals (codes.h) of a few queries against a strip of blocks. */
 #define STRIP_BLOCKS 128
 #define MOST_HITS (STRIP_BLOCKS * TILE_QUERIES)
 

@@ -16,7 +16,7 @@ from fastkd.search.scan_codes import NO_FILTER, Filter, pieces, plain_filter, pr
 from fastkd.search.scan_projection import find_projection
 
 # Short first calls show up a poor filter early. Long ones take memory for projections.
-_SHORTEST_CALL, _LONGEST_CALL = 64, 1536
+_SHORTEST_CALL, _LONGEST_CALL = 32, 1536
 _REVIEW_GROWTH = 1.25
 
 

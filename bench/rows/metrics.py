@@ -4,10 +4,10 @@ import functools
 
 import numpy as np
 
-import fastkd
 from bench import data, peers
 from bench.cases import Case, Figure, Timed, close, row
 from bench.rows import limits
+from fastkd import NearestNeighbors
 
 K = 10
 # For each dimension: rows, queries, and the queries that a peer answers when it is slow.
@@ -115,7 +115,7 @@ def sparse_case(name, load, n_queries, metric, peer_rows):
     """Fit and query. The peers answer ``peer_rows`` queries, and their preparation is not timed."""
 
     def ours(documents):
-        return fastkd.NearestNeighbors(metric=metric).fit(documents[0]).kneighbors(documents[1], K)
+        return NearestNeighbors(metric=metric).fit(documents[0]).kneighbors(documents[1], K)
 
     def fitted():
         from sklearn.neighbors import NearestNeighbors
@@ -160,20 +160,20 @@ def text():
 def model_bytes_a_byte(n, d, dtype, parameters):
     """What a model keeps, with the filters that a batch of queries builds, over its data's size."""
     X = data.uniform(n, d, dtype)
-    model = fastkd.NearestNeighbors(**dict(parameters))
+    model = NearestNeighbors(**dict(parameters))
     model.fit(X[:3000]).kneighbors(X[:300])  # loads the code
     return limits.footprint(lambda: model.fit(X).kneighbors(X[:300]))[1] / X.nbytes
 
 
 def sparse_latency(metric, scale=1.0, **options):
     X = generated_documents(100_000, 50_000, 40, 1.0)[0] * scale
-    model = fastkd.NearestNeighbors(metric=metric).fit(X)
+    model = NearestNeighbors(metric=metric).fit(X)
     return limits.latency(lambda: model.kneighbors(X, **options), delays=(0.02, 0.3))
 
 
 def precomputed_latency():
     X = data.uniform(8_000, 8_000)
-    model = fastkd.NearestNeighbors(n_neighbors=2_000, metric="precomputed").fit(X)
+    model = NearestNeighbors(n_neighbors=2_000, metric="precomputed").fit(X)
     return limits.latency(lambda: model.kneighbors(X), delays=(0.02, 0.3))
 
 

@@ -1,7 +1,7 @@
 """Mapping points to the images on which a metric's kernel works.
 
 A row must have the same image in any batch. NumPy's sums, ``@`` and trigonometry do not promise
-that, so the arithmetic is in ``csrc/transform.c``.
+that, so the arithmetic is in ``csrc/transform/``.
 """
 
 from typing import NamedTuple

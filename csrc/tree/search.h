@@ -2,6 +2,7 @@
 #include "traverse.h"
 
 #define TEAM_CANDIDATES 2048 /* so that the collectors of a team fit in cache together */
+#define OUTPUTS_A_TOUCH (1 << 17)
 
 INLINE size_t team_size(const kd_question *question, int64_t start, int64_t stop) {
     int64_t candidates = question->goal == KD_NEAREST ? question->k
@@ -9,6 +10,21 @@ INLINE size_t team_size(const kd_question *question, int64_t start, int64_t stop
                              ? (question->offsets[stop] - question->offsets[start]) / (stop - start)
                              : 0;
     return (size_t)MIN(MIN(stop - start, TEAM_SIZE), TEAM_CANDIDATES / (candidates + 1) + 1);
+}
+
+/* Reordered queries would fault in all the huge pages of a fresh output at once, which on a virtual
+ * machine can take longer than Ctrl-C should wait. */
+INLINE void touch_output(team *t, int64_t start, int64_t stop) {
+    const kd_question *question = t->question;
+    if (question->goal == KD_COUNT) return;
+    const bool lists = question->goal == KD_LIST;
+    const int64_t end = lists ? question->offsets[stop] : stop * question->k;
+    int64_t i = (lists ? question->offsets[start] : start * question->k) + OUTPUTS_A_TOUCH;
+    for (; i < end && t->status == KD_OK; i += OUTPUTS_A_TOUCH) {
+        question->indices[i] = 0;
+        if (question->distances) question->distances[i] = 0;
+        if (interrupted_after(t->poll, WORK_BETWEEN_CHECKS)) t->status = KD_INTERRUPTED;
+    }
 }
 
 KERNEL kd_status search(const kd_tree *tree, const kd_question *question, const kd_points *queries,
@@ -27,6 +43,7 @@ KERNEL kd_status search(const kd_tree *tree, const kd_question *question, const 
     t.reordered = t.visits != visits;
     t.wide_visits = t.reordered ? visits : visits + count;
     team_open(&t, team_size(question, start, stop));
+    if (t.reordered) touch_output(&t, start, stop);
     walk(&t);
     if (t.n_wide) {
         t.norm = KD_L2_WIDE;

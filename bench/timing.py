@@ -11,7 +11,7 @@ from typing import Any
 from bench.cases import Case, Contender, Timed
 
 MAX_ROUNDS = 7
-SECONDS_EACH = 1.5  # a contender that has used this much is not run again
+SECONDS_EACH = 1.0  # a contender that has used this much is not run again
 STILL_IN_THE_RACE = 1.5  # nor is a peer this many times slower than the fastest
 SHORTEST_SAMPLE = 0.005  # quicker calls are timed in a loop
 

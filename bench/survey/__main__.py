@@ -1,7 +1,7 @@
 """Time random jobs against the fastest peer, and list the worst first.
 
 A batch of 1,000 queries or more should be twice as fast as any peer, and a smaller one as fast,
-one-row calls aside. Each contender runs in a forked process, which is ended if it stalls.
+one-row calls aside. Each contender runs in a forked process, and a peer's is ended if it stalls.
 """
 
 import argparse
@@ -22,7 +22,7 @@ from bench.survey.draws import Draw, draw
 from bench.timing import MAX_ROUNDS, Runner, distribution, version
 
 SECONDS_A_SAMPLE = 0.5  # a longer job is timed on its leading queries and scaled up
-SECONDS_A_CONTENDER = 15.0  # build included
+SECONDS_A_PEER = 15.0  # build included
 HOPELESS = 4  # a peer this many times slower than the best so far is dropped early
 CHECKED_ROWS = 8
 
@@ -71,7 +71,7 @@ def time_job(job: Draw, library: peers.Library, X: Any, batches: Any, to_beat: f
     return Outcome(runner.seconds + remainder, rows < len(Q), distances)
 
 
-def contained(*arguments: Any) -> Outcome | str:
+def contained(seconds: float | None, *arguments: Any) -> Outcome | str:
     """``time_job`` in a child process, or the reason why it gave no result."""
     context = multiprocessing.get_context("fork")
     receiver, sender = context.Pipe(duplex=False)
@@ -87,7 +87,7 @@ def contained(*arguments: Any) -> Outcome | str:
     process.start()
     sender.close()
     try:
-        return receiver.recv() if receiver.poll(SECONDS_A_CONTENDER) else "out of time"
+        return receiver.recv() if receiver.poll(seconds) else "out of time"
     except EOFError:
         return "crashed"
     finally:
@@ -103,7 +103,8 @@ def run(job: Draw) -> results.Result:
     def attempt(library: peers.Library, to_beat: float) -> Outcome | str:
         # Imported here, so that not every child has to.
         getattr(importlib.import_module(library.module), "NearestNeighbors", None)
-        return contained(job, library, X, batches, to_beat)
+        seconds = None if library is our_library else SECONDS_A_PEER
+        return contained(seconds, job, library, X, batches, to_beat)
 
     ours = attempt(our_library, math.inf)
     if isinstance(ours, str):

@@ -15,6 +15,18 @@ from bench.results import Comparison, Result, duration, number
 
 DOCS = Path(__file__).parents[1] / "docs"
 NOT_AGAINST_PEERS = ("threads", "refinements")
+# What the chart calls the rows whose names need their tables to make sense.
+CAPTIONS = {
+    "shuffled": "query, 1M points",
+    "cached": "query, ordered or small",
+    "scans": "query, real point clouds",
+    "piles": "identical points",
+    "mid d": "8 to 16 dimensions",
+    "high d": "32 to 128 dimensions",
+    "metrics": "other metrics (scikit-learn only)",
+    "text": "sparse text",
+    "thinning": "condensing and editing",
+}
 
 
 def by_row(run: list[Result]) -> dict[str, list[Comparison]]:
@@ -35,7 +47,7 @@ def spread(cases: list[Comparison]) -> str:
 def draw(run: dict, path: Path) -> None:
     """One dot a case, on a logarithmic axis."""
     rows = {r: c for r, c in by_row(run["results"]).items() if r not in NOT_AGAINST_PEERS}
-    figure = Figure(figsize=(8, 1.3 + 0.3 * len(rows)), layout="constrained")
+    figure = Figure(figsize=(9, 1.3 + 0.3 * len(rows)), layout="constrained")
     axes = figure.subplots()
     for y, cases in enumerate(rows.values()):
         ratios = [case.ratio for case in cases]
@@ -43,8 +55,9 @@ def draw(run: dict, path: Path) -> None:
         axes.plot(ratios, [y] * len(ratios), "o", color="#08519c", markersize=4)
         axes.text(1.01, y, spread(cases), transform=axes.get_yaxis_transform(), va="center")
     axes.axvline(1, color="#a50f15", linewidth=1)
-    axes.set(xscale="log", yticks=range(len(rows)), yticklabels=rows, ylim=(len(rows) - 0.4, -0.6))
-    axes.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
+    axes.set_yticks(range(len(rows)), [CAPTIONS.get(row, row) for row in rows])
+    axes.set(xscale="log", ylim=(len(rows) - 0.4, -0.6))
+    axes.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 3)))
     axes.xaxis.set_major_formatter(lambda ratio, _: f"{number(ratio)}x")
     axes.minorticks_off()
     axes.tick_params(length=0, labelsize=9)

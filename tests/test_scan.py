@@ -227,6 +227,18 @@ def test_rounding_errors_that_all_point_outwards(isa, monkeypatch, p, fine):
     assert Scan(points).within(queries, radius, minkowski(p)).indices.tolist() == [200]
 
 
+@pytest.mark.parametrize("p", [1, 2, math.inf, 0])
+@pytest.mark.parametrize("k", [10, 60])
+def test_rows_in_runs_make_the_first_guess_wrong(isa, p, k):
+    """The first strip may then hold far more than its share of a query's nearest rows."""
+    rng = np.random.default_rng(0)
+    runs = np.repeat(rng.integers(8, size=(1500, 8)), 8, axis=0)
+    points = runs + (rng.random(runs.shape) < 0.1) * rng.random(runs.shape)
+    queries = points[::200]
+    found = Scan(points).nearest(queries, k, kernel_of(p))
+    oracle.assert_same(found, oracle.nearest(points, queries, k, p))
+
+
 def test_fine_codes_take_over_where_bytes_blur(isa):
     rng = np.random.default_rng(0)
     both = rng.random((10_200, 64))

@@ -88,6 +88,12 @@ INLINE int32_t total_limit(const kd_codes *codes, double steps) {
     return sum < 0x1p62 ? (int32_t)MIN((int64_t)sum >> codes->shift, NO_LIMIT) : NO_LIMIT;
 }
 
+/* About how many steps apart the levels of KD_BYTES codes with this total are. */
+INLINE double steps_of_total(const kd_codes *codes, int32_t total) {
+    double sum = (double)((((int64_t)total + 1) << codes->shift) - 1);
+    return codes->norm == KD_L2 ? sqrt(2 * sum) : sum;
+}
+
 /* Where the levels of a row start, or those of the block that starts with it. */
 INLINE uint8_t *row_levels(const kd_codes *codes, int64_t row) {
     return (uint8_t *)codes->levels + row * codes->row_bytes;

@@ -102,40 +102,59 @@ INLINE void hide_padding(scanner *s, int width, strip first) {
                (BLOCK - present) * sizeof(uint16_t));
 }
 
-/* Runs one tile of `count` queries. In the first strip, where no query has a bound yet, `seeding`
- * measures the rows with the smallest totals and only then lists the others. Returns a mask of the
- * queries that must measure the whole strip. */
-KERNEL uint32_t filter_tile(scanner *s, seeker *const *tile, int count, strip where, bool seeding) {
+/* How a tile treats the first strip, in which no query has a bound yet. With a `rank`, each query
+ * finds the total of about that rank. It then either measures the rows up to there before it lists
+ * any others, or measures none and takes it for a guess. */
+typedef struct {
+    int64_t rank;
+    bool guess;
+} opening;
+
+/* Of the nearest k, the first strip is likely to hold its share and unlikely to hold two standard
+ * deviations more. If that is far fewer than k, a guess spares most of the listing and measuring.
+ */
+INLINE opening opening_for(const scanner *s, const seeker *q, strip first) {
+    if (q->collector.question->goal != KD_NEAREST) return (opening){0, false};
+    const double share = (double)(promising(q) * first.n_blocks) / (double)s->scan->codes->n_blocks;
+    const int64_t unlikely = (int64_t)(share + 2 * sqrt(share) + 2);
+    const bool guess = s->guessing && 4 * unlikely <= 3 * promising(q);
+    const int64_t rank = guess ? unlikely : promising(q);
+    return 6 * rank <= first.n_blocks * BLOCK ? (opening){rank, guess} : (opening){0, false};
+}
+
+/* Runs one tile of `count` queries. Returns a mask of those that must measure the whole strip. */
+KERNEL uint32_t filter_tile(scanner *s, seeker *const *tile, int count, strip where, opening how) {
     const kd_codes *codes = s->scan->codes;
     const int width = count > 1 ? TILE_QUERIES : 1;
+    const bool measures = how.rank && !how.guess;
     tile_queries queries;
     band bands[TILE_QUERIES];
     for (int i = 0; i < TILE_QUERIES; i++) {
         const seeker *q = tile[MIN(i, count - 1)];
+        bands[i] = i < count ? (band){0, MIN(q->limit, q->guess)} : NO_BAND;
         queries.code[i] = q->code;
-        queries.limit[i] = doubled(seeding ? NO_LIMIT : q->limit);
-        bands[i] = i < count ? (band){0, q->limit} : NO_BAND;
+        queries.limit[i] = doubled(how.rank ? NO_LIMIT : bands[i].highest);
     }
     int n_hits = tile_kernels[codes->norm][count > 1](
         codes, &queries, row_levels(codes, where.first * BLOCK), where.n_blocks, s->hits);
-    uint32_t useless = 0;
-    if (seeding) {
-        hide_padding(s, width, where);
-        for (int i = 0; i < count; i++) {
-            int32_t cut =
-                rough_cut(s->hits->totals[i], width * BLOCK, where.n_blocks, promising(tile[i]));
-            bands[i].highest = MIN(bands[i].highest, cut);
-        }
-        useless = list_hits(s, tile, bands, where, n_hits);
+    if (how.rank) hide_padding(s, width, where);
+    for (int i = 0; how.rank && i < count; i++) {
+        int32_t cut = rough_cut(s->hits->totals[i], width * BLOCK, where.n_blocks, how.rank);
+        if (how.guess)
+            cut = tile[i]->guess = total_limit(codes, steps_of_total(codes, cut) + tile[i]->error);
+        bands[i].highest = MIN(bands[i].highest, cut);
+    }
+    uint32_t useless = n_hits ? list_hits(s, tile, bands, where, n_hits) : 0;
+    if (measures) {
         for (int i = 0; i < count; i++) {
             measure_listed(s, tile[i], NO_LIMIT);
             bands[i] = useless >> i & 1 ? NO_BAND : (band){bands[i].highest + 1, tile[i]->limit};
         }
+        useless |= list_hits(s, tile, bands, where, n_hits);
     }
-    if (n_hits) useless |= list_hits(s, tile, bands, where, n_hits);
     for (int i = 0; i < count; i++) {
         seeker *q = tile[i];
-        if (seeding && useless >> i & 1) /* no row may be offered twice */
+        if (measures && useless >> i & 1) /* no row may be offered twice */
             begin_query(s, q, q->collector.query, q->probe.norm);
         if (q->n_listed > s->room) review(s, q, s->room / 2);
     }
@@ -144,14 +163,13 @@ KERNEL uint32_t filter_tile(scanner *s, seeker *const *tile, int count, strip wh
 }
 
 /* Returns the number of queries for which the filter is of no use here, and lists them. */
-KERNEL int filter_strip(scanner *s, seeker **batch, int size, strip where, seeker **unfiltered) {
-    const bool seeding = where.first == 0 && batch[0]->collector.question->goal == KD_NEAREST &&
-                         6 * promising(batch[0]) <= where.n_blocks * BLOCK;
+KERNEL int filter_strip(scanner *s, seeker **batch, int size, strip where, opening how,
+                        seeker **unfiltered) {
     int n_unfiltered = 0;
     for (int first = 0, count; first < size && s->status == KD_OK; first += count) {
         /* A tile with a third of its places taken is worth padding. */
         count = 3 * (size - first) > TILE_QUERIES ? MIN(size - first, TILE_QUERIES) : 1;
-        uint32_t useless = filter_tile(s, batch + first, count, where, seeding);
+        uint32_t useless = filter_tile(s, batch + first, count, where, how);
         for (; useless; useless &= useless - 1)
             unfiltered[n_unfiltered++] = batch[first + lowest_bit(useless)];
     }

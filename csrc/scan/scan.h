@@ -1,9 +1,8 @@
 /* The linear scan, for data on which a tree cannot prune.
  *
- * Points and queries are rounded to a grid of levels (codes.h, encode.h). Integer tiles
- * bound every distance from below (tile.h), the rows that the bound cannot rule out (filter.h) go
- * on a shortlist (shortlist.h), and only those are measured exactly (exact.h). search.h drives
- * them.
+ * Points and queries are rounded to a grid of levels (codes.h, encode.h). Integer tiles bound every
+ * distance from below (tile.h), the rows that the bound cannot rule out (filter.h) go on a
+ * shortlist (shortlist.h), and only those are measured exactly (exact.h). search.h drives it all.
  *
  * To encode: set `norm`, `n_rows`, `dims` and `layout`; kd_codes_plan; kd_codes_place in that many
  * bytes; set the grid; kd_codes_fill for all rows, on any threads; set `error`. The codes are then

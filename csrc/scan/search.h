@@ -42,7 +42,7 @@ INLINE int postpone(scanner *s, seeker **batch, int size, seeker *const *failed,
 }
 
 /* Returns how many of the batch have seen all rows. The others are postponed. */
-KERNEL int scan_rows(scanner *s, seeker **batch, int size, bool may_postpone) {
+KERNEL int scan_rows(scanner *s, seeker **batch, int size) {
     const kd_codes *codes = s->scan->codes;
     const int64_t n_blocks = (s->scan->points.count + BLOCK - 1) / BLOCK;
     const int64_t fitting = codes ? STRIP_BYTES / (codes->row_bytes * BLOCK) : STRIP_BLOCKS;
@@ -52,12 +52,14 @@ KERNEL int scan_rows(scanner *s, seeker **batch, int size, bool may_postpone) {
         int64_t length = where.first ? longest : MIN(longest, FIRST_STRIP_BLOCKS);
         where.n_blocks = (int)MIN(length, n_blocks - where.first);
         seeker *unfiltered[BATCH_QUERIES];
-        int n_unfiltered = codes ? filter_strip(s, batch, size, where, unfiltered) : size;
-        if (may_postpone && !where.first && 2 * n_unfiltered < size)
+        const opening how = codes && !where.first ? opening_for(s, batch[0], where) : (opening){0};
+        if (!where.first) next_review = REVIEW_GROWTH * where.n_blocks;
+        if (how.guess) next_review = next_review * promising(batch[0]) / how.rank;
+        int n_unfiltered = codes ? filter_strip(s, batch, size, where, how, unfiltered) : size;
+        if (s->first_try && !where.first && 2 * n_unfiltered < size)
             size = postpone(s, batch, size, unfiltered, n_unfiltered);
         else if (n_unfiltered)
             measure_strip(s, codes ? unfiltered : batch, n_unfiltered, where);
-        if (!where.first) next_review = REVIEW_GROWTH * where.n_blocks;
         where.first += where.n_blocks;
         bool last = where.first == n_blocks;
         /* Near the end a tighter bound would come too late to pay for itself. */
@@ -69,14 +71,17 @@ KERNEL int scan_rows(scanner *s, seeker **batch, int size, bool may_postpone) {
     return size;
 }
 
-/* Scans until every query has its answer, which takes a second pass if squares left their range. */
-KERNEL void answer_batch(scanner *s, seeker **batch, int size, bool may_postpone) {
+/* Scans until every query has its answer, which takes a second pass if squares left their range,
+ * or is back on the queue. */
+KERNEL void answer_batch(scanner *s, seeker **batch, int size) {
     while (size && s->status == KD_OK) {
-        size = scan_rows(s, batch, size, may_postpone);
+        size = scan_rows(s, batch, size);
         int n_again = 0;
         for (int i = 0; i < size && s->status == KD_OK; i++) {
             seeker *q = batch[i];
-            if (collector_finish(&q->collector, q->has_tiny)) {
+            if (q->limit > q->guess) {
+                s->queue[s->n_queued++] = q->collector.query;
+            } else if (collector_finish(&q->collector, q->has_tiny)) {
                 s->status = q->collector.status;
             } else {
                 begin_query(s, q, q->collector.query, KD_L2_WIDE);
@@ -134,6 +139,10 @@ INLINE int batch_size(const kd_codes *codes, size_t query_bytes, int64_t n_queri
 KERNEL kd_status search(const kd_scan *scan, const kd_question *question, const kd_points *queries,
                         int64_t start, int64_t stop, kd_poll *poll) {
     const int64_t n_rows = scan->points.count, dims = scan->points.dims;
+    const int64_t n_queries = stop - start;
+    const bool totals_predict = scan->codes && scan->codes->layout == KD_BYTES &&
+                                !scan->second_opinion &&
+                                scan->codes->norm == question->metric.norm && !question->hidden;
     const int64_t k = question->goal == KD_NEAREST ? MIN(question->k, n_rows) : 0;
     scanner s = {.scan = scan,
                  .poll = poll,
@@ -143,13 +152,13 @@ KERNEL kd_status search(const kd_scan *scan, const kd_question *question, const 
     arena each = {0}, shared = {0};
     equip_seeker(&s, &(seeker){0}, &each);
     const int size =
-        batch_size(scan->codes, each.used + 4 * (size_t)k * sizeof(kd_candidate), stop - start);
-    equip_scanner(&s, size, stop - start, &shared);
+        batch_size(scan->codes, each.used + 4 * (size_t)k * sizeof(kd_candidate), n_queries);
+    equip_scanner(&s, size, n_queries, &shared);
     char *memory = malloc(CACHE_LINE + shared.used + (size_t)size * each.used);
     if (!memory) return KD_NO_MEMORY;
 
     arena aligned = {memory, CACHE_LINE - (uintptr_t)memory % CACHE_LINE};
-    seeker *seekers = equip_scanner(&s, size, stop - start, &aligned);
+    seeker *seekers = equip_scanner(&s, size, n_queries, &aligned);
     int n_open = 0;
     for (; n_open < size && s.status == KD_OK; n_open++) {
         equip_seeker(&s, seekers + n_open, &aligned);
@@ -160,14 +169,16 @@ KERNEL kd_status search(const kd_scan *scan, const kd_question *question, const 
     for (int64_t done = 0; done < s.n_queued && s.status == KD_OK;) {
         seeker *batch[BATCH_QUERIES];
         const int64_t *numbers = s.queue + done;
-        const int count = (int)MIN(size, s.n_queued - done);
+        s.first_try = done < n_queries;
+        s.guessing = s.first_try && totals_predict && 4 * (s.n_queued - n_queries) <= done;
+        const int count = (int)MIN(size, (s.first_try ? n_queries : s.n_queued) - done);
         for (int i = 0; scan->codes && i < count; i += VEC_LANES)
             encode_queries(&s, seekers + i, numbers + i, MIN(count - i, VEC_LANES), start);
         for (int i = 0; i < count; i++)
             start_query(&s, batch[i] = seekers + i, queries, numbers[i]);
         keep_going(&s, count * s.row_work);
         done += count;
-        answer_batch(&s, batch, count, done < stop - start); /* so none is postponed twice */
+        answer_batch(&s, batch, count);
     }
     for (int i = 0; i < n_open; i++) collector_close(&seekers[i].collector);
     free(memory);

@@ -13,6 +13,7 @@ typedef struct {
     uint32_t *code;
     double error;  /* in steps */
     int32_t limit; /* rows with a larger total are beyond the collector's bound */
+    int32_t guess; /* at the final limit; no row beyond it is listed, so it must be checked */
 
     uint8_t *levels; /* likewise for the second opinion */
     double second_error, second_limit;
@@ -39,6 +40,8 @@ typedef struct {
     int64_t room;     /* a longer shortlist might not hold the next strip */
 
     int64_t *queue, n_queued; /* the queries' numbers */
+    bool first_try;           /* whether this batch's queries may go back on the queue */
+    bool guessing;
     tile_hits *hits;
     passing_rows *passing; /* [MOST_HITS] */
     int32_t *chosen;       /* as long as a shortlist */
@@ -176,6 +179,7 @@ KERNEL void begin_query(scanner *s, seeker *q, int64_t number, kd_norm norm) {
     collector_begin(&q->collector, number, norm);
     q->probe.norm = norm;
     q->n_listed = 0;
+    q->limit = q->guess = NO_LIMIT;
     if (s->scan->codes) update_limit(s, q);
     if (q->collector.status != KD_OK) s->status = q->collector.status;
 }

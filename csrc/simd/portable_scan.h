@@ -10,19 +10,28 @@ typedef struct {
     uint16_t row[32];
 } words;
 
-/* Defines an operation by its result for one row, written in terms of `i`. */
+/* Defines an operation by its result for one row, written in terms of `i`. Without the unrolling,
+ * GCC keeps every value in memory. */
 #define FOR_EACH_ROW(result)                                                                       \
     words out;                                                                                     \
+    UNROLL                                                                                         \
     for (int i = 0; i < 32; i++) out.row[i] = (uint16_t)(result);                                  \
     return out
-#define BY_LEVEL(op, a, b) (op(low_level(a), low_level(b)) | op(high_level(a), high_level(b)) << 8)
+#define BY_LEVEL(op, a, b)                                                                         \
+    uint8_t first[64], second[64];                                                                 \
+    memcpy(first, &a, sizeof a);                                                                   \
+    memcpy(second, &b, sizeof b);                                                                  \
+    UNROLL                                                                                         \
+    for (int i = 0; i < 64; i++) first[i] = op(first[i], second[i]);                               \
+    memcpy(&a, first, sizeof a);                                                                   \
+    return a
 
 INLINE uint16_t low_level(uint16_t word) { return word & 0xff; }
 INLINE uint16_t high_level(uint16_t word) { return word >> 8; }
 INLINE int16_t with_sign(uint16_t level) { return (int16_t)((level ^ 0x80) - 0x80); }
-INLINE uint16_t excess(uint16_t a, uint16_t b) { return a > b ? (uint16_t)(a - b) : 0; }
-INLINE uint16_t larger(uint16_t a, uint16_t b) { return a > b ? a : b; }
-INLINE uint16_t gap(uint16_t a, uint16_t b) { return excess(a, b) | excess(b, a); }
+INLINE uint8_t larger(uint8_t a, uint8_t b) { return MAX(a, b); }
+INLINE uint8_t excess(uint8_t a, uint8_t b) { return (uint8_t)(larger(a, b) - b); }
+INLINE uint8_t gap(uint8_t a, uint8_t b) { return (uint8_t)(larger(a, b) - MIN(a, b)); }
 
 INLINE words words_load(const uint16_t *from) {
     words a;
@@ -52,9 +61,10 @@ INLINE uint32_t words_at_most(words a, words limit) {
     return mask;
 }
 
-/* |a - b| and max(a, b), level by level. */
-INLINE words levels_gaps(words a, words b) { FOR_EACH_ROW(BY_LEVEL(gap, a.row[i], b.row[i])); }
-INLINE words levels_max(words a, words b) { FOR_EACH_ROW(BY_LEVEL(larger, a.row[i], b.row[i])); }
+/* |a - b|, max(a, b) and max(a - b, 0), level by level. */
+INLINE words levels_gaps(words a, words b) { BY_LEVEL(gap, a, b); }
+INLINE words levels_max(words a, words b) { BY_LEVEL(larger, a, b); }
+INLINE words levels_excess(words a, words b) { BY_LEVEL(excess, a, b); }
 
 /* The rest reduce each row's levels to a total. */
 
@@ -66,12 +76,12 @@ INLINE words levels_dot(words a, words b) {
 
 /* The sum of 2 max(a - b, 0). */
 INLINE words levels_twice_excess(words a, words b) {
-    FOR_EACH_ROW(2 * (excess(low_level(a.row[i]), low_level(b.row[i])) +
-                      excess(high_level(a.row[i]), high_level(b.row[i]))));
+    words both = levels_excess(a, b);
+    FOR_EACH_ROW(2 * (low_level(both.row[i]) + high_level(both.row[i])));
 }
 
 INLINE words levels_larger(words a) {
-    FOR_EACH_ROW(larger(low_level(a.row[i]), high_level(a.row[i])));
+    FOR_EACH_ROW(MAX(low_level(a.row[i]), high_level(a.row[i])));
 }
 
 /* How many of the two differ. */

@@ -117,7 +117,7 @@ def _tree_time(points: Points, kernel: Kernel, visited: float) -> float:
 def _scan_time(points: Points, kernel: Kernel, n_axes: int) -> float:
     n_rows, n_columns = points.shape
     _, outside, within = _SLOWNESS[kernel.norm]
-    shortlist: float = (400 + 4 * n_columns) * math.pow(1 + n_rows / 2000, 0.77)
+    shortlist: float = (400 + 4 * n_columns) * math.pow(1 + n_rows / 2000, 0.75)
     return shortlist * outside + tile_time(n_rows, n_axes * within)
 
 

@@ -234,7 +234,7 @@ def test_rows_in_runs_make_the_first_guess_wrong(isa, p, k):
     rng = np.random.default_rng(0)
     runs = np.repeat(rng.integers(8, size=(1500, 8)), 8, axis=0)
     points = runs + (rng.random(runs.shape) < 0.1) * rng.random(runs.shape)
-    queries = points[::200]
+    queries = points[::200].copy()
     found = Scan(points).nearest(queries, k, kernel_of(p))
     oracle.assert_same(found, oracle.nearest(points, queries, k, p))
 

@@ -110,9 +110,8 @@ typedef struct {
     bool guess;
 } opening;
 
-/* Of the nearest k, the first strip is likely to hold its share and unlikely to hold two standard
- * deviations more. If that is far fewer than k, a guess spares most of the listing and measuring.
- */
+/* Of the nearest k, the first strip is unlikely to hold two standard deviations more than its
+ * share. If that is far fewer than k, a guess spares most of the listing and measuring. */
 INLINE opening opening_for(const scanner *s, const seeker *q, strip first) {
     if (q->collector.question->goal != KD_NEAREST) return (opening){0, false};
     const double share = (double)(promising(q) * first.n_blocks) / (double)s->scan->codes->n_blocks;

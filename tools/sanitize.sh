@@ -15,7 +15,7 @@ esac
 copy=$PWD/build/sanitize-$1
 shift
 
-mkdir -p "$copy"
+rm -rf "$copy" && mkdir -p "$copy"
 git ls-files -z --cached --others --exclude-standard | xargs -0 cp -p --parents -t "$copy"
 cd "$copy"
 # At -O2, or with each check inlined, the unrolled kernels take several times as long to compile.
@@ -25,7 +25,6 @@ CFLAGS="$flags --param=asan-instrumentation-with-call-threshold=0" LDFLAGS=$flag
     python setup.py -q build_ext --inplace
 
 # Python leaks at exit by design, and tests ask for impossible amounts of memory on purpose.
-rm -f report.*
 options=log_path=$copy/report:allocator_may_return_null=1
 export ASAN_OPTIONS=$options:detect_leaks=0 UBSAN_OPTIONS=$options:print_stacktrace=1
 export TSAN_OPTIONS=$options:die_after_fork=0 PYTHONMALLOC=malloc OMP_NUM_THREADS=1

@@ -11,7 +11,7 @@ typedef enum {
     KD_SPHERE        /* from (latitude, longitude) in radians to three dimensions; stands alone */
 } kd_projection;
 
-/* The projection of (x / divisors - centre) * factors @ matrix, where NULL skips a step. A square
+/* The projection of (x - centre) / divisors * factors @ matrix, where NULL skips a step. A square
  * matrix comes only with KD_FLAT. */
 typedef struct {
     const double *divisors, *centre, *factors, *matrix;

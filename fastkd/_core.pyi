@@ -105,7 +105,13 @@ def scan(
 @final
 class CellsCore:
     def __init__(
-        self, core: TreeCore, points: Points, wide: bool, scale: float, owners: Indices, keys: Floats
+        self,
+        core: TreeCore,
+        points: Points,
+        wide: bool,
+        scale: float,
+        owners: Indices,
+        keys: Floats,
     ) -> None: ...
     def claim(self, sites: Indices, poll: Callable[[], None]) -> int: ...
 

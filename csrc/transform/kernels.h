@@ -20,11 +20,12 @@ KERNEL void rescale(const kd_map *map, const kd_points *points, double *restrict
     const double *divisors = map->divisors, *centre = map->centre, *factors = map->factors;
     for (int64_t i = 0; i < size; i++)
         out[i] = coordinate_at(points->coordinates, points->dtype, i);
+    for (int64_t start = 0; centre && start < size; start += dims)
+        for (int64_t axis = 0; axis < dims; axis++) out[start + axis] -= centre[axis];
     for (int64_t start = 0; divisors && start < size; start += dims)
         for (int64_t axis = 0; axis < dims; axis++) out[start + axis] /= divisors[axis];
-    for (int64_t start = 0; centre && start < size; start += dims)
-        for (int64_t axis = 0; axis < dims; axis++)
-            out[start + axis] = (out[start + axis] - centre[axis]) * (factors ? factors[axis] : 1);
+    for (int64_t start = 0; factors && start < size; start += dims)
+        for (int64_t axis = 0; axis < dims; axis++) out[start + axis] *= factors[axis];
 }
 
 /* Brings NaN and infinity into range, and flags their rows. */

@@ -12,8 +12,9 @@ KERNEL void restore_row(const kd_map *map, const double *image, kd_anchor anchor
     for (int64_t axis = 0; axis < dims; axis++) {
         double value = image[axis] * anchor.scale;
         if (shifted) value = add_back(value, anchor.offset);
-        if (centre) value = add_back(factors ? value / factors[axis] : value, centre[axis]);
-        point[axis] = (float)(divisors ? value * divisors[axis] : value);
+        if (factors) value /= factors[axis];
+        if (divisors) value *= divisors[axis];
+        point[axis] = (float)(centre ? add_back(value, centre[axis]) : value);
     }
 }
 

@@ -10,11 +10,13 @@ from fastkd.search.moments import Table
 _EPSILON = float(np.finfo(np.float64).eps)
 # Rounding a matrix to float32 moves its eigenvalues by about this much.
 _NEGATIVE_NOISE = 1e-6
+_HARMLESS_OFFSET = 2.0**20  # deviations, which leaves ten digits
 
 
 class Affine(NamedTuple):
-    """``(x - centre) * factors @ matrix``, where ``None`` skips a step.
+    """``(x - centre) / deviations * factors @ matrix``, where ``None`` skips a step.
 
+    The deviations are those of ``standardize``, which the metric holds.
     Distances do not depend on the centre. It keeps a large offset from taking the low digits.
     """
 
@@ -28,14 +30,20 @@ def weigh_axes(table: Table, p: float, w: Any = None) -> Affine:
     if w is None:
         return Affine()
     weights = _non_negative(w, "w", table.n_columns)
-    return Affine(table.centre, np.where(weights > 0, weights ** (1 / p), 0.0))
+    return Affine(table.origin, np.where(weights > 0, weights ** (1 / p), 0.0))
+
+
+def remove_offsets(table: Table, deviations: Floats) -> Affine:
+    """The map that shifts just those columns whose offset would swamp them once divided."""
+    swamped = np.abs(table.origin) / _HARMLESS_OFFSET > deviations
+    return Affine(np.where(swamped, table.origin, 0.0)) if swamped.any() else Affine()
 
 
 def equalize_variances(table: Table, V: Any = None) -> Affine:
     """The map for ``seuclidean``. Like a pseudo-inverse, it ignores a column of no variance."""
     if V is None:
-        return Affine(table.centre, _reciprocal(table.deviations(ddof=1)))
-    return Affine(table.centre, _reciprocal(np.sqrt(_non_negative(V, "V", table.n_columns))))
+        return Affine(table.origin, _reciprocal(table.deviations(ddof=1)))
+    return Affine(table.origin, _reciprocal(np.sqrt(_non_negative(V, "V", table.n_columns))))
 
 
 def whiten(table: Table, V: Any = None, VI: Any = None) -> Affine:
@@ -43,7 +51,7 @@ def whiten(table: Table, V: Any = None, VI: Any = None) -> Affine:
     if VI is not None:
         if V is not None:
             raise ValueError("Metric 'mahalanobis' takes V or VI in metric_params, not both")
-        return Affine(table.centre, None, _square_root(_symmetric(VI, "VI", table.n_columns)))
+        return Affine(table.origin, None, _square_root(_symmetric(VI, "VI", table.n_columns)))
     if V is None:
         units, covariance = table.covariance()
     else:
@@ -64,7 +72,7 @@ def whiten(table: Table, V: Any = None, VI: Any = None) -> Affine:
         root = _blind_to(vectors[:, ~kept], root, scales[varying])
     matrix = np.zeros_like(covariance)
     matrix[varying, : root.shape[1]] = root
-    return Affine(table.centre, scales, matrix)
+    return Affine(table.origin, scales, matrix)
 
 
 def _blind_to(null_vectors: Floats, root: Floats, scales: Floats) -> Floats:

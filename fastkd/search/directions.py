@@ -8,6 +8,7 @@ import numpy as np
 
 from fastkd.search.arrays import Bools, Floats, Indices, Points
 from fastkd.search.engine import Engine, Exclusion, Hits, Kernel
+from fastkd.search.visible import VisibleRows
 
 _RIGHT_ANGLE = 2.0  # as a squared chord
 
@@ -15,7 +16,7 @@ _RIGHT_ANGLE = 2.0  # as a squared chord
 class Directions:
     """An ``Engine``'s questions for the squared chord, given the engine's points."""
 
-    def __init__(self, engine: Engine, points: Points, hidden: Bools | None) -> None:
+    def __init__(self, engine: Engine | VisibleRows, points: Points, hidden: Bools | None) -> None:
         self._engine, self._hidden = engine, hidden
         self._zero_rows: Indices = np.empty(0, np.intp)
         self._hidden_from_engine = hidden

@@ -1,6 +1,7 @@
 """The search layer as the estimators see it: any input, any metric, one set of questions."""
 
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from fastkd.search.inverted import InvertedIndex
 from fastkd.search.metrics import Metric, require_takes_sparse
 from fastkd.search.sparse import SparseRows, as_sparse_rows, is_sparse, restore_rows
 from fastkd.search.tree import Tree
+from fastkd.search.visible import VisibleRows
 
 ALGORITHMS = ("auto", "kd_tree", "ball_tree", "brute")
 _VALUES_PER_DENSE_BLOCK = 1 << 20
@@ -94,7 +96,7 @@ class Index:
 
     def _build(self, rows: Points | SparseRows, owned: bool, workers: int, first_row: int) -> None:
         metric = self.metric
-        self._engine: Engine
+        self._engine: Engine | VisibleRows
         self._rows: Points | SparseRows | None = None  # None where the engine's points tell them
         self._directions: Directions | None = None
         self._is_dense = False
@@ -121,19 +123,24 @@ class Index:
             if self._originals.kept_rows is None:
                 self._rows = self._originals.kept
         algorithm = self._requested_algorithm.replace("ball_tree", "auto")
+        hidden = self._exclusion.hidden
+        build = partial(choose_engine, kernel=self._kernel, algorithm=algorithm, workers=workers)
         try:
-            self._engine = choose_engine(
-                points, self._kernel, algorithm, workers, owned or points is not rows
-            )
+            if hidden is not None and 0 < self._n_visible < self.n_rows:
+                require_finite(points, "X", first_row)
+                self._engine = VisibleRows(points, hidden, partial(build, owned=True))
+            else:
+                self._engine = build(points, owned=owned or points is not rows)
         except ValueError as error:
             raise self._renumbered(error, points, first_row) from None
         if self.metric.definition.angular:
-            self._directions = Directions(self._engine, points, self._exclusion.hidden)
+            self._directions = Directions(self._engine, points, hidden)
 
     @property
     def algorithm(self) -> str:
         """The algorithm in use: ``"kd_tree"`` or ``"brute"``."""
-        return "kd_tree" if isinstance(self._engine, Tree) else "brute"
+        engine = self._engine.engine if isinstance(self._engine, VisibleRows) else self._engine
+        return "kd_tree" if isinstance(engine, Tree) else "brute"
 
     def data(self) -> Any:
         """The original rows, which the caller must not change. Sparse ones are a ``csr_array``."""

@@ -13,7 +13,14 @@ import numpy as np
 
 from fastkd import _core
 from fastkd.search import engine
-from fastkd.search.affine import Affine, as_parameter, equalize_variances, weigh_axes, whiten
+from fastkd.search.affine import (
+    Affine,
+    as_parameter,
+    equalize_variances,
+    remove_offsets,
+    weigh_axes,
+    whiten,
+)
 from fastkd.search.arrays import Floats
 from fastkd.search.engine import Kernel
 from fastkd.search.moments import MapBlocks, Table
@@ -166,7 +173,7 @@ class Metric:
     ) -> "Metric":
         """Check a metric's parameters, and estimate from ``X`` those that are not given.
 
-        ``X`` is ``SparseRows``, or any matrix whose rows can be sliced. It is only read through
+        ``X`` is ``SparseRows``, or any matrix whose rows can be indexed. It is only read through
         ``map_blocks(function, slices_of_X)``, which returns each slice's result in order. The
         slices depend on the shape alone, so an array spread over a cluster gives the same bits as
         one in memory.
@@ -179,10 +186,13 @@ class Metric:
             require_takes_sparse(name)
             deviations = X.deviations() if standardize else None
             return cls(name, power, X.shape[1], deviations, Affine())
-        deviations = Table(X, map_blocks).standardizing_divisors() if standardize else None
+        table = Table(X, map_blocks)
+        deviations = table.standardizing_divisors() if standardize else None
         affine = Affine()
         if definition.learn is not None:
             affine = definition.learn(Table(X, map_blocks, deviations), **parameters)
+        if deviations is not None and affine.centre is None and not definition.angular:
+            affine = remove_offsets(table, deviations)
         return cls(name, power, X.shape[1], deviations, affine)
 
     def state(self) -> dict[str, Any]:

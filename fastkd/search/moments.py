@@ -14,6 +14,8 @@ MapBlocks: TypeAlias = Callable[[Callable[[Any], Any], list[Any]], Iterable[Any]
 
 _VALUES_PER_BLOCK = 1 << 17
 _SAMPLE_ROWS = 256
+_GOLDEN_RATIO = (5**0.5 - 1) / 2
+_SMALL_OUTLIERS = 0.02
 _SMALLEST = float(np.finfo(np.float64).smallest_normal)
 # A row this many typical spreads out in two columns leaves little of the others in a float64
 # covariance, whose entries are squares.
@@ -60,6 +62,17 @@ class Table:
         middle: Floats = self._sample[:, self._sample.shape[1] // 2].copy()
         return middle
 
+    @cached_property
+    def origin(self) -> Floats:
+        """What to subtract from each column before it is scaled, in the units of ``X``.
+
+        It is about the value nearest to zero. That removes a common offset, but unlike the median
+        it takes no digits from small values, even where most rows are no-data markers.
+        """
+        rank = int(_SMALL_OUTLIERS * self._raw_sample.shape[1])
+        places = np.abs(self._raw_sample).argsort(axis=1, kind="stable")[:, rank, None]
+        return np.take_along_axis(self._raw_sample, places, axis=1).ravel()
+
     def deviations(self, ddof: int) -> Floats:
         """Each column's standard deviation, which is exactly 0 for a constant one."""
         units, scatter, count = self._scatter(partial(_squares, self._divisors, self.centre))
@@ -89,11 +102,20 @@ class Table:
         return units, scatter / max(count - 1, 1)
 
     @cached_property
-    def _sample(self) -> Floats:
-        rows = self._X[:: max(1, self.n_rows // _SAMPLE_ROWS)]
-        (columns,) = self._map_blocks(partial(_columns, self._divisors), [rows])
+    def _raw_sample(self) -> Floats:
+        """Some rows as sorted columns. They are unevenly spaced, as markers may be evenly."""
+        rows = self._X
+        if self.n_rows > _SAMPLE_ROWS:
+            places = np.arange(1, _SAMPLE_ROWS + 1) * _GOLDEN_RATIO % 1 * self.n_rows
+            rows = rows[np.unique(places.astype(np.intp))]
+        (columns,) = self._map_blocks(partial(_columns, None), [rows])
         # A row that is not finite is refused later, by code that knows its number.
         return np.sort(np.nan_to_num(columns), axis=1)
+
+    @cached_property
+    def _sample(self) -> Floats:
+        divisors = self._divisors
+        return self._raw_sample if divisors is None else self._raw_sample / divisors[:, None]
 
     def _scatter(self, summarize: Callable[[Any], _Sums]) -> tuple[Floats, Floats, int]:
         """Column units, sums of products about the mean in those units, and the rows counted."""

@@ -31,7 +31,7 @@ class Originals(NamedTuple):
 
 
 class Transform:
-    """Divides points by ``divisors``, maps them by ``affine``, and projects them."""
+    """Maps points by ``affine`` and ``divisors``, and projects them."""
 
     def __init__(
         self, n_columns: int, divisors: Floats | None, affine: Affine, projection: int

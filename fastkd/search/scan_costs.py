@@ -9,7 +9,7 @@ PROJECTION_SAMPLE = 2048
 # A byte of a row in a tile. Only ratios matter, so times are those under AVX-512, and the other
 # entries say how much more a tile slows down than the other steps do. NEON's is an estimate.
 _TILE = {"avx512": 0.0027, "avx2": 0.0042, "neon": 0.012, "portable": 0.025}
-_WORK = 0.13  # a unit of `Scan.work`
+_WORK = 0.2  # a unit of `Scan.work`, on rows that are not in the cache
 _ROWS_MEASURED = 48  # by a filtered query, in effect
 _FEWEST_PROJECTED_COLUMNS = 32
 

@@ -142,3 +142,26 @@ def test_plot():
     curve, best = ax.lines
     assert_array_equal(curve.get_xydata(), np.c_[KS, model.cv_scores_])
     assert (best.get_xdata()[0], ax.get_ylabel()) == (model.n_neighbors_, "f1_macro")
+
+
+@pytest.mark.parametrize("scale", [2.0**-565, 2.0**531])
+@pytest.mark.parametrize("scoring", ERROR_SCORES)
+def test_the_responses_unit_does_not_change_k(scoring, scale):
+    plain = KNeighborsRegressorCV(KS, scoring=scoring).fit(X, RESPONSES)
+    scaled = KNeighborsRegressorCV(KS, scoring=scoring).fit(X, RESPONSES * scale)
+    assert scaled.n_neighbors_ == plain.n_neighbors_ != KS[0]
+    if scoring != "neg_mean_squared_error":  # which float64 cannot hold
+        assert_array_equal(scaled.cv_scores_, plain.cv_scores_ * (1 if scoring == "r2" else scale))
+
+
+@pytest.mark.parametrize("chooser", [KNeighborsClassifierCV, KNeighborsRegressorCV])
+def test_markers_of_no_weight_change_nothing(chooser):
+    y = LABELS if chooser is KNeighborsClassifierCV else RESPONSES
+    kept = WEIGHTS > 0
+    marked_X = np.where(kept[:, None], X, -1.7e308)
+    marked_y = y if y is LABELS else np.where(kept[:, None], y, 1e300)
+    clean = chooser(KS, weights="distance").fit(X[kept], y[kept], WEIGHTS[kept])
+    marked = chooser(KS, weights="distance").fit(marked_X, marked_y, WEIGHTS)
+    assert_allclose(marked.cv_scores_, clean.cv_scores_, rtol=1e-12)
+    expected = clean.score(X[kept] + 0.3, y[kept], WEIGHTS[kept])
+    assert marked.score(X + 0.3, marked_y, WEIGHTS) == pytest.approx(expected, rel=1e-12)

@@ -422,3 +422,42 @@ def test_damaged_targets_cannot_steer_the_tally():
     model.__setstate__({**model.__getstate__(), "_targets": np.zeros(3)})
     with pytest.raises(IndexError, match="out of bounds"):
         model.predict(Q)
+
+
+@pytest.mark.parametrize(
+    ("classes", "truth", "message"),
+    [
+        ([0, 1], [0, np.nan], "NaN.*row 1"),
+        ([0, 1], [0, None], "no label.*row 1"),
+        ([0, 1], [0, 0.5], "continuous"),
+        ([0, 1], ["0", "1"], "Mix of label"),
+        (["a", "b"], [b"a", b"b"], "Mix of label"),
+    ],
+)
+def test_score_refuses_labels_that_cannot_match(classes, truth, message):
+    model = KNeighborsClassifier(1).fit([[0], [1]], classes)
+    with pytest.raises(ValueError, match=message):
+        model.score([[0], [1]], truth)
+
+
+def test_huge_integer_labels_stay_apart():
+    points, labels = [[0], [1], [2]], [-1, 2**63 + 1, 2**63 + 2]
+    assert KNeighborsClassifier(1).fit(points, labels).predict(points).tolist() == labels
+    model = RadiusNeighborsClassifier(0, outlier_label=-1).fit(points[1:], np.uint64(labels[1:]))
+    with pytest.warns(UserWarning, match="Outlier label"):
+        assert model.predict(points).tolist() == labels
+
+
+def test_neighbours_of_no_weight_leave_a_query_lonely():
+    options = {"radius": 1, "weights": lambda distances: 1 - distances}
+    points, queries = [[0], [1], [5]], [[0], [4], [5]]
+    classifier = RadiusNeighborsClassifier(outlier_label=7, **options).fit(points, [3, 7, 9])
+    assert classifier.predict(queries).tolist() == [3, 7, 9]
+    with pytest.warns(UserWarning, match="no neighbors"):
+        means = RadiusNeighborsRegressor(**options).fit(points, [3, 7, 9]).predict(queries)
+    assert_array_equal(means, [3, np.nan, 9])
+
+
+def test_a_tiny_weight_does_not_hide_its_row():
+    model = KNeighborsClassifier(1).fit([[0], [1]], [0, 1], [1e-300, 1e300])
+    assert model.predict([[0], [1]]).tolist() == [0, 1]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 import numpy as np
 
 from fastkd.learn import compat, scoring
-from fastkd.learn.targets import as_responses, as_targets
+from fastkd.learn.targets import as_responses, as_targets, require_comparable
 from fastkd.learn.validation import (
     Array,
     Table,
@@ -118,9 +118,10 @@ class Classifier(compat.ClassifierMixin, Estimator):
         predicted = np.asarray(self.predict(X))
         n_rows = len(predicted)
         labels = _as_columns_of(predicted, as_targets(y, n_rows))
-        if isinstance(labels.flat[0], str | bytes) != isinstance(predicted.flat[0], str | bytes):
-            raise ValueError("Mix of label input types (string and number) in y and the classes")
-        right = (predicted.reshape(n_rows, -1) == labels).all(axis=1)
+        predicted = predicted.reshape(labels.shape)
+        for column, example in zip(labels.T, predicted[0], strict=True):
+            require_comparable(column, example)
+        right = (predicted == labels).all(axis=1)
         return float(np.average(right, weights=as_sample_weight(sample_weight, n_rows)))
 
 
@@ -135,11 +136,12 @@ class Regressor(compat.RegressorMixin, Estimator):
         """The coefficient of determination of ``predict(X)``, averaged over the outputs."""
         predicted = np.asarray(self.predict(X))
         n_rows = len(predicted)
-        responses = _as_columns_of(predicted, as_responses(y, n_rows))
         weights = as_sample_weight(sample_weight, n_rows)
+        responses = scoring.weighing(_as_columns_of(predicted, as_responses(y, n_rows)), weights)
+        predicted = scoring.weighing(predicted.reshape(responses.shape), weights)
         units = scoring.units(responses)
         responses /= units
-        squares = np.square(predicted.reshape(n_rows, -1) / units - responses)
+        squares = np.square(predicted / units - responses)
         return float(scoring.r2(np.average(squares, 0, weights), responses, weights).mean())
 
 

@@ -199,7 +199,8 @@ class RadiusNeighborsClassifier(NeighborsClassifier, RadiusBase):
     radius : float, default 1.0
         Inclusive.
     outlier_label : label, "most_frequent" or a list with a label for each output, optional
-        The answer for a query with no neighbour. By default such a query is an error.
+        The answer for a query with no neighbour, or none to which a ``weights`` function gives
+        any weight. By default such a query is an error.
     class_weight : "balanced" or dict, optional
     weights, algorithm, leaf_size, p, metric, metric_params, n_jobs, standardize, verbose
         As in `KNeighborsClassifier`.
@@ -254,8 +255,12 @@ class RadiusNeighborsClassifier(NeighborsClassifier, RadiusBase):
         dtype = super()._label_dtype()
         for label in self.outlier_label_ or ():
             given = np.asarray(label)
-            if dtype.kind != "O" and given.astype(dtype) != given:
-                dtype = np.promote_types(dtype, given.dtype)
+            with np.errstate(invalid="ignore"):
+                if dtype.kind != "O" and given.astype(dtype) != given:
+                    dtype = np.promote_types(dtype, given.dtype)
+        # Integers may have been promoted to floats, which round the largest.
+        if dtype.kind == "f" and any(c.astype(dtype).tolist() != c.tolist() for c in self._classes):
+            return np.dtype(object)
         return dtype
 
     def _abstain(self, rows: Indices, outputs: Sequence[Array]) -> None:

@@ -1,8 +1,8 @@
 """Choosing k. The answer for k is a prefix of the answer for k + 1, so one search scores all."""
 
-import functools
 import math
 from collections.abc import Callable, Iterable
+from functools import partial, reduce
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -12,7 +12,6 @@ from fastkd.learn.chunks import chunk_rows, split, vote_blocks
 from fastkd.learn.classification import ClassWeight, NeighborsClassifier
 from fastkd.learn.folds import Fold, make_folds
 from fastkd.learn.nearest import KNeighborsBase, search_bytes
-from fastkd.learn.neighbors import own_rows
 from fastkd.learn.regression import NeighborsRegressor
 from fastkd.learn.scoring import (
     CLASS_SCORES,
@@ -21,6 +20,7 @@ from fastkd.learn.scoring import (
     class_totals,
     column_sums,
     units,
+    weighing,
 )
 from fastkd.learn.validation import (
     Array,
@@ -38,6 +38,8 @@ MAX_DEFAULT_K = 50
 
 #: Some of a fold's test rows, their distances and their neighbours among its training rows.
 Block: TypeAlias = tuple[slice, Floats, Indices]
+#: The score of each k on a fold, given all its blocks.
+ScoreFold: TypeAlias = Callable[[Fold, Iterable[Block]], Floats]
 
 
 class ChoosesK(KNeighborsBase):
@@ -67,7 +69,7 @@ class ChoosesK(KNeighborsBase):
     def _own_k(self) -> int:
         return self.n_neighbors_
 
-    def _choose_k(self, folds: list[Fold], scoring: str, n_outputs: int) -> None:
+    def _choose_k(self, folds: list[Fold], scoring: str, n_outputs: int, score: ScoreFold) -> None:
         self.scoring_ = scoring
         self.ks_ = self._candidates(min(fold.n_candidates() for fold in folds))
         data = self._index.data()
@@ -84,7 +86,7 @@ class ChoosesK(KNeighborsBase):
                     chunk,
                     k,
                     workers=worker_count(self.n_jobs),
-                    own_rows=own_rows(chunk, rows.start, fold.leave_out),
+                    own_rows=fold.test[rows] if fold.leave_out else None,
                     distances=weighted,
                 )
                 for block in vote_blocks(len(neighbors), k * n_outputs):
@@ -93,7 +95,7 @@ class ChoosesK(KNeighborsBase):
                 advance(len(neighbors))
 
         with progress(self.verbose, sum(len(f.test) for f in folds), "Choosing k") as advance:
-            scores = [self._score_fold(fold, search(fold, advance)) for fold in folds]
+            scores = [score(fold, search(fold, advance)) for fold in folds]
         self.cv_scores_: Floats = np.stack(scores, axis=1).mean(axis=1)
         if np.isnan(self.cv_scores_).any():
             raise ValueError(f"{scoring} is undefined on a fold this small; use fewer folds")
@@ -115,10 +117,6 @@ class ChoosesK(KNeighborsBase):
                 f"cross-validation leaves; got {self.ks}"
             )
         return np.array(ks, np.intp)
-
-    def _score_fold(self, fold: Fold, blocks: Iterable[Block]) -> Floats:
-        """The score of each of ``ks_``."""
-        raise NotImplementedError
 
     def _predict_each_k(
         self, block: Block, running: Callable[..., Array | None], final: Callable[..., Array]
@@ -219,7 +217,7 @@ class KNeighborsClassifierCV(NeighborsClassifier, ChoosesK):
         weights = as_sample_weight(sample_weight, self.n_samples_fit_)
         strata = None if self.outputs_2d_ else self._voters[0].codes
         folds = make_folds(self.cv, X, y, groups, self.n_samples_fit_, weights, strata)
-        self._choose_k(folds, scoring, len(self._voters))
+        self._choose_k(folds, scoring, len(self._voters), self._score_fold)
         return self
 
     def _score_fold(self, fold: Fold, blocks: Iterable[Block]) -> Floats:
@@ -237,7 +235,7 @@ class KNeighborsClassifierCV(NeighborsClassifier, ChoosesK):
                     p == c[rows, None].astype(p.dtype)
                     for p, c in zip(predicted, codes, strict=True)
                 ]
-                totals += column_sums(functools.reduce(np.logical_and, right), weights)
+                totals += column_sums(reduce(np.logical_and, right), weights)
             else:
                 totals += class_totals(codes[0][rows], predicted[0], len(self.classes_), weights)
         if self.scoring_ == "accuracy":
@@ -311,14 +309,18 @@ class KNeighborsRegressorCV(NeighborsRegressor, ChoosesK):
         scoring = require_choice(self.scoring or "r2", "scoring", ERROR_SCORES)
         super().fit(X, y, sample_weight)
         folds = make_folds(self.cv, X, y, groups, self.n_samples_fit_, self._sample_weight)
-        self._choose_k(folds, scoring, self._responses().values.shape[1])
+        values = weighing(*self._responses())
+        degree = ERROR_SCORES[scoring].degree
+        # Errors of several outputs are averaged as they are, so they must share their unit.
+        unit = units(values).max() if degree else units(values)
+        self._choose_k(folds, scoring, values.shape[1], partial(self._score_fold, values / unit))
+        with np.errstate(over="ignore", under="ignore"):
+            for _ in range(degree):
+                self.cv_scores_ *= unit
         return self
 
-    def _score_fold(self, fold: Fold, blocks: Iterable[Block]) -> Floats:
-        loss, score = ERROR_SCORES[self.scoring_]
-        values = self._responses().values
-        if self.scoring_ == "r2":
-            values = values / units(values)
+    def _score_fold(self, values: Floats, fold: Fold, blocks: Iterable[Block]) -> Floats:
+        loss, score, _ = ERROR_SCORES[self.scoring_]
         responses = Responses(values[fold.train], fold.train_weights)
         actual = values[fold.test]
         weights = fold.test_weights

@@ -103,6 +103,8 @@ class DANNSubspace(Transformer):
         require_finite(points, "X")
         # einsum, unlike a matrix product, rounds a row's numbers the same way in any batch.
         projected: Floats = np.einsum("ij,cj->ic", points, self.components_, dtype=np.float64)
+        if not (finite := np.isfinite(projected).all(axis=1)).all():
+            raise ValueError(f"The projection of row {finite.argmin()} of X overflows float64")
         return projected
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:

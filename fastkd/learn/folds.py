@@ -17,7 +17,7 @@ class Fold(NamedTuple):
     test: Indices
     #: The weights of all the rows.
     weights: Floats | None
-    #: Leave-one-out is one fold: every row is in both sets, and is not its own neighbour.
+    #: Leave-one-out is one fold: every row of any weight is scored, without its own vote.
     leave_out: bool = False
 
     @property
@@ -43,7 +43,7 @@ class Fold(NamedTuple):
     def cut(self, data: Table, pairwise: bool) -> tuple[Table, Table]:
         """The training rows and the test rows of ``data``, which may be ``pairwise`` distances."""
         if self.leave_out:
-            return data, data
+            return data, data if len(self.test) == len(self.train) else data[self.test]
         if pairwise:
             return data[np.ix_(self.train, self.train)], data[np.ix_(self.test, self.train)]
         if isinstance(data, np.ndarray):  # several times as fast as indexing, on short rows
@@ -65,7 +65,7 @@ def make_folds(
         raise ValueError("groups needs a splitter that uses them as cv, such as GroupKFold()")
     rows = np.arange(n_rows)
     if cv is None:
-        return [Fold(rows, rows, weights, leave_out=True)]
+        return [Fold(rows, rows if weights is None else rows[weights > 0], weights, leave_out=True)]
     pairs: Iterable[Any]
     if isinstance(cv, Integral):
         count = require_integer(cv, "cv", minimum=2)

@@ -4,7 +4,6 @@ import numpy as np
 
 from fastkd.search.arrays import Floats, Points
 
-_SAMPLE_ROWS = 256
 # A marker is at least this large, and this many typical gaps from its column's median.
 _SMALLEST_MARKER = 1e20
 _MARKER_GAPS = 1e7
@@ -17,12 +16,12 @@ def measurements(column: Points) -> Floats:
     if not suspects.any():
         return values
     # Halving is exact, and no difference of halves overflows.
-    gaps = np.abs(values / 2 - _sample_median(values) / 2)
+    gaps = np.abs(values / 2 - _median(values) / 2)
     if not gaps.any():
         return values
-    return values[~suspects | (gaps <= _MARKER_GAPS * _sample_median(gaps[gaps > 0]))]
+    return values[~suspects | (gaps <= _MARKER_GAPS * _median(gaps[gaps > 0]))]
 
 
-def _sample_median(values: Floats) -> float:
-    sample = np.sort(values[:: len(values) // _SAMPLE_ROWS or 1])
-    return float(sample[(len(sample) - 1) // 2])
+def _median(values: Floats) -> float:
+    """The lower one, since the mean of two markers may overflow."""
+    return float(np.quantile(values, 0.5, method="lower"))

@@ -13,6 +13,7 @@ from fastkd.learn.validation import Array, Table, read_chunk, require_integer, s
 from fastkd.learn.voting import RowNumbers, Weighting
 from fastkd.search.arrays import Floats, Indices
 from fastkd.search.index import Index
+from fastkd.search.metrics import NAMED_POWERS
 from fastkd.search.threads import worker_count
 
 #: ``vote(neighbors, weights, rows, indptr, outputs)`` writes the verdicts on a block of queries,
@@ -25,7 +26,6 @@ Result = TypeVar("Result")
 GRAPH_MODES = ("connectivity", "distance")
 # In fewer rows, voting takes less time than starting a thread. The search decides for itself.
 _MIN_ROWS_A_THREAD = 2**13
-_NAMED_POWERS = {1: "manhattan", 2: "euclidean", np.inf: "chebyshev"}
 
 
 class NeighborsBase(Estimator):
@@ -95,8 +95,8 @@ class NeighborsBase(Estimator):
         self.effective_metric_params_ = params
         if self.metric == "minkowski":
             p, w = params.pop("p", self.p), params.pop("w", None)
-            if w is None and p in _NAMED_POWERS:
-                self.effective_metric_ = _NAMED_POWERS[p]
+            if w is None and p in NAMED_POWERS:
+                self.effective_metric_ = NAMED_POWERS[p]
             else:
                 params.update(p=p, w=w)
 

@@ -121,6 +121,11 @@ class RadiusBase(NeighborsBase):
             )
             rows = range(first_row, first_row + len(indptr) - 1)
             weights = distance_weights(distances, weighting, indptr)
+            if callable(weighting) and weights is not None and not weights.all():
+                # A query whose neighbours all weigh nothing is as lonely as one without any.
+                (voting,) = weights.nonzero()
+                indptr = voting.searchsorted(indptr)
+                neighbors, weights = neighbors[voting], weights[voting]
             vote(neighbors, weights, rows, indptr, [out[rows.start : rows.stop] for out in outputs])
             (lonely,) = (indptr[1:] == indptr[:-1]).nonzero()
             if len(lonely):
@@ -149,7 +154,7 @@ class RadiusBase(NeighborsBase):
 
 
 def _as_radii(radius: Any, n_queries: int) -> float | Floats:
-    if type(radius) is float:
+    if radius is None or type(radius) is float:
         return require_real(radius, "radius")
     radii = as_points(radius, "radius").astype(np.float64)
     if radii.shape not in ((), (n_queries,)):

@@ -27,9 +27,9 @@ class Sampler(Estimator):
     def fit_resample(self, X: Any, y: Any) -> tuple[Any, Any]:
         """The chosen rows of ``X`` and ``y``. Frames, series and dtypes stay what they were."""
         table, labels = self._fit(X, y)
-        is_series = hasattr(y, "shape") and hasattr(y, "name")
+        is_labelled = hasattr(y, "shape") and (hasattr(y, "name") or hasattr(y, "columns"))
         kept = self.sample_indices_
-        return take_rows(table, kept), take_rows(y if is_series else labels, kept)
+        return take_rows(table, kept), take_rows(y if is_labelled else labels, kept)
 
     def _fit(self, X: Any, y: Any) -> tuple[Table, Any]:
         table = self._learn_features(X)

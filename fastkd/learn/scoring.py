@@ -66,6 +66,11 @@ CLASS_SCORES: dict[str, Callable[[ClassTotals], Floats]] = {
 }
 
 
+def weighing(responses: Floats, weights: Floats | None) -> Floats:
+    """``responses`` with zeros in the rows of no weight, whose no-data markers must not count."""
+    return responses if weights is None else np.where(weights[:, None] > 0, responses, 0.0)
+
+
 def units(responses: Floats) -> Floats:
     """For each output, a power of two in units of which no square overflows or vanishes."""
     _, exponents = np.frexp([np.abs(column).max() for column in responses.T])
@@ -86,11 +91,13 @@ class ErrorScore(NamedTuple):
 
     loss: Callable[[Floats], Floats]
     score: Callable[[Floats, Floats, Floats | None], Floats]
+    #: The score grows with this power of the responses' unit.
+    degree: int
 
 
 ERROR_SCORES = {
-    "r2": ErrorScore(np.square, r2),
-    "neg_mean_squared_error": ErrorScore(np.square, lambda loss, y, w: -loss),
-    "neg_root_mean_squared_error": ErrorScore(np.square, lambda loss, y, w: -np.sqrt(loss)),
-    "neg_mean_absolute_error": ErrorScore(np.abs, lambda loss, y, w: -loss),
+    "r2": ErrorScore(np.square, r2, 0),
+    "neg_mean_squared_error": ErrorScore(np.square, lambda loss, y, w: -loss, 2),
+    "neg_root_mean_squared_error": ErrorScore(np.square, lambda loss, y, w: -np.sqrt(loss), 1),
+    "neg_mean_absolute_error": ErrorScore(np.abs, lambda loss, y, w: -loss, 1),
 }

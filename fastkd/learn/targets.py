@@ -25,6 +25,8 @@ def as_targets(y: Any, n_rows: int) -> Array:
     targets: Array = y.toarray() if is_sparse(y) else np.asarray(y)
     if targets.dtype.kind == "U" and isinstance(y, list | tuple) and "nan" in targets:
         targets = np.array(y, object)  # NumPy spells out a NaN that it finds among strings
+    if targets.dtype.kind == "f" and not hasattr(y, "dtype") and (abs(targets) >= 2**53).any():
+        targets = np.array(y, object)  # NumPy rounds integers that no one integer dtype holds
     if targets.dtype.kind == "c":
         raise ValueError("Complex data not supported in y")
     if targets.ndim not in (1, 2) or 0 in targets.shape[1:]:
@@ -75,6 +77,16 @@ def encode_outputs(y: Any, n_rows: int) -> list[tuple[Array, Codes]]:
         return [_in_sorted_order(np.asarray(distinct), numbers)]
     labels = as_labels(y, n_rows, several_outputs=True)
     return [encode_labels(column) for column in labels.reshape(n_rows, -1).T]
+
+
+def require_comparable(labels: Array, predicted: Any) -> None:
+    """Raise unless ``labels`` are valid classes, of a type that a ``predicted`` one can equal."""
+    given = encode_labels(labels)[0][0]
+    if any(isinstance(given, text) != isinstance(predicted, text) for text in (str, bytes)):
+        raise ValueError(
+            f"Mix of label input types (string and number, or bytes): y has {given!r}, "
+            f"but the classes are like {predicted!r}"
+        )
 
 
 def _in_sorted_order(distinct: Array, numbers: Array) -> tuple[Array, Codes]:

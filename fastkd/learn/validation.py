@@ -3,6 +3,7 @@
 Several messages keep scikit-learn's phrases, which its checks and its users' tests match.
 """
 
+import math
 import warnings
 from collections.abc import Collection
 from numbers import Integral, Real
@@ -106,7 +107,8 @@ def as_sample_weight(sample_weight: Any, n_rows: int) -> Floats | None:
         )
     if not weights.any():
         raise ValueError("sample_weight is zero for every row")
-    return below_two(weights)
+    # A weight that scaling rounds to zero would hide its row.
+    return np.maximum(below_two(weights), np.minimum(weights, math.ulp(0)))
 
 
 def below_two(weights: Floats) -> Floats:

@@ -127,7 +127,7 @@ ALIASES = {
     "infinity": "chebyshev",
     "p": "minkowski",
 }
-_NAMED_POWERS = {1.0: "manhattan", 2.0: "euclidean", math.inf: "chebyshev"}
+NAMED_POWERS = {1.0: "manhattan", 2.0: "euclidean", math.inf: "chebyshev"}
 
 
 class Metric:
@@ -260,6 +260,6 @@ def _resolve(
     if p is None:
         raise ValueError("Metric 'minkowski' needs p, as a parameter or in metric_params")
     power = engine.minkowski(p).p
-    if not parameters and power in _NAMED_POWERS:
-        return _NAMED_POWERS[power], power, {}
+    if not parameters and power in NAMED_POWERS:
+        return NAMED_POWERS[power], power, {}
     return name, power, {**parameters, "p": power}

@@ -11,20 +11,21 @@ work=$PWD/build/cross
 read -ra tests <<<"${TESTS:-tests}"
 [ $# -gt 0 ] || set -- x86_64 aarch64 windows macos-arm64 macos-x86_64
 
-# Sets zig's target, conda-forge's name for the platform, the wheel's tag, and linker options.
+# Sets zig's target, conda-forge's and Python's names for it, the wheel's tag, and linker options.
 describe() {
     prefix=$work/$1/python site=$work/$1/site include=include/python3.11 link=
     case $1 in
-    x86_64) zig=x86_64-linux-gnu.2.17 conda=linux-64 tag=linux_x86_64 ;;
-    aarch64) zig=aarch64-linux-gnu.2.17 conda=linux-aarch64 tag=linux_aarch64 ;;
+    x86_64) zig=x86_64-linux-gnu.2.17 conda=linux-64 platform=linux-x86_64 ;;
+    aarch64) zig=aarch64-linux-gnu.2.17 conda=linux-aarch64 platform=linux-aarch64 ;;
     windows)
-        zig=x86_64-windows-gnu conda=win-64 tag=win_amd64 include=include
+        zig=x86_64-windows-gnu conda=win-64 platform=win-amd64 include=include
         link="$prefix/libs/python3.lib -Wl,--out-implib,$work/unused.lib"
         ;;
-    macos-arm64) zig=aarch64-macos.11.0 conda=osx-arm64 tag=macosx_11_0_arm64 ;;
-    macos-x86_64) zig=x86_64-macos.10.13 conda=osx-64 tag=macosx_10_13_x86_64 ;;
+    macos-arm64) zig=aarch64-macos.11.0 conda=osx-arm64 platform=macosx-11.0-arm64 ;;
+    macos-x86_64) zig=x86_64-macos.10.13 conda=osx-64 platform=macosx-10.13-x86_64 ;;
     *) echo "unknown target: $1" >&2 && exit 2 ;;
     esac
+    tag=${platform//[-.]/_}
     [[ $1 != macos* ]] || link=-Wl,-undefined,dynamic_lookup
 }
 
@@ -34,7 +35,7 @@ build() {
     rm -rf "$out" "$work/source" # always the same path, so that zig's cache serves the next run
     mkdir "$work/source" && tar -xf "$work"/sdist/*.tar.gz -C "$work/source" --strip-components 1
     CC=$cc LDSHARED="$cc -shared -s $link" CFLAGS="-DNDEBUG -I$prefix/$include" \
-        _PYTHON_HOST_PLATFORM=$tag pip wheel -q --no-deps --no-build-isolation --no-cache-dir \
+        _PYTHON_HOST_PLATFORM=$platform pip wheel -q --no-deps --no-build-isolation --no-cache-dir \
         -w "$out" "$work/source"
     case $1 in
     windows) # setuptools names extension modules for the machine that it runs on

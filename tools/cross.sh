@@ -67,9 +67,11 @@ add_machine() {
     aarch64) start="qemu-aarch64 -L /usr/aarch64-linux-gnu -0 \"\$0\" $prefix/bin/python" ;;
     windows) start="wine $prefix/python.exe" ;;
     esac
-    if [[ $start == qemu* ]]; then # which ignores limits on memory
-        skipped="--deselect tests/test_process.py::test_a_result_too_large_is_a_memory_error"
-        skipped+=" --deselect tests/test_process.py::test_memory_may_run_out_at_any_step"
+    if [[ $start == qemu* ]]; then
+        # qemu ignores limits on memory, cannot map 100 GB, and aborts on a forked child's threads.
+        for name in a_result_too_large memory_may_run_out offsets_beyond a_forked_child; do
+            skipped+=" --deselect tests/test_process.py::test_$name"
+        done
     fi
     cat >"$work/$1.sh" <<END
 #!/bin/sh

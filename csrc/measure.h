@@ -11,6 +11,7 @@
 #include "probe.h"
 
 #define BLOCK_VECTORS (BLOCK / VEC_LANES)
+#define AXES_BETWEEN_EXITS 32
 
 typedef enum { POINTS, NEAREST_CORNERS, FARTHEST_CORNERS } kd_target;
 
@@ -55,32 +56,40 @@ INLINE vec term(kd_probe probe, kd_norm norm, vec offset, int64_t axis, vec scal
     case KD_QUADRATIC: return vec_mul(vec_mul(offset, offset), vec_splat(probe.form[axis]));
     case KD_HAMMING: return vec_nonzero(offset);
     case KD_LP:
-        return power_from_below(vec_min(vec_mul(vec_abs(offset), scale), vec_splat(1)), probe.p);
+        return power_term(vec_min(vec_mul(vec_abs(offset), scale), vec_splat(1)), probe.p);
     case KD_L1:
     case KD_LINF: break;
     }
     return vec_abs(offset);
 }
 
-/* Combines the terms of all axes, for `count` vectors from `first`. */
+/* Combines the terms of all axes, for `count` vectors from `first`. Totals only grow, so it may stop
+ * once all exceed `bound`. */
 INLINE void accumulate(kd_probe probe, kd_norm norm, kd_group group, int first, int count,
-                       vec scale, vec *totals) {
+                       vec scale, double bound, vec *totals) {
     UNROLL
     for (int v = 0; v < count; v++) {
         totals[v] = term(probe, norm, offsets(probe, group, 0, first + v), 0, scale);
     }
-    for (int64_t axis = 1; axis < probe.dims; axis++) {
-        UNROLL
-        for (int v = 0; v < count; v++) {
-            vec next = term(probe, norm, offsets(probe, group, axis, first + v), axis, scale);
-            totals[v] = norm == KD_LINF ? vec_max(totals[v], next) : vec_add(totals[v], next);
+    for (int64_t axis = 1;;) {
+        for (int64_t end = MIN(axis + AXES_BETWEEN_EXITS, probe.dims); axis < end; axis++) {
+            UNROLL
+            for (int v = 0; v < count; v++) {
+                vec next = term(probe, norm, offsets(probe, group, axis, first + v), axis, scale);
+                totals[v] = norm == KD_LINF ? vec_max(totals[v], next) : vec_add(totals[v], next);
+            }
         }
+        if (axis >= probe.dims) return;
+        vec lowest = totals[0];
+        UNROLL
+        for (int v = 1; v < count; v++) lowest = vec_min(lowest, totals[v]);
+        if (!vec_le(lowest, vec_splat(bound))) return;
     }
 }
 
 INLINE vec accumulate_one(kd_probe probe, kd_norm norm, kd_group group, int v, vec scale) {
     vec total;
-    accumulate(probe, norm, group, v, 1, scale, &total);
+    accumulate(probe, norm, group, v, 1, scale, INFINITY, &total);
     return total;
 }
 
@@ -145,7 +154,7 @@ INLINE uint32_t measure_all(kd_probe probe, kd_norm norm, kd_group group, double
     vec values[BLOCK_VECTORS];
     uint32_t mask = 0;
     probe.period = NULL;
-    accumulate(probe, norm, group, 0, group.vectors, vec_splat(1), values);
+    accumulate(probe, norm, group, 0, group.vectors, vec_splat(1), bound, values);
     UNROLL
     for (int v = 0; v < group.vectors; v++) {
         vec_store(stored + v * VEC_LANES, values[v]);

@@ -34,4 +34,12 @@ INLINE vec power_from_below(vec base, double exponent) {
     return exp2_from_below(vec_mul(log2_from_below(base), vec_splat(exponent)));
 }
 
+/* The same for a term of a sum. The usual powers are rounded either way, but by far less than the
+ * bound on the sum's root gives away. */
+INLINE vec power_term(vec base, double exponent) {
+    if (exponent == 3) return vec_mul(vec_mul(base, base), base);
+    if (exponent == 4) return vec_mul(vec_mul(base, base), vec_mul(base, base));
+    return exponent == 1.5 ? vec_mul(base, vec_sqrt(base)) : power_from_below(base, exponent);
+}
+
 #endif

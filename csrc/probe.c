@@ -7,9 +7,11 @@ static double separation(const kd_probe *probe, const void *point, kd_dtype dtyp
                                                                   : direct;
 }
 
-/* Small whole powers are common, and multiplying is ten times as fast as pow. */
+/* The usual powers are ten times as fast without pow. */
 static double power(double base, double p) {
-    return p == 3 ? base * base * base : p == 4 ? base * base * (base * base) : pow(base, p);
+    if (p == 3) return base * base * base;
+    if (p == 4) return base * base * (base * base);
+    return p == 1.5 ? base * sqrt(base) : pow(base, p);
 }
 
 double kd_power_distance(const kd_probe *probe, const void *point, kd_dtype dtype, int64_t stride) {

@@ -5,17 +5,23 @@
  * because searches trust only the boxes. */
 #include "partition.h"
 
+#define NO_AXIS (-1)
+#define MANY_TIES 24
 #define SMALL_SAMPLE 16
 #define LARGE_SAMPLE 64
 #define LARGE_NODE 1024
 /* The rows of a larger node are scattered beyond the cache, and are fetched this far ahead. */
 #define CACHED_NODE_BYTES (128 * 1024)
 #define KEYS_AHEAD 96
+#define POINTS_AHEAD 48
+#define GATHERED_SHARE 8
+#define CACHED_POINTS_BYTES (1 << 23)
 
 typedef struct {
     kd_tree *tree;
     const stored *points;
-    int32_t *keys, *spare;
+    int64_t n_points;
+    int32_t *keys, *spare, *scratch_end;
     vec poison;   /* NaN once any coordinate was not finite */
     vec smallest; /* magnitude other than 0 */
     kd_poll *poll;
@@ -31,7 +37,7 @@ INLINE vec gather(const stored *column, const int32_t *rows, int64_t dims) {
 INLINE double lowest_lane(vec values) { return vec_first(vec_lowest(values)); }
 INLINE double highest_lane(vec values) { return -lowest_lane(vec_mul(values, vec_splat(-1))); }
 
-INLINE int32_t widest_axis(const builder *b, const int32_t *rows, int64_t count, int samples) {
+INLINE int32_t widest_axis(const builder *b, const int32_t *rows, int64_t count, int samples, int32_t except) {
     const int64_t dims = b->tree->dims;
     int32_t sample[LARGE_SAMPLE], widest = 0;
     for (int i = 0; i < samples; i++) sample[i] = rows[sample_position(count, samples, i)];
@@ -43,7 +49,7 @@ INLINE int32_t widest_axis(const builder *b, const int32_t *rows, int64_t count,
             low = vec_min(low, some);
             high = vec_max(high, some);
         }
-        double extent = highest_lane(high) - lowest_lane(low);
+        double extent = axis == except ? 0 : highest_lane(high) - lowest_lane(low);
         widest = extent > widest_extent ? axis : widest;
         widest_extent = MAX(extent, widest_extent);
     }
@@ -51,14 +57,13 @@ INLINE int32_t widest_axis(const builder *b, const int32_t *rows, int64_t count,
 }
 
 /* Keys are offsets from a typical coordinate, so a large common offset costs them no precision. */
-INLINE void make_keys(builder *b, const stored *column, const int32_t *rows, int64_t count,
-                      int64_t real) {
+INLINE void make_keys(const builder *b, const stored *column, const int32_t *rows, int64_t count,
+                      int64_t real, int32_t *keys) {
     const int64_t dims = b->tree->dims;
     double x = column[rows[real / 4] * dims], y = column[rows[real / 2] * dims],
            z = column[rows[real / 4 * 3] * dims];
     double low = MIN(x, y), high = MAX(x, y), capped = MIN(high, z);
     vec origin = vec_splat(MAX(low, capped));
-    int32_t *keys = b->keys;
     const int64_t fetched = count * dims * (int64_t)sizeof(stored) > CACHED_NODE_BYTES ? count : 0;
     for (int64_t i = 0; i < count; i += INT_LANES) {
         if (i + KEYS_AHEAD < fetched) {
@@ -77,16 +82,34 @@ INLINE void make_keys(builder *b, const stored *column, const int32_t *rows, int
     for (int64_t i = real; i < count; i++) keys[i] = INT32_MAX; /* padding stays last */
 }
 
+/* On a lattice a whole slab of points ties with the pivot. Dealt out by row number, it would stretch
+ * every box below on both sides. So the keys are changed to cut it along another axis. Returns how
+ * many tied. */
+KERNEL int64_t rank_ties(builder *b, int32_t axis, const int32_t *rows, int64_t count, int64_t real,
+                         int32_t tied_key) {
+    const int32_t other = widest_axis(b, rows, real, SMALL_SAMPLE, axis);
+    make_keys(b, b->points + other, rows, count, real, b->spare);
+    return break_ties(b->keys, b->spare, count, tied_key);
+}
+
 KERNEL void split_node(builder *b, int64_t node, kd_span span, int64_t left) {
     kd_tree *tree = b->tree;
     int32_t *rows = tree->rows + span.first;
     int64_t real = MIN(span.count, tree->n_rows - span.first);
-    int32_t axis = real >= LARGE_NODE ? widest_axis(b, rows, real, LARGE_SAMPLE)
-                                      : widest_axis(b, rows, real, SMALL_SAMPLE);
-    make_keys(b, b->points + axis, rows, span.count, real);
-    int32_t boundary_row = partition_rows(rows, b->keys, span.count, left, b->spare);
+    int32_t axis = real >= LARGE_NODE ? widest_axis(b, rows, real, LARGE_SAMPLE, NO_AXIS)
+                                      : widest_axis(b, rows, real, SMALL_SAMPLE, NO_AXIS);
+    make_keys(b, b->points + axis, rows, span.count, real, b->keys);
+    kd_pivot pivot = select_key(b->keys, span.count, left - 1, b->spare);
+    const int64_t ties_left = left - pivot.smaller;
+    bool ties_lean_right = false;
+    if (UNLIKELY(ties_left >= MANY_TIES + left / 64) && tree->dims > 1) {
+        ties_lean_right = rank_ties(b, axis, rows, span.count, real, pivot.key) > 2 * ties_left;
+        pivot = select_key(b->keys, span.count, left - 1, b->spare);
+    }
+    int32_t boundary_row = partition_rows(rows, b->keys, span.count, left, pivot, b->spare);
+    double boundary = b->points[boundary_row * tree->dims + axis];
     tree->split_axes[node] = axis;
-    tree->split_values[node] = b->points[boundary_row * tree->dims + axis];
+    tree->split_values[node] = ties_lean_right ? nextafter(boundary, -INFINITY) : boundary;
 }
 
 KERNEL void fill_leaf(builder *b, int64_t first) {
@@ -119,9 +142,53 @@ KERNEL void fill_leaf(builder *b, int64_t first) {
     b->smallest = smallest;
 }
 
+KERNEL bool grow_node(builder *b, int64_t node, kd_span span, int levels);
+
+/* Where a copy of the node's points would start in the scratch, or NULL if it would not pay. */
+INLINE stored *place_for_copy(const builder *b, kd_span span) {
+    const int64_t point_bytes = b->tree->dims * (int64_t)sizeof(stored);
+    if (b->n_points * point_bytes <= CACHED_POINTS_BYTES || point_bytes > CACHE_LINE ||
+        span.count * GATHERED_SHARE > b->n_points)
+        return NULL;
+    const int64_t words = span.count * point_bytes / (int64_t)sizeof(int32_t);
+    return words + 3 * span.count + BLOCK <= b->scratch_end - b->keys
+               ? (stored *)(b->scratch_end - words)
+               : NULL;
+}
+
+/* Every level below would fetch the same scattered points again, so fetch them once, and number
+ * them afresh in the same order. A small node leaves most of the scratch free for that. */
+KERNEL bool grow_from_copy(builder *b, int64_t node, kd_span span, int levels, stored *copy) {
+    const int64_t dims = b->tree->dims;
+    int32_t *rows = b->tree->rows + span.first, *originals = (int32_t *)copy - span.count;
+    memcpy(originals, rows, (size_t)span.count * sizeof *rows);
+    for (int64_t i = 0; i < span.count; i++) {
+        const stored *ahead = b->points + originals[MIN(i + POINTS_AHEAD, span.count - 1)] * dims;
+        PREFETCH(ahead);
+        PREFETCH(ahead + dims - 1);
+        for (int64_t axis = 0; axis < dims; axis++)
+            copy[i * dims + axis] = b->points[originals[i] * dims + axis];
+        rows[i] = (int32_t)i;
+    }
+    builder inner = *b;
+    inner.points = copy;
+    inner.n_points = span.count;
+    inner.spare = b->keys + span.count;
+    inner.scratch_end = originals;
+    const bool finished = grow_node(&inner, node, span, levels);
+    b->poison = inner.poison;
+    b->smallest = inner.smallest;
+    for (int64_t i = 0; i < span.count; i++) rows[i] = originals[rows[i]];
+    for (int64_t i = 0; i < span.count; i += BLOCK)
+        b->tree->lowest_rows[(span.first + i) / BLOCK] = rows[i];
+    return finished;
+}
+
 /* Returns false if interrupted. */
 KERNEL bool grow_node(builder *b, int64_t node, kd_span span, int levels) {
     if (levels == 0) return true;
+    stored *copy = place_for_copy(b, span);
+    if (copy) return grow_from_copy(b, node, span, levels, copy);
     if (span.height == 0) {
         fill_leaf(b, span.first);
         return !interrupted(b->poll, BLOCK * b->tree->dims);
@@ -149,8 +216,15 @@ KERNEL kd_status grow(kd_tree *tree, const kd_points *points, int64_t node, int 
         for (int64_t i = 0, n_rows = tree->n_rows; i < span.count; i++)
             rows[i] = i < n_rows ? (int32_t)i : 0;
     }
-    builder b = {tree,         points->coordinates, scratch, scratch + span.count,
-                 vec_splat(0), vec_splat(1),        poll};
+    builder b = {.tree = tree,
+                 .points = points->coordinates,
+                 .n_points = points->count,
+                 .keys = scratch,
+                 .spare = scratch + span.count,
+                 .scratch_end = scratch + kd_tree_scratch_size(tree, node),
+                 .poison = vec_splat(0),
+                 .smallest = vec_splat(1),
+                 .poll = poll};
     if (!grow_node(&b, node, span, levels)) return KD_INTERRUPTED;
     *has_tiny |= lowest_lane(b.smallest) < TINY_COORDINATE;
     return vec_le(b.poison, vec_splat(0)) == (1 << VEC_LANES) - 1 ? KD_OK : KD_NOT_FINITE;

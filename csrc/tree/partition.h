@@ -7,8 +7,7 @@
 /* Moves the `left` rows with the smallest keys to the front, and returns the last of them by key.
  * The move is stable, so identical points are split by row number. */
 INLINE int32_t partition_rows(int32_t *rows, const int32_t *keys, int64_t count, int64_t left,
-                              int32_t *spare) {
-    kd_pivot pivot = select_key(keys, count, left - 1, spare);
+                              kd_pivot pivot, int32_t *spare) {
     int64_t ties_left = left - pivot.smaller, n_left = 0, n_right = 0;
     int32_t boundary_row = rows[0];
     for (int64_t i = 0; i < count; i += INT_LANES) {
@@ -27,6 +26,21 @@ INLINE int32_t partition_rows(int32_t *rows, const int32_t *keys, int64_t count,
     }
     memcpy(rows + left, spare, (size_t)n_right * sizeof *rows);
     return boundary_row;
+}
+
+/* Replaces the keys equal to `tied` by their `other_keys`, sends the rest to the end of the range on
+ * their side, and returns how many tied. Compilers vectorise the inner loop. */
+KERNEL int64_t break_ties(int32_t *restrict keys, const int32_t *restrict other_keys, int64_t count,
+                          int32_t tied) {
+    int32_t n_tied = 0;
+    for (; count; count -= LIST_SIZE, keys += LIST_SIZE, other_keys += LIST_SIZE) {
+        for (int i = 0; i < LIST_SIZE; i++) {
+            const int32_t key = keys[i], other = other_keys[i];
+            keys[i] = key == tied ? other : key < tied ? INT32_MIN : INT32_MAX;
+            n_tied += key == tied;
+        }
+    }
+    return n_tied;
 }
 
 #endif

@@ -1,4 +1,4 @@
-# KDTree's shortcuts for a few clean points, where Python's checks would outlast the search.
+# A tree's shortcuts for a few clean points, where Python's checks would outlast the search.
 # A shortcut returns None for whatever is unusual or wrong, and leaves it to the general path,
 # which owns the messages.
 
@@ -13,6 +13,7 @@ cdef enum:
 
 cdef object ndarray = np.ndarray, empty = np.empty, intp = np.intp, numpy_integer = np.integer
 cdef object FLOAT32 = np.dtype(np.float32), FLOAT64 = np.dtype(np.float64), INTP = np.dtype(intp)
+cdef object UNBOUNDED = INFINITY
 cdef object INTP_ZERO = intp(0)  # adding to it makes a scalar several times as fast as intp() does
 
 cdef struct plain_call:
@@ -24,7 +25,8 @@ cdef struct plain_call:
 
 
 cdef kd_metric minkowski_metric(kernel, int64_t dims) except *:
-    norm, p, squared, period, _ = kernel[:]
+    cdef tuple fields = <tuple>kernel  # a named one, which would unpack through an iterator
+    norm, p, squared, period = fields[0], fields[1], fields[2], fields[3]
     return kd_metric(<kd_norm><int>norm, p, squared, <double *>address(period, dims * 8), NULL, 0)
 
 
@@ -153,10 +155,25 @@ def quick_query(TreeCore core, x, k, kernel, bound, poll):
         asked.distances, asked.indices = &distance, &index
         return (distance, INTP_ZERO + index) if answered(core, &call, poll) else None
     shape = k if not call.is_batch else count if asked.k == 1 else (count, k)
+    return nearest_arrays(core, &call, shape, poll)
+
+
+@cython.binding(False)
+def quick_nearest(TreeCore core, x, int64_t k, kernel, poll):
+    """`Engine.nearest`, or None."""
+    cdef plain_call call
+    if not (0 < k < 1 << 30 and read_call(core, x, UNBOUNDED, kernel, &call) and call.is_batch):
+        return None
+    call.asked.goal, call.asked.k = KD_NEAREST, k
+    return nearest_arrays(core, &call, (call.points.count, k), poll)
+
+
+cdef nearest_arrays(TreeCore core, plain_call *call, shape, poll):
+    cdef int64_t size = call.points.count * call.asked.k
     distances, indices = empty(shape), empty(shape, INTP)
-    asked.distances = <double *>address(distances, count * asked.k * 8)
-    asked.indices = <intptr_t *>address(indices, count * asked.k * sizeof(intptr_t))
-    return (distances, indices) if answered(core, &call, poll) else None
+    call.asked.distances = <double *>address(distances, size * 8)
+    call.asked.indices = <intptr_t *>address(indices, size * sizeof(intptr_t))
+    return (distances, indices) if answered(core, call, poll) else None
 
 
 cdef bint counted(TreeCore core, plain_call *call, intptr_t *counts, poll) except -1:

@@ -11,8 +11,9 @@ from fastkd.learn.neighbors import NeighborsBase, Vote, graph_has_distances, own
 from fastkd.learn.validation import Array, Table, require_integer
 from fastkd.learn.voting import Weighting, distance_weights, needs_distances
 from fastkd.search.arrays import Floats, Indices
+from fastkd.search.threads import worker_count
 
-_FIRST_ROW = range(1)
+_FEW_NEIGHBORS = 2048
 
 
 class KNeighborsBase(NeighborsBase):
@@ -47,10 +48,13 @@ class KNeighborsBase(NeighborsBase):
         queries = self._queries(X)
         n_rows = queries.shape[0]
         k = self._checked_k(n_neighbors, n_rows, X is None)
-        search = partial(self._search, k, X is None, return_distance)
-        parts = self._in_chunks(search, queries, n_rows, "Searching")
-        distances, indices = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts))
-        return (distances, indices) if return_distance else indices
+        if X is None or n_rows * k > _FEW_NEIGHBORS or self.verbose:
+            search = partial(self._search, k, X is None, return_distance)
+            parts = self._in_chunks(search, queries, n_rows, "Searching")
+            found = parts[0] if len(parts) == 1 else tuple(map(np.concatenate, zip(*parts)))
+        else:
+            found = self._search_few(queries, k, return_distance)
+        return found if return_distance else found[1]
 
     def kneighbors_graph(
         self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity"
@@ -91,6 +95,13 @@ class KNeighborsBase(NeighborsBase):
             first_row=first_row,
         )
 
+    def _search_few(self, queries: Table, k: int, distances: bool) -> tuple[Floats, Indices]:
+        """Planning chunks would take as long as answering these does."""
+        if self.n_jobs in (None, 1) and (found := self._index.quick_nearest(queries, k)):
+            return found
+        workers = worker_count(self.n_jobs)
+        return self._index.nearest(queries, k, workers=workers, distances=distances)
+
     def _consult(
         self,
         queries: Table,
@@ -102,11 +113,10 @@ class KNeighborsBase(NeighborsBase):
         n_rows = queries.shape[0]
         k = self._checked_k(None, n_rows, leave_out)
         weighted = needs_distances(weighting)
-        if n_rows == 1 and not leave_out:
-            # Planning chunks would take as long as answering one row does.
-            distances, neighbors = self._index.nearest(queries, k, distances=weighted)
+        if not (leave_out or n_rows * k * self._values_a_vote() > _FEW_NEIGHBORS or self.verbose):
+            distances, neighbors = self._search_few(queries, k, weighted)
             weights = distance_weights(distances, weighting) if weighted else None
-            vote(neighbors, weights, _FIRST_ROW, None, outputs)
+            vote(neighbors, weights, range(n_rows), None, outputs)
             return
 
         def consult(chunk: Table, first_row: int, workers: int) -> None:

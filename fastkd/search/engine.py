@@ -166,7 +166,7 @@ class Engine(ABC):
     def _answer(self, question: _core.Question, queries: Any, workers: int, k: int = 1) -> None:
         n_queries = queries.shape[0]
         try:
-            if n_queries <= 1:
+            if n_queries <= 1 or (workers == 1 and n_queries * k <= _WINDOW):
                 self._search(question, queries, 0, n_queries, threads.poll)
                 return
             workers = threads.worth_starting(workers, n_queries * k * self._query_cost())

@@ -15,6 +15,7 @@ from fastkd.search.engine import Engine, Exclusion, Hits, require_row_limit
 from fastkd.search.inverted import InvertedIndex
 from fastkd.search.metrics import Metric, require_takes_sparse
 from fastkd.search.sparse import SparseRows, as_sparse_rows, is_sparse, restore_rows
+from fastkd.search.threads import poll
 from fastkd.search.tree import Tree
 from fastkd.search.visible import VisibleRows
 
@@ -113,6 +114,8 @@ class Index:
             self._build_dense(rows, owned, workers, first_row)
         self._searcher = self._directions or self._engine
         self._answers_as_found = self._is_dense and self._clipped is None and not self._report
+        plain = self._answers_as_found and not self._transform and self._exclusion.hidden is None
+        self._bare_tree = self._engine._core if plain and isinstance(self._engine, Tree) else None
 
     def _build_dense(self, rows: Points, owned: bool, workers: int, first_row: int) -> None:
         points = rows
@@ -152,6 +155,11 @@ class Index:
             return self._rows
         points = self._engine.points()
         return self._transform.restore(points, self._originals) if self._transform else points
+
+    def quick_nearest(self, X: Any, k: int) -> tuple[Floats, Indices] | None:
+        """``nearest`` for a few clean queries to a bare tree, in a third of the time; else None."""
+        tree = self._bare_tree
+        return None if tree is None else _core.quick_nearest(tree, X, k, self._kernel, poll)
 
     def nearest(
         self,

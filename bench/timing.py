@@ -12,6 +12,8 @@ from bench.cases import Case, Contender, Timed
 
 MAX_ROUNDS = 7
 SECONDS_EACH = 1.0  # a contender that has used this much is not run again
+# The first runs get more: a virtual machine can take half a second to hand over fresh memory.
+FIRST_ROUNDS, FIRST_ROUNDS_SHARE = 3, 5
 STILL_IN_THE_RACE = 1.5  # nor is a peer this many times slower than the fastest
 SHORTEST_SAMPLE = 0.005  # quicker calls are timed in a loop
 
@@ -84,8 +86,9 @@ def race(case: Case, peers: Iterable[str], seconds_each: float = SECONDS_EACH) -
             singled_out = distribution(name) in case.against
             if warming_up or singled_out or rival.seconds < STILL_IN_THE_RACE * fastest:
                 runners.append(rival)
+        budget = seconds_each * (FIRST_ROUNDS_SHARE if finished < FIRST_ROUNDS else 1)
         for runner in runners:
-            if runner.spent < seconds_each:
+            if runner.spent < budget:
                 runner.sample()
 
     return {

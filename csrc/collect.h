@@ -1,6 +1,6 @@
 /* Collectors turn candidates into the answer to a question, whichever search finds them.
  *
- *     collector_open(c, question, n_rows, poll)
+ *     collector_open(c, question, n_rows, poll, NULL)
  *     for each query:
  *         collector_begin(c, query, question->metric.norm)
  *         offer each row whose value is at most c->bound, once (offer_block or c->offer)
@@ -67,6 +67,14 @@ INLINE void offer_block(kd_collector *c, kd_probe probe, kd_group points, uint32
     if (mask) offer_measured(c, probe, points, values, mask, rows);
 }
 
+/* Lays the candidates out in 2 * size values and 3 * size rows. */
+ALWAYS_INLINE void place_candidates(kd_collector *c, double *values, int32_t *rows, size_t size) {
+    c->capacity = size - BLOCK;
+    c->candidates = (kd_candidates){values, rows};
+    c->spare = candidates_from(c->candidates, size);
+    c->scratch = rows + 2 * size;
+}
+
 /* Makes room for this many candidates, and a block more for vectors to overrun. */
 NEVER_INLINE bool reserve_candidates(kd_collector *c, size_t capacity) {
     size_t size = (capacity / BLOCK + 2) * BLOCK;
@@ -77,21 +85,28 @@ NEVER_INLINE bool reserve_candidates(kd_collector *c, size_t capacity) {
     }
     free(c->memory);
     c->memory = memory;
-    c->capacity = size - BLOCK;
     double *values = next_cache_line(memory);
-    int32_t *rows = (int32_t *)(values + 2 * size);
-    c->candidates = (kd_candidates){values, rows};
-    c->spare = candidates_from(c->candidates, size);
-    c->scratch = rows + 2 * size;
+    place_candidates(c, values, (int32_t *)(values + 2 * size), size);
     return true;
 }
 
+#define LOAN_SIZE (FEW_SLOTS + BLOCK)
+
+/* Memory for a small k, from a caller who has it at hand. */
+typedef struct {
+    _Alignas(CACHE_LINE) double values[2 * LOAN_SIZE];
+    int32_t rows[3 * LOAN_SIZE];
+} kd_loan;
+
 /* Returns false if memory ran out. The collector must be closed either way. */
 INLINE bool collector_open(kd_collector *c, const kd_question *question, int64_t n_rows,
-                           kd_poll *poll) {
+                           kd_poll *poll, kd_loan *loan) {
     *c = (kd_collector){.question = question, .poll = poll, .n_rows = n_rows, .query = -1};
     c->k = (size_t)MAX(MIN(question->k, n_rows), 1);
-    return reserve_candidates(c, MAX(MIN(2 * c->k + BLOCK, (size_t)n_rows), FEW_SLOTS - BLOCK));
+    const size_t capacity = MAX(MIN(2 * c->k + BLOCK, (size_t)n_rows), FEW_SLOTS - BLOCK);
+    if (!loan || capacity >= FEW_SLOTS) return reserve_candidates(c, capacity);
+    place_candidates(c, loan->values, loan->rows, LOAN_SIZE);
+    return true;
 }
 
 INLINE kd_status collector_close(kd_collector *c) {

@@ -55,16 +55,15 @@ INLINE vec term(kd_probe probe, kd_norm norm, vec offset, int64_t axis, vec scal
     case KD_L2_WIDE: return vec_mul(vec_mul(offset, scale), vec_mul(offset, scale));
     case KD_QUADRATIC: return vec_mul(vec_mul(offset, offset), vec_splat(probe.form[axis]));
     case KD_HAMMING: return vec_nonzero(offset);
-    case KD_LP:
-        return power_term(vec_min(vec_mul(vec_abs(offset), scale), vec_splat(1)), probe.p);
+    case KD_LP: return power_term(vec_min(vec_mul(vec_abs(offset), scale), vec_splat(1)), probe.p);
     case KD_L1:
     case KD_LINF: break;
     }
     return vec_abs(offset);
 }
 
-/* Combines the terms of all axes, for `count` vectors from `first`. Totals only grow, so it may stop
- * once all exceed `bound`. */
+/* Combines the terms of all axes, for `count` vectors from `first`. Totals only grow, so it may
+ * stop once all exceed `bound`. */
 INLINE void accumulate(kd_probe probe, kd_norm norm, kd_group group, int first, int count,
                        vec scale, double bound, vec *totals) {
     UNROLL

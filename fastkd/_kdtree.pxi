@@ -2,6 +2,7 @@
 # A shortcut returns None for whatever is unusual or wrong, and leaves it to the general path,
 # which owns the messages.
 
+from cpython.tuple cimport PyTuple_GetItem
 from libc.math cimport INFINITY, nextafter
 from libc.string cimport memset
 
@@ -25,8 +26,9 @@ cdef struct plain_call:
 
 
 cdef kd_metric minkowski_metric(kernel, int64_t dims) except *:
-    cdef tuple fields = <tuple>kernel  # a named one, which would unpack through an iterator
-    norm, p, squared, period = fields[0], fields[1], fields[2], fields[3]
+    # Indexing a named tuple would look up its method.
+    norm, p = <object>PyTuple_GetItem(kernel, 0), <object>PyTuple_GetItem(kernel, 1)
+    squared, period = <object>PyTuple_GetItem(kernel, 2), <object>PyTuple_GetItem(kernel, 3)
     return kd_metric(<kd_norm><int>norm, p, squared, <double *>address(period, dims * 8), NULL, 0)
 
 

@@ -50,7 +50,7 @@ class Case(NamedTuple):
 def cases(draw, sizes=(700, 0, 1, 2, 7, 31, 33, 64, 65, 257, 2500)):
     # Hypothesis favours its first choices, so the seed makes most of them.
     rng = np.random.default_rng(draw(st.integers(0, 2**32)))
-    n, d = rng.choice(sizes), rng.choice([1, 2, 2, 3, 3, 3, 4, 5, 8, 9, 17, 40])
+    n, d = rng.choice(sizes), rng.choice([1, 2, 2, 3, 3, 3, 4, 5, 8, 9, 17, 40, 70])
     count = rng.choice([1, 3, 20, 70])
     points = CLOUDS[rng.choice(list(CLOUDS))](rng, n + count, d)
     data, queries = points[:n].astype(rng.choice(DTYPES)), points[n:].astype(rng.choice(DTYPES))
@@ -101,7 +101,7 @@ def test_query_self(case, p, workers):
     oracle.assert_same(case.tree().query_self(k, p, workers), expected)
 
 
-@given(cases(), st.sampled_from([3, 1.5, 1.001, 7.5]))
+@given(cases(), st.sampled_from([3, 1.5, 4, 1.001, 7.5]))
 def test_any_power_agrees_to_rounding_and_with_itself_exactly(case, p):
     k, tree = min(some_k(case), len(case.data)), case.tree()
     if k == 0:
@@ -188,3 +188,24 @@ def test_a_job_large_enough_for_threads_and_reordering(cloud, d, dtype):
     hits = tree.query_within(queries, radii, workers=3)
     oracle.assert_same(hits, tree.query_within(queries, radii))
     assert_array_equal(hits.indices[hits.indptr[:-1, None] + np.arange(5)], answers[0][1])
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+@pytest.mark.parametrize("cloud", ["uniform", "grid"])
+def test_subtrees_built_from_a_copy(cloud, workers):
+    """Only points that outgrow the cache are built this way."""
+    rng = np.random.default_rng(0)
+    data = CLOUDS[cloud](rng, 270_001, 4)
+    data[-3:] = [[1e-200, 0, 0, 0], [2e-200, 0, 0, 0], [0, 0, 0, 3e-200]]
+    tree = KDTree(data, workers=workers)
+    assert_array_equal(tree.data, data)
+    queries = CLOUDS[cloud](rng, 4, 4)
+    oracle.assert_same(tree.query(queries, 50), oracle.nearest(data, queries, 50))
+    assert tree.query_within([[0, 0, 0, 0]], 3e-200).distances[-3:].tolist() == [
+        1e-200,
+        2e-200,
+        3e-200,
+    ]
+    data[123_456, 2] = np.nan
+    with pytest.raises(ValueError, match="row 123456"):
+        KDTree(data, workers=workers)

@@ -32,7 +32,7 @@ struct kd_collector {
     double radius_bound;    /* the query's radius as a value */
     bool radius_overflowed; /* a finite radius has an infinite square */
 
-    void *memory; /* of the next three */
+    void *memory; /* of the next three, unless they are in a loan */
     kd_candidates candidates, spare;
     int32_t *scratch;
     size_t count, capacity, limit;

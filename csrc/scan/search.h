@@ -162,7 +162,7 @@ KERNEL kd_status search(const kd_scan *scan, const kd_question *question, const 
     int n_open = 0;
     for (; n_open < size && s.status == KD_OK; n_open++) {
         equip_seeker(&s, seekers + n_open, &aligned);
-        if (!collector_open(&seekers[n_open].collector, question, n_rows, poll))
+        if (!collector_open(&seekers[n_open].collector, question, n_rows, poll, NULL))
             s.status = KD_NO_MEMORY;
     }
     for (int64_t number = start; number < stop; number++) s.queue[s.n_queued++] = number;

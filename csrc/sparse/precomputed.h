@@ -53,7 +53,7 @@ KERNEL kd_status select_nearest(const kd_question *question, const kd_points *ma
                                 const kd_sparse_rows *graph, int64_t n_rows, int64_t start,
                                 int64_t stop, kd_poll *poll) {
     kd_collector c;
-    collector_open(&c, question, n_rows, poll);
+    collector_open(&c, question, n_rows, poll, NULL);
     for (int64_t query = start; query < stop && c.status == KD_OK; query++) {
         collector_begin(&c, query, KD_L1);
         int64_t count = n_rows;

@@ -137,8 +137,8 @@ KERNEL kd_status search(const kd_inverted *index, const kd_question *question,
         *q = (sparse_query){.shared = &shared};
         q->shortlist = malloc((size_t)shared.shortlist_size * sizeof(listed_row));
         ready &= q->shortlist != NULL;
-        ready &= collector_open(&q->collector, question, n_rows, poll);
-        ready &= collector_open(&q->ceilings, &shared.ceiling_question, n_rows, poll);
+        ready &= collector_open(&q->collector, question, n_rows, poll, NULL);
+        ready &= collector_open(&q->ceilings, &shared.ceiling_question, n_rows, poll, NULL);
     }
     kd_status status = ready ? answer_all(team, team_size, queries, start, stop) : KD_NO_MEMORY;
     for (sparse_query *q = team; q < team + team_size; q++) {

@@ -37,7 +37,8 @@ INLINE vec gather(const stored *column, const int32_t *rows, int64_t dims) {
 INLINE double lowest_lane(vec values) { return vec_first(vec_lowest(values)); }
 INLINE double highest_lane(vec values) { return -lowest_lane(vec_mul(values, vec_splat(-1))); }
 
-INLINE int32_t widest_axis(const builder *b, const int32_t *rows, int64_t count, int samples, int32_t except) {
+INLINE int32_t widest_axis(const builder *b, const int32_t *rows, int64_t count, int samples,
+                           int32_t except) {
     const int64_t dims = b->tree->dims;
     int32_t sample[LARGE_SAMPLE], widest = 0;
     for (int i = 0; i < samples; i++) sample[i] = rows[sample_position(count, samples, i)];
@@ -82,9 +83,9 @@ INLINE void make_keys(const builder *b, const stored *column, const int32_t *row
     for (int64_t i = real; i < count; i++) keys[i] = INT32_MAX; /* padding stays last */
 }
 
-/* On a lattice a whole slab of points ties with the pivot. Dealt out by row number, it would stretch
- * every box below on both sides. So the keys are changed to cut it along another axis. Returns how
- * many tied. */
+/* On a lattice a whole slab of points ties with the pivot. Dealt out by row number, it would
+ * stretch every box below on both sides. So the keys are changed to cut it along another axis.
+ * Returns how many tied. */
 KERNEL int64_t rank_ties(builder *b, int32_t axis, const int32_t *rows, int64_t count, int64_t real,
                          int32_t tied_key) {
     const int32_t other = widest_axis(b, rows, real, SMALL_SAMPLE, axis);

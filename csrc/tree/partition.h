@@ -28,8 +28,8 @@ INLINE int32_t partition_rows(int32_t *rows, const int32_t *keys, int64_t count,
     return boundary_row;
 }
 
-/* Replaces the keys equal to `tied` by their `other_keys`, sends the rest to the end of the range on
- * their side, and returns how many tied. Compilers vectorise the inner loop. */
+/* Replaces the keys equal to `tied` by their `other_keys`, sends the rest to the end of the range
+ * on their side, and returns how many tied. Compilers vectorise the inner loop. */
 KERNEL int64_t break_ties(int32_t *restrict keys, const int32_t *restrict other_keys, int64_t count,
                           int32_t tied) {
     int32_t n_tied = 0;

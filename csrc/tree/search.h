@@ -42,7 +42,8 @@ KERNEL kd_status search(const kd_tree *tree, const kd_question *question, const 
               .n_visits = count};
     t.reordered = t.visits != visits;
     t.wide_visits = t.reordered ? visits : visits + count;
-    team_open(&t, team_size(question, start, stop));
+    lodging room;
+    team_open(&t, team_size(question, start, stop), &room);
     if (t.reordered) touch_output(&t, start, stop);
     walk(&t);
     if (t.n_wide) {

@@ -7,6 +7,7 @@
 #include "layout.h"
 
 #define TEAM_SIZE 16
+#define LODGED_AXES 32
 
 /* Boxes that share a parent, and a bit for each one that may still hold part of the answer. */
 typedef struct {
@@ -58,20 +59,29 @@ typedef struct {
     size_t size;
 } team;
 
+/* Room for a lone query, which would otherwise spend a tenth of its time in malloc. */
+typedef struct {
+    walker lodger;
+    double query[LODGED_AXES];
+    kd_loan loan;
+} lodging;
+
 /* Sets t->status if memory runs out. The team must be closed either way. */
-INLINE void team_open(team *t, size_t size) {
+INLINE void team_open(team *t, size_t size, lodging *room) {
     const size_t dims = (size_t)t->tree->dims;
-    t->memory = malloc(CACHE_LINE + size * (sizeof(walker) + dims * sizeof(double)));
-    if (!t->memory) {
+    const bool lodged = size == 1 && dims <= LODGED_AXES;
+    if (!lodged) t->memory = malloc(CACHE_LINE + size * (sizeof(walker) + dims * sizeof(double)));
+    if (!lodged && !t->memory) {
         t->status = KD_NO_MEMORY;
         return;
     }
-    t->walkers = next_cache_line(t->memory);
+    t->walkers = lodged ? &room->lodger : next_cache_line(t->memory);
     for (t->size = 0; t->size < size; t->size++) {
         walker *w = &t->walkers[t->size];
-        w->query = (double *)(t->walkers + size) + t->size * dims;
+        w->query = lodged ? room->query : (double *)(t->walkers + size) + t->size * dims;
         w->depth = 0;
-        if (!collector_open(&w->collector, t->question, t->tree->n_rows, t->poll))
+        if (!collector_open(&w->collector, t->question, t->tree->n_rows, t->poll,
+                            lodged ? &room->loan : NULL))
             t->status = KD_NO_MEMORY;
     }
 }

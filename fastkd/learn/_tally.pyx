@@ -287,7 +287,10 @@ cdef Votes read_labels(labels, weights, divisors, indptr, Py_ssize_t n_classes) 
 
 cdef uint32_t largest(const label_t *labels, Py_ssize_t count) noexcept nogil:
     cdef uint32_t top = 0
-    cdef Py_ssize_t i
-    for i in range(count):
+    cdef Py_ssize_t i, j
+    for i in range(count // 64):
+        for j in range(64):  # compilers vectorise a loop of fixed length
+            top = max(top, <uint32_t>labels[64 * i + j])
+    for i in range(count // 64 * 64, count):
         top = max(top, <uint32_t>labels[i])
     return top

@@ -91,7 +91,7 @@ def _fcnn(points: Points, codes: Codes, workers: int, advance: Advance) -> Indic
 
 def _central_rows(points: Points, codes: Codes) -> Indices:
     """The row of each class that is nearest its mean, ascending."""
-    by_class = np.argsort(codes, kind="stable")
+    by_class = np.argsort(codes.astype(np.min_scalar_type(codes.max())), kind="stable")  # radix
     central = []
     for rows in np.split(by_class, np.bincount(codes).cumsum()[:-1]):
         members = points.take(rows, axis=0)

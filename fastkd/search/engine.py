@@ -64,8 +64,9 @@ class Exclusion(NamedTuple):
 NO_EXCLUSION = Exclusion()
 _NO_DISTANCES = np.empty(0)
 
-# A tree orders each window of queries by locality, which pays only if windows are large.
-_WINDOW = 1 << 19
+# A tree orders each window of queries by locality. That keeps the tree in the cache, but scatters
+# the window's reads and writes, so a window is best about as large as the tree.
+_SMALLEST_WINDOW, _LARGEST_WINDOW = 1 << 15, 1 << 19
 _WINDOW_NEIGHBOURS = 1 << 23
 _TYPICAL_HITS = 16
 
@@ -166,13 +167,14 @@ class Engine(ABC):
     def _answer(self, question: _core.Question, queries: Any, workers: int, k: int = 1) -> None:
         n_queries = queries.shape[0]
         try:
-            if n_queries <= 1 or (workers == 1 and n_queries * k <= _WINDOW):
+            if n_queries <= 1 or (workers == 1 and n_queries * k <= _SMALLEST_WINDOW):
                 self._search(question, queries, 0, n_queries, threads.poll)
                 return
             workers = threads.worth_starting(workers, n_queries * k * self._query_cost())
+            window = min(max(self.n_rows, _SMALLEST_WINDOW), _LARGEST_WINDOW)
             threads.run(
                 lambda rows, poll: self._search(question, queries, rows.start, rows.stop, poll),
-                threads.even_ranges(n_queries, min(_WINDOW, _WINDOW_NEIGHBOURS // k), workers),
+                threads.even_ranges(n_queries, min(window, _WINDOW_NEIGHBOURS // k), workers),
                 workers,
             )
         except _core.NotFiniteError:

@@ -146,8 +146,7 @@ KERNEL void deal_into(kd_candidates from, kd_candidates to, size_t count, kd_sor
     }
 }
 
-/* Spoils `from`. `smooth` says that the values
- * have not yet shown themselves to crowd together. */
+/* Spoils `from`. `smooth` says that the values have not yet shown themselves to crowd together. */
 KERNEL void sort_into(kd_candidates from, kd_candidates to, size_t count, kd_sorter *sorter,
                       bool by_row, bool smooth) {
     int32_t *keys = sorter->keys;

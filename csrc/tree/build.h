@@ -101,11 +101,14 @@ KERNEL void split_node(builder *b, int64_t node, kd_span span, int64_t left) {
                                       : widest_axis(b, rows, real, SMALL_SAMPLE, NO_AXIS);
     make_keys(b, b->points + axis, rows, span.count, real, b->keys);
     kd_pivot pivot = select_key(b->keys, span.count, left - 1, b->spare);
-    const int64_t ties_left = left - pivot.smaller;
+    const int64_t ties_left = left - pivot.smaller, many = MANY_TIES + left / 64;
     bool ties_lean_right = false;
-    if (UNLIKELY(ties_left >= MANY_TIES + left / 64) && tree->dims > 1) {
-        ties_lean_right = rank_ties(b, axis, rows, span.count, real, pivot.key) > 2 * ties_left;
+    if (UNLIKELY(ties_left >= many) && tree->dims > 1) {
+        const int64_t n_tied = rank_ties(b, axis, rows, span.count, real, pivot.key);
         pivot = select_key(b->keys, span.count, left - 1, b->spare);
+        /* A query on the slab starts where most of it went, unless it is a pile's lowest rows that
+         * went left. */
+        ties_lean_right = n_tied > 2 * ties_left && 2 * (left - pivot.smaller) <= ties_left;
     }
     int32_t boundary_row = partition_rows(rows, b->keys, span.count, left, pivot, b->spare);
     double boundary = b->points[boundary_row * tree->dims + axis];

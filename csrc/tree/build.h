@@ -7,6 +7,7 @@
 
 #define NO_AXIS (-1)
 #define MANY_TIES 24
+#define FEW_AXES 3 /* in which ties are mostly piles, and best left in order of row */
 #define SMALL_SAMPLE 16
 #define LARGE_SAMPLE 64
 #define LARGE_NODE 1024
@@ -83,16 +84,6 @@ INLINE void make_keys(const builder *b, const stored *column, const int32_t *row
     for (int64_t i = real; i < count; i++) keys[i] = INT32_MAX; /* padding stays last */
 }
 
-/* On a lattice a whole slab of points ties with the pivot. Dealt out by row number, it would
- * stretch every box below on both sides. So the keys are changed to cut it along another axis.
- * Returns how many tied. */
-KERNEL int64_t rank_ties(builder *b, int32_t axis, const int32_t *rows, int64_t count, int64_t real,
-                         int32_t tied_key) {
-    const int32_t other = widest_axis(b, rows, real, SMALL_SAMPLE, axis);
-    make_keys(b, b->points + other, rows, count, real, b->spare);
-    return break_ties(b->keys, b->spare, count, tied_key);
-}
-
 KERNEL void split_node(builder *b, int64_t node, kd_span span, int64_t left) {
     kd_tree *tree = b->tree;
     int32_t *rows = tree->rows + span.first;
@@ -101,19 +92,17 @@ KERNEL void split_node(builder *b, int64_t node, kd_span span, int64_t left) {
                                       : widest_axis(b, rows, real, SMALL_SAMPLE, NO_AXIS);
     make_keys(b, b->points + axis, rows, span.count, real, b->keys);
     kd_pivot pivot = select_key(b->keys, span.count, left - 1, b->spare);
-    const int64_t ties_left = left - pivot.smaller, many = MANY_TIES + left / 64;
-    bool ties_lean_right = false;
-    if (UNLIKELY(ties_left >= many) && tree->dims > 1) {
-        const int64_t n_tied = rank_ties(b, axis, rows, span.count, real, pivot.key);
+    if (UNLIKELY(left - pivot.smaller >= MANY_TIES + left / 64) && tree->dims > FEW_AXES) {
+        /* On a lattice a whole slab of points ties with the pivot. Dealt out by row number, it
+         * would stretch every box below on both sides, so it is cut along another axis. */
+        int32_t other = widest_axis(b, rows, real, SMALL_SAMPLE, axis);
+        make_keys(b, b->points + other, rows, span.count, real, b->spare);
+        break_ties(b->keys, b->spare, span.count, pivot.key);
         pivot = select_key(b->keys, span.count, left - 1, b->spare);
-        /* A query on the slab starts where most of it went, unless it is a pile's lowest rows that
-         * went left. */
-        ties_lean_right = n_tied > 2 * ties_left && 2 * (left - pivot.smaller) <= ties_left;
     }
     int32_t boundary_row = partition_rows(rows, b->keys, span.count, left, pivot, b->spare);
-    double boundary = b->points[boundary_row * tree->dims + axis];
     tree->split_axes[node] = axis;
-    tree->split_values[node] = ties_lean_right ? nextafter(boundary, -INFINITY) : boundary;
+    tree->split_values[node] = b->points[boundary_row * tree->dims + axis];
 }
 
 KERNEL void fill_leaf(builder *b, int64_t first) {

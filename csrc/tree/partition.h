@@ -28,19 +28,16 @@ INLINE int32_t partition_rows(int32_t *rows, const int32_t *keys, int64_t count,
     return boundary_row;
 }
 
-/* Replaces the keys equal to `tied` by their `other_keys`, sends the rest to the end of the range
- * on their side, and returns how many tied. Compilers vectorise the inner loop. */
-KERNEL int64_t break_ties(int32_t *restrict keys, const int32_t *restrict other_keys, int64_t count,
-                          int32_t tied) {
-    int32_t n_tied = 0;
+/* Replaces the keys equal to `tied` by their `other_keys`, and sends the rest to the end of the
+ * range on their side. Compilers vectorise the inner loop. */
+KERNEL void break_ties(int32_t *restrict keys, const int32_t *restrict other_keys, int64_t count,
+                       int32_t tied) {
     for (; count; count -= LIST_SIZE, keys += LIST_SIZE, other_keys += LIST_SIZE) {
         for (int i = 0; i < LIST_SIZE; i++) {
             const int32_t key = keys[i], other = other_keys[i];
             keys[i] = key == tied ? other : key < tied ? INT32_MIN : INT32_MAX;
-            n_tied += key == tied;
         }
     }
-    return n_tied;
 }
 
 #endif

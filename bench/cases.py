@@ -45,7 +45,7 @@ class Target(NamedTuple):
 def close(ours: Any, theirs: Any) -> bool:
     """Equal but for the rounding of peers that compute in float32 or by matrix products."""
     ours, theirs = np.ravel(ours), np.ravel(theirs)
-    slack = 1e-3 * np.abs(ours).mean()
+    slack = 1e-3 * np.abs(ours).mean() + 1e-14  # a peer puts a row about that far from itself
     return ours.shape == theirs.shape and np.allclose(ours, theirs, rtol=1e-4, atol=slack)
 
 

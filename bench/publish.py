@@ -14,7 +14,7 @@ from bench import results
 from bench.results import Comparison, Result, duration, number
 
 DOCS = Path(__file__).parents[1] / "docs"
-NOT_AGAINST_PEERS = ("threads", "refinements")
+NOT_AGAINST_PEERS = ("threads", "auto", "refinements")
 # What the chart calls the rows whose names need their tables to make sense.
 CAPTIONS = {
     "shuffled": "query, 1M points",

@@ -3,8 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from fastkd.config import __version__ as __version__
-from fastkd.config import show_config
+from fastkd._config import __version__ as __version__
+from fastkd._config import show_config
 from fastkd.search.kdtree import KDTree, cKDTree
 
 if TYPE_CHECKING:

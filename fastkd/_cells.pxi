@@ -1,6 +1,6 @@
 # The binding of csrc/cells.h.
 
-cdef extern from "cells.h" nogil:
+cdef extern from "tree/cells.h" nogil:
     ctypedef struct kd_cells:
         bool wide
         double scale

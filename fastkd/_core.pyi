@@ -4,9 +4,9 @@ from typing import Any, final
 import numpy as np
 from numpy.typing import NDArray
 
-from fastkd.search.arrays import Floats, Indices, Points
-from fastkd.search.engine import Exclusion, Kernel
-from fastkd.search.sparse import SparseRows
+from fastkd._index.engines.engine import Exclusion, Kernel
+from fastkd._input.arrays import Floats, Indices, Points
+from fastkd._input.sparse import SparseRows
 
 MAX_ROWS: int
 ROOT: int

@@ -8,10 +8,10 @@ cdef extern from "Python.h":
     void PyObject_GC_Track(void *container)
     void PyObject_GC_UnTrack(void *container)
 
-cdef extern from "compiler.h" nogil:
+cdef extern from "base/compiler.h" nogil:
     void PREFETCH(const void *address)
 
-cdef extern from "join.h" nogil:
+cdef extern from "join/join.h" nogil:
     ctypedef struct kd_join:
         const kd_tree *left
         const kd_tree *right

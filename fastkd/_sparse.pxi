@@ -1,6 +1,6 @@
 # The inverted index and precomputed distances. search/sparse.py has checked the rows' structure.
 
-cdef extern from "sparse.h" nogil:
+cdef extern from "sparse/sparse.h" nogil:
     ctypedef struct kd_sparse_rows:
         const intptr_t *indptr
         const int32_t *columns

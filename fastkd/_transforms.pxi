@@ -1,6 +1,6 @@
 # The C half of search/transforms.py and search/moments.py.
 
-cdef extern from "transform.h" nogil:
+cdef extern from "transform/transform.h" nogil:
     ctypedef enum kd_projection:
         KD_FLAT, KD_UNIT, KD_CENTRED_UNIT, KD_SPHERE
     enum:

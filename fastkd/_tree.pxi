@@ -2,7 +2,7 @@
 
 from cpython.bytearray cimport PyByteArray_FromStringAndSize
 
-cdef extern from "tree.h" nogil:
+cdef extern from "tree/tree.h" nogil:
     const int64_t KD_ROOT
 
     ctypedef struct kd_tree:

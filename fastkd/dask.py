@@ -17,17 +17,17 @@ except ImportError as error:
     raise ImportError('fastkd.dask needs Dask: pip install "dask[array,distributed]"') from error
 
 from fastkd import pickling
+from fastkd._index import shards
+from fastkd._index.metrics.table import Metric
+from fastkd._index.threads import worker_count
+from fastkd._input.arrays import Bools, Floats, as_matrix
 from fastkd.learn.base import Estimator, atomic
 from fastkd.learn.classification import KNeighborsClassifier, NeighborsClassifier
 from fastkd.learn.nearest import KNeighborsBase
 from fastkd.learn.regression import NeighborsRegressor
 from fastkd.learn.validation import Array, Table, as_table
 from fastkd.learn.voting import distance_weights, needs_distances
-from fastkd.search import shards
-from fastkd.search.arrays import Bools, Floats, as_matrix
 from fastkd.search.index import Index
-from fastkd.search.metrics import Metric
-from fastkd.search.threads import worker_count
 
 __all__ = ["ShardedKNeighborsClassifier", "ShardedNearestNeighbors", "predict", "predict_proba"]
 

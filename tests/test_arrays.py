@@ -5,7 +5,7 @@ import oracle
 import pytest
 
 from fastkd import KDTree
-from fastkd.search.arrays import as_points, require_finite
+from fastkd._input.arrays import as_points, require_finite
 
 CLEAN = np.random.default_rng(0).integers(0, 100, (90, 3)).astype(np.float64)
 CLEAN[:, 2] %= 2

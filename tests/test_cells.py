@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from fastkd.search import cells as module
-from fastkd.search.cells import COINCIDENT, Cells
+from fastkd.methods import _cells as module
+from fastkd.methods._cells import COINCIDENT, Cells
 
 
 def far_clusters(rng, shape):

@@ -4,10 +4,10 @@ import numpy as np
 import oracle
 import pytest
 
-from fastkd.search.choose import choose_engine
-from fastkd.search.engine import EUCLIDEAN, MANHATTAN
-from fastkd.search.scan import Scan
-from fastkd.search.tree import Tree
+from fastkd._index.engines.choose import choose_engine
+from fastkd._index.engines.engine import EUCLIDEAN, MANHATTAN
+from fastkd._index.engines.scan import Scan
+from fastkd._index.engines.tree import Tree
 
 
 def low_rank(n, d, rank):

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from fastkd import KDTree, _core
-from fastkd.search import threads
-from fastkd.search.engine import EUCLIDEAN, NO_EXCLUSION
-from fastkd.search.tree import Tree
+from fastkd._index import threads
+from fastkd._index.engines.engine import EUCLIDEAN, NO_EXCLUSION
+from fastkd._index.engines.tree import Tree
 
 
 class StopError(Exception):

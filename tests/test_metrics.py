@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from oracle import assert_same
 
-from fastkd.search import moments, transforms
+from fastkd._index.metrics import moments, transforms
+from fastkd._index.metrics.table import ALIASES, METRICS, Metric
 from fastkd.search.index import Index
-from fastkd.search.metrics import ALIASES, METRICS, Metric
 
 cdist = pytest.importorskip("scipy.spatial.distance").cdist
 

@@ -9,8 +9,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fastkd import KDTree
-from fastkd.search.engine import EUCLIDEAN, minkowski
-from fastkd.search.tree import Tree
+from fastkd._index.engines.engine import EUCLIDEAN, minkowski
+from fastkd._index.engines.tree import Tree
 
 POWERS = [1, 2, np.inf]
 

@@ -18,8 +18,8 @@ import pytest
 
 import fastkd
 from fastkd import KDTree, _core
-from fastkd.search.engine import EUCLIDEAN, NO_EXCLUSION
-from fastkd.search.tree import Tree
+from fastkd._index.engines.engine import EUCLIDEAN, NO_EXCLUSION
+from fastkd._index.engines.tree import Tree
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="relies on Linux's memory limits")
 SANITIZED = "san" in os.getenv("LD_PRELOAD", "")

@@ -10,11 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fastkd import _core
-from fastkd.search import scan as scan_module
-from fastkd.search import scan_codes, scan_costs, scan_grid
-from fastkd.search.engine import EUCLIDEAN, HAMMING, SQUARED_EUCLIDEAN, Exclusion, minkowski
-from fastkd.search.scan import Scan
-from fastkd.search.tree import Tree
+from fastkd._index.engines import scan as scan_module
+from fastkd._index.engines import scan_codes, scan_costs, scan_grid
+from fastkd._index.engines.engine import EUCLIDEAN, HAMMING, SQUARED_EUCLIDEAN, Exclusion, minkowski
+from fastkd._index.engines.scan import Scan
+from fastkd._index.engines.tree import Tree
 
 
 def gaussian(rng, n, d):

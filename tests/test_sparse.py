@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from oracle import assert_same
 
+from fastkd._index import threads
 from fastkd.search import index as index_module
-from fastkd.search import threads
 from fastkd.search.index import Index
 
 sparse = pytest.importorskip("scipy.sparse")

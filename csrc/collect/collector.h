@@ -2,8 +2,8 @@
 #ifndef KD_COLLECTOR_H
 #define KD_COLLECTOR_H
 
-#include "../measure.h"
-#include "sort.h"
+#include "metric/measure.h"
+#include "collect/sort.h"
 
 #define NO_ROW INT32_MAX
 

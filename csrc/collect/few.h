@@ -7,7 +7,7 @@
 #ifndef KD_FEW_H
 #define KD_FEW_H
 
-#include "nearest.h"
+#include "collect/nearest.h"
 
 #define FEW_SLOTS 128
 #define NO_KEY 0x7ff80000 /* NaN's high word, which is above infinity's */

@@ -2,8 +2,8 @@
 #ifndef KD_NEAREST_H
 #define KD_NEAREST_H
 
-#include "../select.h"
-#include "collector.h"
+#include "collect/select.h"
+#include "collect/collector.h"
 
 /* Leaves out the lanes that tie with the bound and lose by their row. */
 INLINE uint32_t without_late_ties(const kd_collector *c, const double *values, uint32_t mask,

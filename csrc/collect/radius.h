@@ -2,7 +2,7 @@
 #ifndef KD_RADIUS_H
 #define KD_RADIUS_H
 
-#include "nearest.h"
+#include "collect/nearest.h"
 
 KERNEL void accept_listed(kd_collector *c, const double *values, uint32_t mask,
                           const int32_t *rows) {

@@ -9,8 +9,8 @@
 #include <stdbool.h>
 #include <stdlib.h>
 
-#include "../network.h"
-#include "../probe.h"
+#include "collect/network.h"
+#include "metric/probe.h"
 
 typedef struct {
     double value;

@@ -1,7 +1,7 @@
-#include "../compiler.h"
+#include "base/compiler.h"
 
 #ifdef KD_X86_64
 #define KD_ISA_AVX512
 #define KERNELS kd_join_avx512
-#include "kernels.h"
+#include "join/kernels.h"
 #endif

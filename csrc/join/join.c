@@ -1,8 +1,8 @@
 /* The parts of a join that need no vectors, and the choice of kernels for those that do. */
 #include <stdlib.h>
 
-#include "../dispatch.h"
-#include "joiner.h"
+#include "base/dispatch.h"
+#include "join/joiner.h"
 
 #define RUNS_AHEAD 8
 

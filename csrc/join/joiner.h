@@ -2,8 +2,8 @@
 #ifndef KD_JOINER_H
 #define KD_JOINER_H
 
-#include "../join.h"
-#include "../tree/layout.h"
+#include "join/join.h"
+#include "tree/layout.h"
 
 /* A box and the points in it. Level 0 is a leaf. */
 typedef struct {

@@ -3,19 +3,19 @@
  * Parameters: KERNELS, the name of the table to export; those of simd.h. */
 #include <stdlib.h>
 
-#include "../measure.h"
-#include "../network.h"
-#include "joiner.h"
+#include "metric/measure.h"
+#include "collect/network.h"
+#include "join/joiner.h"
 
 #define ALL_VEC_LANES ((1u << VEC_LANES) - 1)
 
-#include "gaps.h"
+#include "join/gaps.h"
 
-#include "tile.h"
+#include "join/tile.h"
 
-#include "descend.h"
+#include "join/descend.h"
 
-#include "count.h"
-#include "list.h"
+#include "join/count.h"
+#include "join/list.h"
 
 const kd_join_kernels KERNELS = {count_pairs, weigh_pairs, list_pairs};

@@ -1,5 +1,5 @@
 /* Listing the pairs. One left leaf at a time gathers its points' partners, then orders them. */
-#include "order.h"
+#include "join/order.h"
 
 #define FIRST_CAPACITY 128
 

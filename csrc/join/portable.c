@@ -1,2 +1,2 @@
 #define KERNELS kd_join_portable
-#include "kernels.h"
+#include "join/kernels.h"

@@ -1,2 +1,2 @@
 #define KERNELS kd_scan_portable
-#include "kernels.h"
+#include "scan/kernels.h"

@@ -1,8 +1,8 @@
 /* The parts of the scan that need no vectors, and the choice of kernels for those that do. */
-#include "../dispatch.h"
-#include "scan.h"
+#include "base/dispatch.h"
+#include "scan/scan.h"
 
-#include "../probe.h"
+#include "metric/probe.h"
 
 _Static_assert(KD_CODE_BLOCK == BLOCK, "a block of codes stands for a block of points");
 

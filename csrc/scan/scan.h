@@ -10,7 +10,7 @@
 #ifndef KD_SCAN_H
 #define KD_SCAN_H
 
-#include "../fastkd.h"
+#include "fastkd.h"
 
 #define KD_CODE_BLOCK 32 /* rows are encoded this many at a time */
 

@@ -1,11 +1,11 @@
 /* The vocabulary of portable.h in AVX2. */
 #include <immintrin.h>
 
-#include "packing.h"
+#include "simd/packing.h"
 
 #define ISA_TARGET TARGET("avx2,fma,bmi,bmi2,popcnt")
 
-#include "x86_ints.h"
+#include "simd/x86_ints.h"
 
 typedef __m256d vec;
 

@@ -123,4 +123,4 @@ INLINE void vec_transpose(vec *rows) {
     rows[3] = _mm256_permute2f128_pd(odd01, odd23, 0x31);
 }
 
-#include "word_cells.h"
+#include "simd/word_cells.h"

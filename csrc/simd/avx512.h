@@ -3,7 +3,7 @@
 
 #define ISA_TARGET TARGET("avx512f,avx512dq,avx512bw,avx512vl,avx512vnni,fma,bmi,bmi2,popcnt")
 
-#include "x86_ints.h"
+#include "simd/x86_ints.h"
 
 typedef __m512d vec;
 

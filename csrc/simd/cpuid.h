@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "../compiler.h"
+#include "base/compiler.h"
 
 enum { EAX, EBX, ECX, EDX };
 

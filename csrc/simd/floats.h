@@ -4,7 +4,7 @@
 #ifndef KD_FLOATS_H
 #define KD_FLOATS_H
 
-#include "simd.h"
+#include "simd/simd.h"
 
 #if defined(KD_ISA_AVX512)
 #define FLOAT_LANES 16

@@ -1,7 +1,7 @@
 /* The vocabulary of portable.h in NEON. Each vector is a pair of registers. */
 #include <arm_neon.h>
 
-#include "packing.h"
+#include "simd/packing.h"
 
 #define ISA_TARGET
 

@@ -126,4 +126,4 @@ INLINE void vec_transpose(vec *rows) {
     rows[3] = (vec){vzip2q_f64(a.high, b.high), vzip2q_f64(c.high, d.high)};
 }
 
-#include "word_cells.h"
+#include "simd/word_cells.h"

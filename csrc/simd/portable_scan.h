@@ -136,4 +136,4 @@ INLINE void vec_transpose(vec *rows) {
     memcpy(rows, columns, sizeof columns);
 }
 
-#include "word_cells.h"
+#include "simd/word_cells.h"

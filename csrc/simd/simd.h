@@ -7,7 +7,7 @@
 
 #include <math.h>
 
-#include "../compiler.h"
+#include "base/compiler.h"
 
 #define INLINE ALWAYS_INLINE ISA_TARGET
 #define KERNEL NEVER_INLINE ISA_TARGET
@@ -21,13 +21,13 @@
 #define VECS_PER_INTS (INT_LANES / VEC_LANES)
 
 #if defined(KD_ISA_AVX2)
-#include "avx2.h"
+#include "simd/avx2.h"
 #elif defined(KD_ISA_AVX512)
-#include "avx512.h"
+#include "simd/avx512.h"
 #elif defined(KD_ISA_NEON)
-#include "neon.h"
+#include "simd/neon.h"
 #else
-#include "portable.h"
+#include "simd/portable.h"
 #endif
 
 #endif

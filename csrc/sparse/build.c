@@ -1,6 +1,6 @@
 /* Building the inverted index. */
-#include "../collect.h"
-#include "layout.h"
+#include "collect/collect.h"
+#include "sparse/layout.h"
 
 /* A posting costs as much time as this many rows of a panel column. */
 #define PANEL_ROWS_A_POSTING 10

@@ -1,9 +1,9 @@
 /* The sparse kernels for one instruction set.
  *
  * Parameters: KERNELS, the name of the table to export; those of simd.h. */
-#include "../collect.h"
-#include "../simd/floats.h"
-#include "layout.h"
+#include "collect/collect.h"
+#include "simd/floats.h"
+#include "sparse/layout.h"
 
 INLINE void count_rows_from(int64_t first, int32_t *rows) {
     UNROLL
@@ -11,7 +11,7 @@ INLINE void count_rows_from(int64_t first, int32_t *rows) {
         ints_store(rows + lane, ints_counting_from((int32_t)(first + lane)));
 }
 
-#include "precomputed.h"
-#include "search.h"
+#include "sparse/precomputed.h"
+#include "sparse/search.h"
 
 const kd_sparse_kernels KERNELS = {search, select_nearest};

@@ -9,9 +9,9 @@
 #ifndef KD_SPARSE_LAYOUT_H
 #define KD_SPARSE_LAYOUT_H
 
-#include "../probe.h"
-#include "../sparse.h"
-#include "../transform/unit.h"
+#include "metric/probe.h"
+#include "sparse/sparse.h"
+#include "transform/unit.h"
 
 #define NOT_IN_PANEL (-1)
 #define STRIP 64 /* rows of the panel that are summed together */

@@ -1,2 +1,2 @@
 #define KERNELS kd_sparse_portable
-#include "kernels.h"
+#include "sparse/kernels.h"

@@ -1,13 +1,13 @@
 /* Answering a range of sparse queries, each by gathering or in a team's sweep. */
-#include "table.h"
+#include "sparse/table.h"
 
-#include "query.h"
+#include "sparse/query.h"
 
-#include "exact.h"
-#include "shortlist.h"
+#include "sparse/exact.h"
+#include "sparse/shortlist.h"
 
-#include "gather.h"
-#include "sweep.h"
+#include "sparse/gather.h"
+#include "sparse/sweep.h"
 
 #define TEAM_NEIGHBOURS (1 << 16) /* limits the memory of a team when k is large */
 #define SHORTEST_SHORTLIST 512

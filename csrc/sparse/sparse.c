@@ -1,6 +1,6 @@
 /* The parts of sparse search that need no vectors, and the choice of kernels for those that do. */
-#include "../dispatch.h"
-#include "layout.h"
+#include "base/dispatch.h"
+#include "sparse/layout.h"
 
 KERNELS_BY_ISA(kernels, kd_sparse);
 

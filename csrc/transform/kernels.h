@@ -7,13 +7,13 @@
 #pragma GCC optimize("O3", "fp-contract=off", "no-math-errno")
 #endif
 
-#include "../probe.h"
-#include "../simd/simd.h"
-#include "table.h"
+#include "metric/probe.h"
+#include "simd/simd.h"
+#include "transform/table.h"
 
-#include "mix.h"
-#include "project.h"
-#include "restore.h"
+#include "transform/mix.h"
+#include "transform/project.h"
+#include "transform/restore.h"
 
 KERNEL void rescale(const kd_map *map, const kd_points *points, double *restrict out) {
     const int64_t dims = points->dims, size = points->count * dims;

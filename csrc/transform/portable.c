@@ -1,2 +1,2 @@
 #define KERNELS kd_transform_portable
-#include "kernels.h"
+#include "transform/kernels.h"

@@ -1,5 +1,5 @@
 /* The projections of transform.h. */
-#include "unit.h"
+#include "transform/unit.h"
 
 /* Rounding to float32 moves the pole this far. */
 #define MAX_LATITUDE ((double)1.57079637f)

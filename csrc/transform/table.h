@@ -1,5 +1,5 @@
 /* The functions of transform.h, as each instruction set exports them. */
-#include "../transform.h"
+#include "transform/transform.h"
 
 typedef struct {
     int (*transform)(const kd_map *, const kd_points *, bool, double *, kd_anchor *, uint8_t *,

@@ -1,7 +1,7 @@
 /* The choice of kernels. */
-#include "../dispatch.h"
-#include "../compiler.h"
-#include "table.h"
+#include "base/dispatch.h"
+#include "base/compiler.h"
+#include "transform/table.h"
 
 KERNELS_BY_ISA(kernels, kd_transform);
 

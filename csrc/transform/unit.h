@@ -2,7 +2,7 @@
 #ifndef KD_TRANSFORM_UNIT_H
 #define KD_TRANSFORM_UNIT_H
 
-#include "../values.h"
+#include "metric/values.h"
 
 /* Divide by `largest`, then multiply by `shrink`. The division keeps the squares in range, and
  * gives exact multiples of one vector the same image. */

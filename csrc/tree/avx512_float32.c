@@ -1,8 +1,8 @@
-#include "../compiler.h"
+#include "base/compiler.h"
 
 #ifdef KD_X86_64
 #define KD_ISA_AVX512
 #define KERNELS kd_tree_float32_avx512
 #define STORES_FLOAT32 1
-#include "kernels.h"
+#include "tree/kernels.h"
 #endif

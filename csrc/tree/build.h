@@ -3,7 +3,7 @@
  * Splits move only row numbers, so their cost does not grow with the dimension. They compare
  * 32-bit keys and not coordinates: a split that is slightly off costs speed and never exactness,
  * because searches trust only the boxes. */
-#include "partition.h"
+#include "tree/partition.h"
 
 #define NO_AXIS (-1)
 #define MANY_TIES 24

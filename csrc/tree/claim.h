@@ -8,7 +8,7 @@
  * (dims + 4) 2^-23 (|u|^2 + |v|^2), as 2 |u| |v| <= |u|^2 + |v|^2. The margin is twice that share,
  * taken off both squares and added to the bound. Offsets are below 2^41, so nothing overflows, and
  * underflow loses less than FILTER_FLOOR. */
-#include "../simd/floats.h"
+#include "simd/floats.h"
 
 #define SITE_BATCH 256
 #define FEWEST_FILTERED 4 /* sites in a leaf */

@@ -1,7 +1,7 @@
 /* Ordering a batch by home leaf, so that consecutive queries find the tree in cache. */
 #include <stdlib.h>
 
-#include "layout.h"
+#include "tree/layout.h"
 
 #define DESCENTS 8 /* at once, to hide the latency of each step's dependent loads */
 #define CACHED_BYTES (256 * 1024)

@@ -1,8 +1,8 @@
 /* The tree's kernels for one instruction set and one stored type.
  *
  * Parameters: KERNELS, the name of the table to export; STORES_FLOAT32, 1 or 0; those of simd.h. */
-#include "../collect.h"
-#include "layout.h"
+#include "collect/collect.h"
+#include "tree/layout.h"
 
 #if STORES_FLOAT32
 typedef float stored;
@@ -14,8 +14,8 @@ typedef double stored;
 #define store_coordinates vec_store
 #endif
 
-#include "build.h"
-#include "search.h"
+#include "tree/build.h"
+#include "tree/search.h"
 
-#include "claim.h"
+#include "tree/claim.h"
 const kd_tree_kernels KERNELS = {grow, search, claim};

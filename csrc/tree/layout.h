@@ -2,9 +2,9 @@
 #ifndef KD_LAYOUT_H
 #define KD_LAYOUT_H
 
-#include "../cells.h"
-#include "../probe.h"
-#include "../tree.h"
+#include "tree/cells.h"
+#include "metric/probe.h"
+#include "tree/tree.h"
 
 #define FANOUT_BITS 3
 

@@ -2,7 +2,7 @@
 #ifndef KD_PARTITION_H
 #define KD_PARTITION_H
 
-#include "../select.h"
+#include "collect/select.h"
 
 /* Moves the `left` rows with the smallest keys to the front, and returns the last of them by key.
  * The move is stable, so identical points are split by row number. */

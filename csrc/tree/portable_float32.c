@@ -1,3 +1,3 @@
 #define KERNELS kd_tree_float32_portable
 #define STORES_FLOAT32 1
-#include "kernels.h"
+#include "tree/kernels.h"

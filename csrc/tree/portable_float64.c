@@ -1,3 +1,3 @@
 #define KERNELS kd_tree_float64_portable
 #define STORES_FLOAT32 0
-#include "kernels.h"
+#include "tree/kernels.h"

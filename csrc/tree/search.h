@@ -1,5 +1,5 @@
 /* Answering a window of queries. Parameters: those of kernels.h. */
-#include "traverse.h"
+#include "tree/traverse.h"
 
 #define TEAM_CANDIDATES 2048 /* so that the collectors of a team fit in cache together */
 #define OUTPUTS_A_TOUCH (1 << 17)

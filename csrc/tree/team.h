@@ -3,8 +3,8 @@
 #ifndef KD_TEAM_H
 #define KD_TEAM_H
 
-#include "../collect.h"
-#include "layout.h"
+#include "collect/collect.h"
+#include "tree/layout.h"
 
 #define TEAM_SIZE 16
 #define LODGED_AXES 32

@@ -7,7 +7,7 @@
  * Each step of one walk waits on the one before, and ends in a branch that no CPU can predict. So
  * a team of queries advances in rounds, a step each. Their steps overlap, and each decision becomes
  * a place on one roster or another instead of a branch. */
-#include "team.h"
+#include "tree/team.h"
 
 #define BOX_VECTORS (KD_FANOUT / VEC_LANES)
 #define MOST_STRETCH 0x1p100 /* so that an infinite bound stays infinite */

@@ -1,6 +1,6 @@
 /* The parts of the tree that need no vectors, and the choice of kernels for those that do. */
-#include "../dispatch.h"
-#include "layout.h"
+#include "base/dispatch.h"
+#include "tree/layout.h"
 
 typedef kd_tree_kernels kd_tree_float32_kernels, kd_tree_float64_kernels;
 KERNELS_BY_ISA(for_float32, kd_tree_float32);

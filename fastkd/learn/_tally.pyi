@@ -1,7 +1,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from fastkd.search.arrays import Floats, Indices
+from fastkd._input.arrays import Floats, Indices
 
 def leaders(
     labels: NDArray[np.uint8 | np.int32],

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from fastkd._index.threads import worker_count
+from fastkd._input.arrays import Floats, Indices
 from fastkd.learn.base import Classifier
 from fastkd.learn.chunks import chunk_rows, run_chunks, split
 from fastkd.learn.targets import Codes, as_labels, encode_labels
 from fastkd.learn.validation import Array, Table, read_chunk, sliceable
 from fastkd.learn.voting import Electorate
-from fastkd.search.arrays import Floats, Indices
-from fastkd.search.threads import worker_count
 
 
 class AdaptiveClassifier(Classifier):

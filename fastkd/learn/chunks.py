@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
+from fastkd._index import threads
+from fastkd._index.progress import progress
+from fastkd._input.sparse import is_sparse
 from fastkd.learn.validation import Table
-from fastkd.progress import progress
-from fastkd.search import threads
-from fastkd.search.sparse import is_sparse
 
 Result = TypeVar("Result")
 

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from fastkd._input.arrays import Floats, Indices
 from fastkd.learn.base import Classifier, atomic
 from fastkd.learn.nearest import KNeighborsBase
 from fastkd.learn.neighbors import NeighborsBase
@@ -13,7 +14,6 @@ from fastkd.learn.radius import RadiusBase
 from fastkd.learn.targets import Codes, encode_outputs
 from fastkd.learn.validation import Array, as_sample_weight
 from fastkd.learn.voting import Electorate, RowNumbers, Weighting, electorate, needs_distances
-from fastkd.search.arrays import Floats, Indices
 
 ClassWeight = str | Mapping[Any, float] | Sequence[Mapping[Any, float]] | None
 

@@ -5,14 +5,14 @@ from typing import TypeAlias
 
 import numpy as np
 
+from fastkd._index.engines.tree import Tree
+from fastkd._index.progress import progress
+from fastkd._index.threads import worker_count
+from fastkd._input.arrays import Indices, Points, as_matrix, require_finite
 from fastkd.learn.sampler import Sampler
 from fastkd.learn.targets import Codes
 from fastkd.learn.validation import Table, require_choice
-from fastkd.progress import progress
-from fastkd.search.arrays import Indices, Points, as_matrix, require_finite
-from fastkd.search.cells import COINCIDENT, Cells
-from fastkd.search.threads import worker_count
-from fastkd.search.tree import Tree
+from fastkd.methods._cells import COINCIDENT, Cells
 
 Advance: TypeAlias = Callable[[int], None]
 

@@ -7,6 +7,9 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
+from fastkd._index.progress import progress
+from fastkd._index.threads import worker_count
+from fastkd._input.arrays import Floats, Indices
 from fastkd.learn.base import atomic
 from fastkd.learn.chunks import chunk_rows, split, vote_blocks
 from fastkd.learn.classification import ClassWeight, NeighborsClassifier
@@ -30,9 +33,6 @@ from fastkd.learn.validation import (
     take_rows,
 )
 from fastkd.learn.voting import Responses, Weighting, distance_weights, needs_distances
-from fastkd.progress import progress
-from fastkd.search.arrays import Floats, Indices
-from fastkd.search.threads import worker_count
 
 MAX_DEFAULT_K = 50
 

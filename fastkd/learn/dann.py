@@ -5,16 +5,16 @@ from typing import Any, Self
 
 import numpy as np
 
+from fastkd._index.engines.engine import quadratic
+from fastkd._index.engines.tree import Tree
+from fastkd._index.threads import worker_count
+from fastkd._input.arrays import Floats, Indices, as_matrix
 from fastkd.learn.adaptive import AdaptiveClassifier
 from fastkd.learn.base import atomic
 from fastkd.learn.locality import Locality, neighborhood_size
 from fastkd.learn.parameters import require_rows
 from fastkd.learn.validation import Table, require_choice, require_integer, require_real
-from fastkd.search.arrays import Floats, Indices, as_matrix
-from fastkd.search.engine import quadratic
 from fastkd.search.index import Index
-from fastkd.search.threads import worker_count
-from fastkd.search.tree import Tree
 
 # The least within-class variance, as a share of the feature's variance over all the rows.
 _VARIANCE_FLOOR = 1e-4

@@ -4,15 +4,15 @@ from typing import Any, Self
 
 import numpy as np
 
+from fastkd._index.threads import worker_count
+from fastkd._input.arrays import Floats, as_matrix, require_finite
 from fastkd.learn.base import Transformer, atomic, numbered_names
 from fastkd.learn.chunks import chunk_rows, run_chunks, split
 from fastkd.learn.locality import Locality, neighborhood_size
 from fastkd.learn.parameters import require_features, require_two_classes
 from fastkd.learn.targets import as_labels, encode_labels
 from fastkd.learn.validation import Array
-from fastkd.search.arrays import Floats, as_matrix, require_finite
 from fastkd.search.index import Index
-from fastkd.search.threads import worker_count
 
 
 class DANNSubspace(Transformer):

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from fastkd._index.threads import worker_count
+from fastkd._input.arrays import Bools, Indices
 from fastkd.learn.chunks import chunk_rows, run_chunks, split
 from fastkd.learn.parameters import require_rows
 from fastkd.learn.sampler import Sampler
@@ -15,9 +17,7 @@ from fastkd.learn.validation import (
     take_rows,
 )
 from fastkd.learn.voting import Electorate
-from fastkd.search.arrays import Bools, Indices
 from fastkd.search.index import Index
-from fastkd.search.threads import worker_count
 
 
 class EditedNearestNeighbors(Sampler):

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from fastkd._input.arrays import Floats
+from fastkd._input.sparse import SparseRows
 from fastkd.learn.targets import Codes
-from fastkd.search.arrays import Floats
-from fastkd.search.sparse import SparseRows
 
 
 def uniform(rows: SparseRows, codes: Codes) -> Floats:

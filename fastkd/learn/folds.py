@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastkd._input.arrays import Floats, Indices
 from fastkd.learn.validation import Array, Table, require_integer
-from fastkd.search.arrays import Floats, Indices
 
 
 class Fold(NamedTuple):

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastkd._input.arrays import Floats, Indices, Points
 from fastkd.learn import _scatter
 from fastkd.learn.markers import measurements
 from fastkd.learn.parameters import require_rows
 from fastkd.learn.targets import Codes
-from fastkd.search.arrays import Floats, Indices, Points
 
 _SMALLEST_DEFAULT, _LARGEST_DEFAULT = 50, 200
 # Coordinates are clipped here, in standard deviations, so that no weighted square overflows.

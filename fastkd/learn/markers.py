@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastkd.search.arrays import Floats, Points
+from fastkd._input.arrays import Floats, Points
 
 # A marker is at least this large, and this many typical gaps from its column's median.
 _SMALLEST_MARKER = 1e20

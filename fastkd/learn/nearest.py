@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from fastkd._index.threads import worker_count
+from fastkd._input.arrays import Floats, Indices
 from fastkd.learn.chunks import vote_blocks
 from fastkd.learn.neighbors import NeighborsBase, Vote, graph_has_distances, own_rows
 from fastkd.learn.validation import Array, Table, require_integer
 from fastkd.learn.voting import Weighting, distance_weights, needs_distances
-from fastkd.search.arrays import Floats, Indices
-from fastkd.search.threads import worker_count
 
 _FEW_NEIGHBORS = 2048
 

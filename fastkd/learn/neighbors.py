@@ -6,15 +6,15 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
+from fastkd._index.metrics.table import NAMED_POWERS
+from fastkd._index.threads import worker_count
+from fastkd._input.arrays import Floats, Indices
 from fastkd.learn import compat
 from fastkd.learn.base import Estimator
 from fastkd.learn.chunks import chunk_rows, run_chunks, split
 from fastkd.learn.validation import Array, Table, read_chunk, require_integer, sliceable
 from fastkd.learn.voting import RowNumbers, Weighting
-from fastkd.search.arrays import Floats, Indices
 from fastkd.search.index import Index
-from fastkd.search.metrics import NAMED_POWERS
-from fastkd.search.threads import worker_count
 
 #: ``vote(neighbors, weights, rows, indptr, outputs)`` writes the verdicts on a block of queries,
 #: laid out as ``voting`` describes, to ``outputs``.

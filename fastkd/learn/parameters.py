@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from fastkd._input.arrays import Indices
 from fastkd.learn.validation import Array, require_integer
-from fastkd.search.arrays import Indices
 
 
 def require_rows(count: Any, name: str, n_rows: int, *, own_row: bool = False) -> int:

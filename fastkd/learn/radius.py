@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from fastkd._index.engines.engine import Hits
+from fastkd._input.arrays import Floats, Indices, as_points
 from fastkd.learn.chunks import WORKING_BYTES
 from fastkd.learn.neighbors import NeighborsBase, Vote, graph_has_distances, own_rows
 from fastkd.learn.validation import Array, Table, require_real, take_rows
 from fastkd.learn.voting import Weighting, distance_weights, needs_distances
-from fastkd.search.arrays import Floats, Indices, as_points
-from fastkd.search.engine import Hits
 
 # A hit has a row number, a distance, a label or response, two weights and a divisor.
 _MAX_HITS = WORKING_BYTES // 48

@@ -5,16 +5,16 @@ from typing import Any, Self
 
 import numpy as np
 
+from fastkd._index.progress import progress
+from fastkd._index.threads import worker_count
+from fastkd._input.arrays import Floats, Indices, Points, as_matrix, require_finite
 from fastkd.learn.base import Transformer, atomic
 from fastkd.learn.chunks import chunk_rows, split
 from fastkd.learn.markers import measurements
 from fastkd.learn.parameters import require_features, require_two_classes, shuffled_rows
 from fastkd.learn.targets import Codes, as_labels, encode_labels
 from fastkd.learn.validation import Array, require_integer
-from fastkd.progress import progress
-from fastkd.search.arrays import Floats, Indices, Points, as_matrix, require_finite
 from fastkd.search.index import Index
-from fastkd.search.threads import worker_count
 
 
 class ReliefF(Transformer):

@@ -2,10 +2,10 @@
 
 from typing import Any, Self
 
+from fastkd._input.arrays import Indices
 from fastkd.learn.base import Estimator, atomic
 from fastkd.learn.targets import Codes, as_labels, encode_labels
 from fastkd.learn.validation import Table, take_rows
-from fastkd.search.arrays import Indices
 
 
 class Sampler(Estimator):

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastkd._input.arrays import Floats
 from fastkd.learn.targets import Codes
 from fastkd.learn.validation import Array
-from fastkd.search.arrays import Floats
 
 
 class ClassTotals(NamedTuple):

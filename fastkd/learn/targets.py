@@ -6,11 +6,11 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from fastkd._input.arrays import Floats, as_points, require_finite
+from fastkd._input.sparse import is_sparse
 from fastkd.learn import _distinct
 from fastkd.learn.compat import DataConversionWarning
 from fastkd.learn.validation import Array, require_length
-from fastkd.search.arrays import Floats, as_points, require_finite
-from fastkd.search.sparse import is_sparse
 
 #: Positions in a sorted array of classes.
 Codes: TypeAlias = NDArray[np.int32]

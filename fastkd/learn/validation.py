@@ -12,8 +12,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from fastkd.search.arrays import Floats, Indices, as_points, require_matrix
-from fastkd.search.sparse import as_csr, is_sparse
+from fastkd._input.arrays import Floats, Indices, as_points, require_matrix
+from fastkd._input.sparse import as_csr, is_sparse
 
 Array: TypeAlias = NDArray[Any]
 #: Anything with a two-dimensional ``shape`` that ``take_rows`` can slice.

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from fastkd._input.arrays import Floats, Indices
 from fastkd.learn import _tally
 from fastkd.learn.targets import Codes
 from fastkd.learn.validation import Array, below_two, require_choice, require_real
-from fastkd.search.arrays import Floats, Indices
 
 Weighting: TypeAlias = str | Callable[[Floats], Any] | None
 RowNumbers: TypeAlias = range | Indices

@@ -5,6 +5,10 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from fastkd._index.progress import progress
+from fastkd._index.threads import worker_count
+from fastkd._input.arrays import Bools, Floats, Indices, as_matrix, require_finite
+from fastkd._input.sparse import SparseRows, as_sparse_rows, is_sparse
 from fastkd.learn._waknn import Shortlists
 from fastkd.learn.adaptive import AdaptiveClassifier
 from fastkd.learn.base import atomic
@@ -14,11 +18,7 @@ from fastkd.learn.parameters import require_rows, shuffled_rows
 from fastkd.learn.targets import Codes
 from fastkd.learn.validation import Table, below_two, require_choice, require_integer, require_real
 from fastkd.learn.voting import Electorate
-from fastkd.progress import progress
-from fastkd.search.arrays import Bools, Floats, Indices, as_matrix, require_finite
 from fastkd.search.index import Index
-from fastkd.search.sparse import SparseRows, as_sparse_rows, is_sparse
-from fastkd.search.threads import worker_count
 
 # During a sweep, a row's k nearest are sought among this many times k rows.
 _SHORTLIST_FACTOR = 3

@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 
 from fastkd import _core, pickling
-from fastkd.search import precomputed
-from fastkd.search.arrays import Bools, Floats, Indices, Points, as_matrix, require_finite
-from fastkd.search.choose import choose_engine
-from fastkd.search.directions import Directions
-from fastkd.search.engine import Engine, Exclusion, Hits, require_row_limit
-from fastkd.search.inverted import InvertedIndex
-from fastkd.search.metrics import Metric, require_takes_sparse
-from fastkd.search.sparse import SparseRows, as_sparse_rows, is_sparse, restore_rows
-from fastkd.search.threads import poll
-from fastkd.search.tree import Tree
-from fastkd.search.visible import VisibleRows
+from fastkd._index.directions import Directions
+from fastkd._index.engines import precomputed
+from fastkd._index.engines.choose import choose_engine
+from fastkd._index.engines.engine import Engine, Exclusion, Hits, require_row_limit
+from fastkd._index.engines.inverted import InvertedIndex
+from fastkd._index.engines.tree import Tree
+from fastkd._index.metrics.table import Metric, require_takes_sparse
+from fastkd._index.subset import VisibleRows
+from fastkd._index.threads import poll
+from fastkd._input.arrays import Bools, Floats, Indices, Points, as_matrix, require_finite
+from fastkd._input.sparse import SparseRows, as_sparse_rows, is_sparse, restore_rows
 
 ALGORITHMS = ("auto", "kd_tree", "ball_tree", "brute")
 _VALUES_PER_DENSE_BLOCK = 1 << 20

@@ -8,9 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastkd import _core, pickling
-from fastkd.search import arguments, pairs, periodic
-from fastkd.search.arrays import Floats, Indices, Points, as_matrix, as_points
-from fastkd.search.engine import (
+from fastkd._index.engines.engine import (
     EUCLIDEAN,
     NO_EXCLUSION,
     Exclusion,
@@ -19,8 +17,12 @@ from fastkd.search.engine import (
     minkowski,
     require_row_limit,
 )
-from fastkd.search.threads import poll, worker_count
-from fastkd.search.tree import Tree
+from fastkd._index.engines.tree import Tree
+from fastkd._index.threads import poll, worker_count
+from fastkd._input.arrays import Floats, Indices, Points, as_matrix, as_points
+from fastkd.spatial import _arguments as arguments
+from fastkd.spatial import _pairs as pairs
+from fastkd.spatial import _periodic as periodic
 
 
 class KDTree:

@@ -1,0 +1,1 @@
+"""Searching: the protocol, the batch loop, the engines and the metrics."""

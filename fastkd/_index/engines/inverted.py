@@ -1,0 +1,53 @@
+"""The engine for sparse rows. ``csrc/sparse/layout.h`` describes it."""
+
+from typing import Any
+
+import numpy as np
+
+from fastkd import _core
+from fastkd._index import threads
+from fastkd._index.engines.engine import Engine
+from fastkd._input.arrays import Points
+from fastkd._input.sparse import SparseRows
+
+_UNKNOWN_COLUMN = -1
+
+
+class InvertedIndex(Engine):
+    """Sparse ``rows`` under the Euclidean kernels. Queries are what ``renumbered`` returns.
+
+    The caller must not change the rows afterwards. With ``angular``, rows and queries are taken at
+    length 1, and a zero vector is at right angles to everything.
+    """
+
+    def __init__(self, rows: SparseRows, angular: bool) -> None:
+        self.n_rows, self.n_columns = rows.shape
+        # Hashed features can number 2**40, so a table of all columns is kept only if it is small.
+        wide = self.n_columns > min(len(rows.values), 2**31 - 1)
+        self._used_columns = np.unique(rows.columns) if wide else None
+        rows = self.renumbered(rows)
+        self._index = _core.InvertedCore(rows, angular, threads.poll)
+        self._cost = 20.0 + len(rows.values) / 200
+
+    def renumbered(self, rows: SparseRows) -> SparseRows:
+        """``rows`` with the index's own column numbers."""
+        used = self._used_columns
+        if used is None:
+            return rows
+        columns = np.searchsorted(used, rows.columns).astype(np.int32)
+        if len(used):
+            columns[used.take(columns, mode="clip") != rows.columns] = _UNKNOWN_COLUMN
+        else:
+            columns[:] = _UNKNOWN_COLUMN
+        return rows._replace(columns=columns, shape=(rows.shape[0], len(used)))
+
+    def points(self) -> Points:
+        raise TypeError("Sparse rows are never made dense")
+
+    def _search(
+        self, question: _core.Question, queries: Any, start: int, stop: int, poll: threads.Poll
+    ) -> None:
+        self._index.search(question, queries, start, stop, poll)
+
+    def _query_cost(self) -> float:
+        return self._cost

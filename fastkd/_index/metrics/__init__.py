@@ -1,0 +1,1 @@
+"""The distances, and what they learn from the training rows."""

@@ -1,0 +1,1 @@
+"""Published refinements of kNN, one module each."""

@@ -31,7 +31,7 @@ KERNEL void offer_unless_excluded(kd_collector *c, const double *values, uint32_
 
 /* Replaces lower bounds by exact distances. Where the nearest few are wanted, going nearest first
  * lets the bound spare most of them. */
-KERNEL void offer_powers(kd_collector *c, kd_probe probe, kd_group points, double *values,
+KERNEL void offer_powers(kd_collector *c, kd_probe probe, kd_block points, double *values,
                          uint32_t mask, const int32_t *rows) {
     const bool one_by_one = c->question->goal == KD_NEAREST && c->k < LIST_SIZE;
     uint32_t within = 0;
@@ -50,7 +50,7 @@ KERNEL void offer_powers(kd_collector *c, kd_probe probe, kd_group points, doubl
 }
 
 /* Offers the lanes of a mask from `measure`, which is not empty. */
-INLINE void offer_measured(kd_collector *c, kd_probe probe, kd_group points, double *values,
+INLINE void offer_measured(kd_collector *c, kd_probe probe, kd_block points, double *values,
                            uint32_t mask, const int32_t *rows) {
     if (probe.norm == KD_LP)
         offer_powers(c, probe, points, values, mask, rows);
@@ -58,8 +58,8 @@ INLINE void offer_measured(kd_collector *c, kd_probe probe, kd_group points, dou
         c->offer(c, values, mask, rows);
 }
 
-/* Measures a group of points and offers those of the `present` lanes that are within the bound. */
-INLINE void offer_block(kd_collector *c, kd_probe probe, kd_group points, uint32_t present,
+/* Measures a block of points and offers those of the `present` lanes that are within the bound. */
+INLINE void offer_block(kd_collector *c, kd_probe probe, kd_block points, uint32_t present,
                         const int32_t *rows) {
     double values[BLOCK];
     for (int lane = points.vectors * VEC_LANES; lane < BLOCK; lane++) values[lane] = INFINITY;

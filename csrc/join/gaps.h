@@ -40,7 +40,7 @@ INLINE uint32_t measure_gaps(const kd_joiner *j, kd_probe probe, extents box, ex
         probe.norm = KD_L1;
         for (int64_t i = 0; i < probe.dims * vectors * VEC_LANES; i++) gaps[i] *= 1 + 0x1p-20;
     }
-    return measure(probe, (kd_group){POINTS, vectors, KD_FLOAT64, gaps}, bound, values);
+    return measure(probe, (kd_block){POINTS, vectors, KD_FLOAT64, gaps}, bound, values);
 }
 
 /* Whether any pair of the two boxes is nearer across the edge of a periodic box. */

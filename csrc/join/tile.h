@@ -55,7 +55,7 @@ INLINE bool reach_with(kd_joiner *j, kd_probe probe, kd_node left, kd_node right
         for (int64_t axis = 0; axis < probe.dims; axis++) point[axis] = ours[axis * BLOCK + lane];
         uint32_t partners =
             present &
-            measure(probe, (kd_group){POINTS, BLOCK_VECTORS, KD_FLOAT64, theirs}, bound, values);
+            measure(probe, (kd_block){POINTS, BLOCK_VECTORS, KD_FLOAT64, theirs}, bound, values);
         if (j->later_rows_only)
             partners &= later_lanes(right, left.tree->rows[left.box * BLOCK + lane]);
         if (probe.norm == KD_LP) partners = settle_powers(probe, theirs, partners, bound, values);

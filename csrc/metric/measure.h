@@ -1,4 +1,4 @@
-/* The value of each metric, from one query to a group of points or boxes, one to a lane.
+/* The value of each metric, from one query to a block of points or boxes, one to a lane.
  *
  * Terms are added in axis order without fused multiply-adds, so every instruction set gives the
  * same bits. Boxes take the same steps as points; as rounding is monotonic, a box's value bounds
@@ -22,30 +22,30 @@ typedef struct {
     int vectors; /* at most BLOCK_VECTORS */
     kd_dtype dtype;
     const void *coordinates;
-} kd_group;
+} kd_block;
 
-INLINE vec group_vector(kd_group group, int64_t number) {
-    return group.dtype == KD_FLOAT32
-               ? vec_load_floats((const float *)group.coordinates + number * VEC_LANES)
-               : vec_load((const double *)group.coordinates + number * VEC_LANES);
+INLINE vec block_vector(kd_block block, int64_t number) {
+    return block.dtype == KD_FLOAT32
+               ? vec_load_floats((const float *)block.coordinates + number * VEC_LANES)
+               : vec_load((const double *)block.coordinates + number * VEC_LANES);
 }
 
 /* The offsets along one axis, of either sign. */
-INLINE vec offsets(kd_probe probe, kd_group group, int64_t axis, int v) {
+INLINE vec offsets(kd_probe probe, kd_block block, int64_t axis, int v) {
     vec query = vec_splat(probe.query[axis]), near, far;
-    if (group.target == POINTS) {
-        near = vec_sub(group_vector(group, axis * group.vectors + v), query);
+    if (block.target == POINTS) {
+        near = vec_sub(block_vector(block, axis * block.vectors + v), query);
         far = vec_abs(near);
     } else {
-        vec low = group_vector(group, 2 * axis * group.vectors + v);
-        vec high = group_vector(group, (2 * axis + 1) * group.vectors + v);
+        vec low = block_vector(block, 2 * axis * block.vectors + v);
+        vec high = block_vector(block, (2 * axis + 1) * block.vectors + v);
         near = vec_sub(vec_max(vec_min(query, high), low), query);
         far = vec_max(vec_sub(high, query), vec_sub(query, low));
     }
     if (!probe.period || probe.period[axis] == INFINITY)
-        return group.target == FARTHEST_CORNERS ? far : near;
+        return block.target == FARTHEST_CORNERS ? far : near;
     vec period = vec_splat(probe.period[axis]);
-    if (group.target == FARTHEST_CORNERS) return vec_min(far, vec_sub(period, vec_abs(near)));
+    if (block.target == FARTHEST_CORNERS) return vec_min(far, vec_sub(period, vec_abs(near)));
     return vec_min(vec_abs(near), vec_sub(period, far));
 }
 
@@ -64,17 +64,17 @@ INLINE vec term(kd_probe probe, kd_norm norm, vec offset, int64_t axis, vec scal
 
 /* Combines the terms of all axes, for `count` vectors from `first`. Totals only grow, so it may
  * stop once all exceed `bound`. */
-INLINE void accumulate(kd_probe probe, kd_norm norm, kd_group group, int first, int count,
+INLINE void accumulate(kd_probe probe, kd_norm norm, kd_block block, int first, int count,
                        vec scale, double bound, vec *totals) {
     UNROLL
     for (int v = 0; v < count; v++) {
-        totals[v] = term(probe, norm, offsets(probe, group, 0, first + v), 0, scale);
+        totals[v] = term(probe, norm, offsets(probe, block, 0, first + v), 0, scale);
     }
     for (int64_t axis = 1;;) {
         for (int64_t end = MIN(axis + AXES_BETWEEN_EXITS, probe.dims); axis < end; axis++) {
             UNROLL
             for (int v = 0; v < count; v++) {
-                vec next = term(probe, norm, offsets(probe, group, axis, first + v), axis, scale);
+                vec next = term(probe, norm, offsets(probe, block, axis, first + v), axis, scale);
                 totals[v] = norm == KD_LINF ? vec_max(totals[v], next) : vec_add(totals[v], next);
             }
         }
@@ -86,9 +86,9 @@ INLINE void accumulate(kd_probe probe, kd_norm norm, kd_group group, int first, 
     }
 }
 
-INLINE vec accumulate_one(kd_probe probe, kd_norm norm, kd_group group, int v, vec scale) {
+INLINE vec accumulate_one(kd_probe probe, kd_norm norm, kd_block block, int v, vec scale) {
     vec total;
-    accumulate(probe, norm, group, v, 1, scale, INFINITY, &total);
+    accumulate(probe, norm, block, v, 1, scale, INFINITY, &total);
     return total;
 }
 
@@ -97,32 +97,32 @@ INLINE vec positive_normal(vec x) {
 }
 
 /* Dividing by a power of two near the largest offset changes no bit of the sum but its exponent. */
-INLINE vec measure_wide(kd_probe probe, kd_group group, int v, vec largest) {
+INLINE vec measure_wide(kd_probe probe, kd_block block, int v, vec largest) {
     double sums[VEC_LANES], units[VEC_LANES];
     vec unit = power_of_two_below(positive_normal(largest));
     vec_store(units, unit);
-    vec_store(sums, accumulate_one(probe, KD_L2_WIDE, group, v, vec_div(vec_splat(1), unit)));
+    vec_store(sums, accumulate_one(probe, KD_L2_WIDE, block, v, vec_div(vec_splat(1), unit)));
     for (int lane = 0; lane < VEC_LANES; lane++) sums[lane] = wide_value(sums[lane], units[lane]);
     return vec_load(sums);
 }
 
 /* Relative to the largest offset, the sum of powers is at least 1 and at most dims, for any p. */
-INLINE vec measure_power(kd_probe probe, kd_group group, int v, vec largest) {
+INLINE vec measure_power(kd_probe probe, kd_block block, int v, vec largest) {
     const vec one = vec_splat(1);
-    vec sum = accumulate_one(probe, KD_LP, group, v, vec_div(one, positive_normal(largest)));
+    vec sum = accumulate_one(probe, KD_LP, block, v, vec_div(one, positive_normal(largest)));
     return vec_mul(largest, vec_max(power_from_below(vec_max(sum, one), 1 / probe.p), one));
 }
 
 /* The directions only add to the weighted squares, so boxes may leave them out. */
-INLINE vec measure_quadratic(kd_probe probe, kd_group group, int v, double bound) {
-    vec total = accumulate_one(probe, KD_QUADRATIC, group, v, vec_splat(1));
+INLINE vec measure_quadratic(kd_probe probe, kd_block block, int v, double bound) {
+    vec total = accumulate_one(probe, KD_QUADRATIC, block, v, vec_splat(1));
     for (int64_t row = 1;
-         group.target == POINTS && row < probe.form_rows && vec_le(total, vec_splat(bound));
+         block.target == POINTS && row < probe.form_rows && vec_le(total, vec_splat(bound));
          row++) {
         vec along = vec_splat(0);
         for (int64_t axis = 0; axis < probe.dims; axis++) {
             vec direction = vec_splat(probe.form[row * probe.dims + axis]);
-            along = vec_add(along, vec_mul(direction, offsets(probe, group, axis, v)));
+            along = vec_add(along, vec_mul(direction, offsets(probe, block, axis, v)));
         }
         total = vec_add(total, vec_mul(along, along));
     }
@@ -130,51 +130,51 @@ INLINE vec measure_quadratic(kd_probe probe, kd_group group, int v, double bound
 }
 
 /* The rarer metrics go one vector at a time, which keeps their code small. */
-INLINE vec measure_one(kd_probe probe, kd_group group, int v, double bound) {
+INLINE vec measure_one(kd_probe probe, kd_block block, int v, double bound) {
     const vec one = vec_splat(1);
     switch (probe.norm) {
-    case KD_L2: return accumulate_one(probe, KD_L2, group, v, one);
-    case KD_L1: return accumulate_one(probe, KD_L1, group, v, one);
-    case KD_QUADRATIC: probe.period = NULL; return measure_quadratic(probe, group, v, bound);
+    case KD_L2: return accumulate_one(probe, KD_L2, block, v, one);
+    case KD_L1: return accumulate_one(probe, KD_L1, block, v, one);
+    case KD_QUADRATIC: probe.period = NULL; return measure_quadratic(probe, block, v, bound);
     case KD_HAMMING: /* has no periodic form, so `measure` never sends it here */
     case KD_LINF:
     case KD_L2_WIDE:
     case KD_LP: break;
     }
-    vec largest = accumulate_one(probe, KD_LINF, group, v, one);
-    if (probe.norm == KD_L2_WIDE) return measure_wide(probe, group, v, largest);
+    vec largest = accumulate_one(probe, KD_LINF, block, v, one);
+    if (probe.norm == KD_L2_WIDE) return measure_wide(probe, block, v, largest);
     if (probe.norm == KD_LP && vec_le(largest, vec_splat(bound)))
-        return measure_power(probe, group, v, largest);
+        return measure_power(probe, block, v, largest);
     return largest;
 }
 
-INLINE uint32_t measure_all(kd_probe probe, kd_norm norm, kd_group group, double bound,
+INLINE uint32_t measure_all(kd_probe probe, kd_norm norm, kd_block block, double bound,
                             double *stored) {
     vec values[BLOCK_VECTORS];
     uint32_t mask = 0;
     probe.period = NULL;
-    accumulate(probe, norm, group, 0, group.vectors, vec_splat(1), bound, values);
+    accumulate(probe, norm, block, 0, block.vectors, vec_splat(1), bound, values);
     UNROLL
-    for (int v = 0; v < group.vectors; v++) {
+    for (int v = 0; v < block.vectors; v++) {
         vec_store(stored + v * VEC_LANES, values[v]);
         mask |= vec_le(values[v], vec_splat(bound)) << v * VEC_LANES;
     }
     return mask;
 }
 
-/* Returns a mask of the group's values that are at most `bound`, and stores at least those. */
-INLINE uint32_t measure(kd_probe probe, kd_group group, double bound, double *stored) {
+/* Returns a mask of the block's values that are at most `bound`, and stores at least those. */
+INLINE uint32_t measure(kd_probe probe, kd_block block, double bound, double *stored) {
     if (probe.norm == KD_L2 && !probe.period)
-        return measure_all(probe, KD_L2, group, bound, stored);
+        return measure_all(probe, KD_L2, block, bound, stored);
     if (probe.norm == KD_L1 && !probe.period)
-        return measure_all(probe, KD_L1, group, bound, stored);
+        return measure_all(probe, KD_L1, block, bound, stored);
     if (probe.norm == KD_LINF && !probe.period)
-        return measure_all(probe, KD_LINF, group, bound, stored);
-    if (probe.norm == KD_HAMMING) return measure_all(probe, KD_HAMMING, group, bound, stored);
+        return measure_all(probe, KD_LINF, block, bound, stored);
+    if (probe.norm == KD_HAMMING) return measure_all(probe, KD_HAMMING, block, bound, stored);
     uint32_t mask = 0;
     NO_UNROLL
-    for (int v = 0; v < group.vectors; v++) {
-        vec values = measure_one(probe, group, v, bound);
+    for (int v = 0; v < block.vectors; v++) {
+        vec values = measure_one(probe, block, v, bound);
         vec_store(stored + v * VEC_LANES, values);
         mask |= vec_le(values, vec_splat(bound)) << v * VEC_LANES;
     }

@@ -61,15 +61,15 @@ ALWAYS_INLINE bool is_settled(const kd_collector *c, int32_t row) {
 /* `rows` ascend. */
 KERNEL void offer_columns(kd_collector *c, const kd_probe *probe, const double *columns,
                           uint32_t present, const int32_t *rows) {
-    const kd_group group = {POINTS, BLOCK_VECTORS, KD_FLOAT64, columns};
+    const kd_block block = {POINTS, BLOCK_VECTORS, KD_FLOAT64, columns};
     /* Worth a copy of the code in which the norm and the period are constant. */
     const kd_probe squares = {.norm = KD_L2, .dims = probe->dims, .query = probe->query};
     /* After the bound's own row a tie loses, which keeps piles of equal rows from the collector. */
     const double bound = double_of(bits_of(c->bound) - (rows[0] > c->bound_row && c->bound > 0));
     double values[BLOCK];
-    uint32_t mask = probe->norm == KD_L2 && !probe->period ? measure(squares, group, bound, values)
-                                                           : measure(*probe, group, bound, values);
-    if (mask &= present) offer_measured(c, *probe, group, values, mask, rows);
+    uint32_t mask = probe->norm == KD_L2 && !probe->period ? measure(squares, block, bound, values)
+                                                           : measure(*probe, block, bound, values);
+    if (mask &= present) offer_measured(c, *probe, block, values, mask, rows);
 }
 
 INLINE vec add_square(vec sum, vec coordinates, double query) {
@@ -119,8 +119,8 @@ KERNEL void offer_picked(kd_collector *c, const kd_probe *probe, const kd_points
         const int32_t *some = rows + lane;
         if (probe->norm != KD_L2) {
             transpose_rows(points, some, PICKED, columns);
-            kd_group group = {POINTS, PICKED_VECTORS, KD_FLOAT64, columns};
-            offer_block(c, *probe, group, leading_lanes(MIN(count - lane, PICKED)), some);
+            kd_block block = {POINTS, PICKED_VECTORS, KD_FLOAT64, columns};
+            offer_block(c, *probe, block, leading_lanes(MIN(count - lane, PICKED)), some);
         } else if (points->dtype == KD_FLOAT32) {
             mask |= measure_squares(points, KD_FLOAT32, probe->query, some, c->bound, values + lane)
                     << lane;

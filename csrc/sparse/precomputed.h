@@ -3,12 +3,12 @@
 #define DISTANCES_AHEAD 256
 
 /* Offers a block of distances. Returns false if one is negative or not finite. */
-INLINE bool offer_given(kd_collector *c, kd_group given, int64_t first, int64_t size,
+INLINE bool offer_given(kd_collector *c, kd_block given, int64_t first, int64_t size,
                         const int32_t *listed) {
     vec loaded[BLOCK_VECTORS], lowest = vec_splat(INFINITY), total = vec_splat(0);
     UNROLL
     for (int v = 0; v < BLOCK_VECTORS; v++) {
-        loaded[v] = group_vector(given, v);
+        loaded[v] = block_vector(given, v);
         lowest = vec_min(lowest, loaded[v]);
         total = vec_add(total, vec_sub(loaded[v], loaded[v])); /* NaN unless all are finite */
     }
@@ -39,12 +39,12 @@ INLINE bool offer_distances(kd_collector *c, const void *distances, kd_dtype dty
         const char *block = (const char *)distances + first * dtype_size(dtype);
         for (size_t offset = 0; offset < BLOCK * dtype_size(dtype); offset += CACHE_LINE)
             PREFETCH(block + DISTANCES_AHEAD * dtype_size(dtype) + offset);
-        kd_group given = {POINTS, BLOCK_VECTORS, dtype, block};
+        kd_block given = {POINTS, BLOCK_VECTORS, dtype, block};
         if (!offer_given(c, given, first, BLOCK, listed)) return false;
     }
     double rest[BLOCK] = {0};
     for (int64_t i = first; i < count; i++) rest[i - first] = coordinate_at(distances, dtype, i);
-    kd_group given = {POINTS, BLOCK_VECTORS, KD_FLOAT64, rest};
+    kd_block given = {POINTS, BLOCK_VECTORS, KD_FLOAT64, rest};
     return offer_given(c, given, first, count - first, listed);
 }
 

@@ -37,7 +37,7 @@ typedef struct {
 } site_list;
 
 /* Measures a group, and returns a mask of the values that are below their own bounds. */
-INLINE uint32_t measure_against(const claimants *c, int site, kd_group group, const double *bounds,
+INLINE uint32_t measure_against(const claimants *c, int site, kd_block group, const double *bounds,
                                 double *values) {
     const int64_t dims = c->tree->dims;
     kd_probe probe = {.norm = UNLIKELY(c->cells.wide) ? KD_L2_WIDE : KD_L2,
@@ -60,7 +60,7 @@ INLINE double largest_bound(const double *bounds, int vectors) {
     return -vec_first(vec_lowest(vec_sub(vec_splat(0), largest)));
 }
 
-INLINE kd_group rows_of_leaf(const kd_tree *tree, int64_t leaf) {
+INLINE kd_block rows_of_leaf(const kd_tree *tree, int64_t leaf) {
     return leaf_points((terrain){.tree = tree, .probe.dims = tree->dims}, leaf);
 }
 
@@ -84,7 +84,7 @@ KERNEL void claim_rows(const claimants *c, int site, int64_t leaf, double *bound
 
 /* Fills row_offsets, and `squares` with |u|^2 less the margin. */
 INLINE void round_leaf(const claimants *c, int64_t leaf, vec *squares) {
-    const kd_group points = rows_of_leaf(c->tree, leaf);
+    const kd_block points = rows_of_leaf(c->tree, leaf);
     const vec scale = vec_splat(c->cells.scale);
     float *const offsets = c->row_offsets;
     UNROLL
@@ -93,7 +93,7 @@ INLINE void round_leaf(const claimants *c, int64_t leaf, vec *squares) {
         const vec centre = vec_splat(c->coordinates[axis]);
         UNROLL
         for (int v = 0; v < BLOCK_VECTORS; v++) {
-            vec u = vec_mul(vec_sub(group_vector(points, axis * BLOCK_VECTORS + v), centre), scale);
+            vec u = vec_mul(vec_sub(block_vector(points, axis * BLOCK_VECTORS + v), centre), scale);
             vec_store_floats(offsets + axis * BLOCK + v * VEC_LANES, u);
             squares[v] = vec_add(squares[v], vec_mul(u, u));
         }
@@ -181,7 +181,7 @@ INLINE double claim_leaf(claimants *c, const site_list *list, int64_t leaf) {
 KERNEL double claim_boxes(claimants *c, const site_list *list, int level, int64_t first) {
     const kd_tree *tree = c->tree;
     const int64_t number = tree->level_start[level] + first;
-    const kd_group boxes = {NEAREST_CORNERS, BOX_VECTORS, KD_FLOAT64,
+    const kd_block boxes = {NEAREST_CORNERS, BOX_VECTORS, KD_FLOAT64,
                             box_edges(tree, tree->dims, number)};
     double values[KD_FANOUT], *bounds = c->cells.bounds + number;
     uint32_t reached = 0;

@@ -29,8 +29,8 @@ INLINE kd_probe probe_of(terrain land, const walker *w) {
     return probe;
 }
 
-INLINE kd_group leaf_points(terrain land, int64_t leaf) {
-    return (kd_group){POINTS, BLOCK_VECTORS, DTYPE,
+INLINE kd_block leaf_points(terrain land, int64_t leaf) {
+    return (kd_block){POINTS, BLOCK_VECTORS, DTYPE,
                       (const stored *)land.tree->leaves + leaf * BLOCK * land.probe.dims};
 }
 
@@ -69,7 +69,7 @@ ALWAYS_INLINE box_level level_of(terrain land, int level) {
 /* Measures a level's boxes from `first`, and returns a mask of those within the bound. */
 INLINE uint32_t measure_boxes(terrain land, const walker *w, kd_target target, box_level boxes,
                               int32_t first, double *values) {
-    kd_group group = {target, BOX_VECTORS, KD_FLOAT64, boxes.edges + first * land.probe.dims * 2};
+    kd_block group = {target, BOX_VECTORS, KD_FLOAT64, boxes.edges + first * land.probe.dims * 2};
     uint32_t present = (1u << MIN(boxes.size - first, KD_FANOUT)) - 1;
     return present & measure(probe_of(land, w), group, w->collector.bound * land.shrink, values);
 }

@@ -7,7 +7,9 @@
  *         if (!collector_finish(c, has_tiny)) do the query again under KD_L2_WIDE
  *     collector_close(c)
  *
- * Values are never negative, except under KD_L2_WIDE. A failure stays in c->status. */
+ * Values are never negative, except under KD_L2_WIDE. A failure stays in c->status.
+ *
+ * Parameters, here and in every header of this folder: those of simd/simd.h. */
 #ifndef KD_COLLECT_H
 #define KD_COLLECT_H
 
@@ -90,22 +92,23 @@ NEVER_INLINE bool reserve_candidates(kd_collector *c, size_t capacity) {
     return true;
 }
 
-#define LOAN_SIZE (FEW_SLOTS + BLOCK)
+#define SMALL_BUFFER_SIZE (FEW_SLOTS + BLOCK)
 
-/* Memory for a small k, from a caller who has it at hand. */
+/* Room for the candidates of a small k, which a caller can keep on its stack to avoid malloc. */
 typedef struct {
-    _Alignas(CACHE_LINE) double values[2 * LOAN_SIZE];
-    int32_t rows[3 * LOAN_SIZE];
-} kd_loan;
+    _Alignas(CACHE_LINE) double values[2 * SMALL_BUFFER_SIZE];
+    int32_t rows[3 * SMALL_BUFFER_SIZE];
+} kd_small_buffer;
 
-/* Returns false if memory ran out. The collector must be closed either way. */
+/* Returns false if memory ran out. The collector must be closed either way. `buffer` may be NULL.
+ */
 INLINE bool collector_open(kd_collector *c, const kd_question *question, int64_t n_rows,
-                           kd_poll *poll, kd_loan *loan) {
+                           kd_poll *poll, kd_small_buffer *buffer) {
     *c = (kd_collector){.question = question, .poll = poll, .n_rows = n_rows, .query = -1};
     c->k = (size_t)MAX(MIN(question->k, n_rows), 1);
     const size_t capacity = MAX(MIN(2 * c->k + BLOCK, (size_t)n_rows), FEW_SLOTS - BLOCK);
-    if (!loan || capacity >= FEW_SLOTS) return reserve_candidates(c, capacity);
-    place_candidates(c, loan->values, loan->rows, LOAN_SIZE);
+    if (!buffer || capacity >= FEW_SLOTS) return reserve_candidates(c, capacity);
+    place_candidates(c, buffer->values, buffer->rows, SMALL_BUFFER_SIZE);
     return true;
 }
 
@@ -181,9 +184,9 @@ INLINE bool collector_finish(kd_collector *c, bool has_tiny) {
     const bool by_row = question->goal == KD_LIST && question->by_row;
     const bool in_order = question->goal != KD_COUNT && !by_row;
     if (c->accept == accept_few)
-        settle_few(c);
+        finish_few(c);
     else if (c->accept == accept_many)
-        settle_many(c);
+        finish_many(c);
     else if (c->accept == accept_listed)
         sort_candidates(c, by_row);
     double smallest = c->radius_bound, largest = -INFINITY;

@@ -32,16 +32,17 @@ struct kd_collector {
     double radius_bound;    /* the query's radius as a value */
     bool radius_overflowed; /* a finite radius has an infinite square */
 
-    void *memory; /* of the next three, unless they are in a loan */
+    void *memory; /* owns the next three, unless they lie in the caller's buffer */
     kd_candidates candidates, spare;
     int32_t *scratch;
-    size_t count, capacity, limit;
+    size_t count, capacity;
+    size_t limit; /* the count at which to select the nearest k, or the length of a list */
 
-    int32_t keys[LIST_SIZE]; /* few.h */
+    int32_t keys[LIST_SIZE]; /* the sorted list that few.h describes */
 };
 
-/* No row within the bound is farther than this. Squares that underflow lose under TINY_SUM in all.
- */
+/* A true distance that no row within the bound exceeds. Adding TINY_SUM makes up for any squares
+ * that underflowed. */
 ALWAYS_INLINE double collector_reach(const kd_collector *c) {
     if (c->bound == -INFINITY) return 0;
     return c->norm == KD_L2 ? sqrt(c->bound + TINY_SUM)

@@ -27,7 +27,7 @@ ALWAYS_INLINE int32_t last_useful_key(const kd_collector *c) {
 }
 
 /* Leaves the nearest k, or as many as there are, in order. */
-INLINE void settle_few(kd_collector *c) {
+INLINE void finish_few(kd_collector *c) {
     const kd_candidates arrived = c->candidates, sorted = c->spare;
     const int32_t last_key = last_useful_key(c);
     size_t count = 0;
@@ -43,13 +43,14 @@ INLINE void settle_few(kd_collector *c) {
     c->count = MIN(count, c->k);
 }
 
-/* Starts afresh from the nearest k, when slots run out or ties fill the list. */
+/* Keeps only the nearest k and numbers their slots afresh, when slots run out or tied keys fill the
+ * list. */
 KERNEL void restart_few(kd_collector *c) {
-    if (key_at(c, LIST_SIZE - 1) <= last_useful_key(c)) { /* some may have fallen off it */
+    if (key_at(c, LIST_SIZE - 1) <= last_useful_key(c)) { /* tied keys may have left the list */
         drop_beyond_bound(c);
         sort_nearest(c);
     } else {
-        settle_few(c);
+        finish_few(c);
     }
     make_bound_exact(c);
     ints list[LIST_VECTORS];
@@ -91,7 +92,8 @@ KERNEL void accept_few(kd_collector *c, const double *values, uint32_t mask, con
     if (c->count == 0 && count_bits(mask) > BLOCK / 2) {
         sort_first_block(c, values, mask, rows, list);
     } else {
-        if (UNLIKELY(c->bound_row != NO_ROW) && !(mask = without_late_ties(c, values, mask, rows)))
+        if (UNLIKELY(c->bound_row != NO_ROW) &&
+            !(mask = without_losing_ties(c, values, mask, rows)))
             return;
         const kd_candidates slots = c->candidates;
         size_t slot = c->count;

@@ -6,8 +6,8 @@
 #include "collect/collector.h"
 
 /* Leaves out the lanes that tie with the bound and lose by their row. */
-INLINE uint32_t without_late_ties(const kd_collector *c, const double *values, uint32_t mask,
-                                  const int32_t *rows) {
+INLINE uint32_t without_losing_ties(const kd_collector *c, const double *values, uint32_t mask,
+                                    const int32_t *rows) {
     uint32_t tied = 0, late = 0;
     UNROLL
     for (int lane = 0; lane < BLOCK; lane += VEC_LANES) {
@@ -33,7 +33,7 @@ KERNEL void accept_one(kd_collector *c, const double *values, uint32_t mask, con
             c->bound = next.value;
             c->bound_row = next.row;
         }
-        if (UNLIKELY(best &= best - 1)) best = without_late_ties(c, values, best, rows);
+        if (UNLIKELY(best &= best - 1)) best = without_losing_ties(c, values, best, rows);
     } while (best);
 }
 
@@ -70,15 +70,16 @@ INLINE void sort_nearest(kd_collector *c) {
     c->count = MIN(c->count, c->k);
 }
 
-/* With the candidates in order, the bound can take a row too, which prunes a pile of equal points.
- */
+/* With the candidates in order, the k-th gives the bound a row as well as a value. That row prunes
+ * the boxes of a pile (many copies of one point), which all tie in value. */
 ALWAYS_INLINE void make_bound_exact(kd_collector *c) {
     if (c->count < c->k) return;
     c->bound = c->candidates.values[c->k - 1];
     c->bound_row = c->candidates.rows[c->k - 1];
 }
 
-/* Lowers the bound to the largest value with this high word. NaN's leaves it as it is. */
+/* Lowers the bound to the largest value with this high word. The high word of NaN changes nothing.
+ */
 ALWAYS_INLINE void tighten_to(kd_collector *c, int32_t high_word) {
     double rounded_up = double_of((uint64_t)high_word << 32 | (high_word < 0 ? 0 : UINT32_MAX));
     bool tighter = rounded_up < c->bound;
@@ -87,7 +88,7 @@ ALWAYS_INLINE void tighten_to(kd_collector *c, int32_t high_word) {
 }
 
 /* Keeps the nearest k of at least k candidates, and the few whose high word ties with theirs. */
-KERNEL void cull(kd_collector *c) {
+KERNEL void trim_to_nearest(kd_collector *c) {
     const size_t padded = (c->count + LIST_SIZE - 1) / LIST_SIZE * LIST_SIZE;
     for (size_t i = 0; i < padded; i += INT_LANES)
         ints_store(c->scratch + i, ints_signed_order(high_words_at(c->candidates.values + i)));
@@ -101,22 +102,23 @@ KERNEL void cull(kd_collector *c) {
     }
 }
 
-/* Culling whenever the buffer has grown by a fixed share of k keeps the cost linear. */
+/* Selecting whenever the buffer has grown by a fixed share of k keeps the cost linear. */
 KERNEL void accept_many(kd_collector *c, const double *values, uint32_t mask, const int32_t *rows) {
-    if (UNLIKELY(c->bound_row != NO_ROW)) mask = without_late_ties(c, values, mask, rows);
+    if (UNLIKELY(c->bound_row != NO_ROW)) mask = without_losing_ties(c, values, mask, rows);
     append_lanes(c, values, mask, rows);
     if (c->count < c->limit) return;
-    cull(c);
+    trim_to_nearest(c);
     c->limit = 2 * c->k;
 }
 
-/* For large k the collector lets its bound lag, which suits rows that are cheap to measure. */
+/* For large k the bound is updated only now and then. A search whose rows are costly to measure
+ * calls this to bring it up to date. */
 INLINE void tighten_bound(kd_collector *c) {
-    if (c->accept == accept_many && c->count > c->k) cull(c);
+    if (c->accept == accept_many && c->count > c->k) trim_to_nearest(c);
 }
 
-INLINE void settle_many(kd_collector *c) {
-    if (c->count > c->k + c->k / 4 + BLOCK) cull(c);
+INLINE void finish_many(kd_collector *c) {
+    if (c->count > c->k + c->k / 4 + BLOCK) trim_to_nearest(c);
     sort_nearest(c);
 }
 

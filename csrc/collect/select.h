@@ -1,4 +1,7 @@
-/* Finding the 32-bit key of a given rank, in linear time on any input. */
+/* Finding the 32-bit key of a given rank, in linear time on any input.
+ *
+ * As in Floyd and Rivest's selection, each round sorts a sample, takes two of its keys that should
+ * bracket the wanted one, and keeps only the keys in whichever of the three parts holds it. */
 #ifndef KD_SELECT_H
 #define KD_SELECT_H
 
@@ -7,8 +10,8 @@
 #define SAMPLED_ROUNDS 12 /* after which bisecting the keys' range guarantees the end */
 #define BRACKET 3         /* sample ranks on each side of the expected one */
 
-/* Sample positions: one in each of `samples` strides, jittered so that periodic data cannot alias.
- */
+/* The position of sample i. There is one in each of `samples` equal strides, at an irregular place
+ * within it, so that periodic data is sampled fairly. */
 ALWAYS_INLINE int64_t sample_position(int64_t count, int samples, int i) {
     uint32_t jitter = (uint32_t)(i + 1) * 0x9e3779b9u;
     return (int64_t)((uint64_t)count * ((uint64_t)i << 16 | jitter >> 16) /

@@ -23,10 +23,11 @@ typedef struct {
     int32_t *rows;
 } kd_candidates;
 
-#define SHORT_RUN 6          /* is sorted by insertion */
-#define MOST_SLOTS (1 << 14) /* more would leave too few bits of a key, so they are dealt first */
+#define SHORT_RUN 6          /* the longest that is sorted by insertion */
+#define MOST_SLOTS (1 << 14) /* more would leave a key too few bits, so they go to buckets first   \
+                              */
 #define BUCKET_BITS 8
-#define CANDIDATE_EFFORT 16 /* sorting or writing one, in coordinates measured */
+#define CANDIDATE_EFFORT 16 /* the cost of sorting or writing one, in coordinates measured */
 
 ALWAYS_INLINE bool precedes(kd_candidate a, kd_candidate b) {
     return a.value <= b.value && (a.value < b.value || a.row < b.row);
@@ -112,7 +113,7 @@ ALWAYS_INLINE void make_radix_keys(kd_candidates from, size_t count, bool by_row
 typedef struct {
     int32_t *keys; /* room for LIST_SIZE more than are sorted */
     kd_poll *poll;
-    bool stopped; /* by the poll, which leaves the candidates in some order */
+    bool stopped; /* by the poll, in which case the candidates are left unsorted */
 } kd_sorter;
 
 KERNEL void sort_into(kd_candidates from, kd_candidates to, size_t count, kd_sorter *sorter,
@@ -129,8 +130,8 @@ INLINE void sort_run(kd_candidates run, kd_candidates spare, size_t count, kd_so
     sort_into(spare, run, count, sorter, by_row, smooth);
 }
 
-KERNEL void deal_into(kd_candidates from, kd_candidates to, size_t count, kd_sorter *sorter,
-                      bool by_row) {
+KERNEL void bucket_sort_into(kd_candidates from, kd_candidates to, size_t count, kd_sorter *sorter,
+                             bool by_row) {
     const int32_t *keys = sorter->keys;
     const int shift = 31 - BUCKET_BITS;
     uint32_t ends[(1 << BUCKET_BITS) + 1] = {0};
@@ -146,7 +147,8 @@ KERNEL void deal_into(kd_candidates from, kd_candidates to, size_t count, kd_sor
     }
 }
 
-/* Spoils `from`. `smooth` says that the values have not yet shown themselves to crowd together. */
+/* Overwrites `from` as well. `smooth` asks for linear keys, and is false once those have failed to
+ * tell the values apart. */
 KERNEL void sort_into(kd_candidates from, kd_candidates to, size_t count, kd_sorter *sorter,
                       bool by_row, bool smooth) {
     int32_t *keys = sorter->keys;
@@ -162,7 +164,7 @@ KERNEL void sort_into(kd_candidates from, kd_candidates to, size_t count, kd_sor
     else
         make_radix_keys(from, count, false, keys);
     if (count > MOST_SLOTS) {
-        deal_into(from, to, count, sorter, by_row);
+        bucket_sort_into(from, to, count, sorter, by_row);
         return;
     }
 
@@ -181,7 +183,9 @@ KERNEL void sort_into(kd_candidates from, kd_candidates to, size_t count, kd_sor
     }
     if (closest >= (uint32_t)slots) return;
 
-    int32_t *places = from.rows; /* a run's own sort needs `keys`, and spoils only earlier places */
+    /* Sorting a run overwrites `keys`, so they move to `from`, of which it overwrites only as many
+     * entries as the run has. Those have been read by then. */
+    int32_t *places = from.rows;
     for (size_t rank = 0; rank < count; rank++) places[rank] = keys[lists_position(rank)] & -slots;
     for (size_t start = 0, end; start < count; start = end) {
         for (end = start + 1; end < count && places[end] == places[start];) end++;

@@ -3,7 +3,9 @@
  * Terms are added in axis order without fused multiply-adds, so every instruction set gives the
  * same bits. Boxes take the same steps as points; as rounding is monotonic, a box's value bounds
  * those of its points to the last bit. KD_LP is the exception: here it yields only a lower bound,
- * which `offer_powers` (collect.h) follows with the exact distance. */
+ * which `offer_powers` (collect.h) follows with the exact distance.
+ *
+ * Parameters: those of simd/simd.h. */
 #ifndef KD_MEASURE_H
 #define KD_MEASURE_H
 
@@ -15,8 +17,9 @@
 
 typedef enum { POINTS, NEAREST_CORNERS, FARTHEST_CORNERS } kd_target;
 
-/* Stored axis by axis: for points `vectors` vectors an axis, and for boxes as many of lower edges
- * and then of upper edges. All but `coordinates` should be constants. */
+/* Points or boxes that are measured together, stored axis by axis. For points an axis has `vectors`
+ * vectors; for boxes it has as many of lower edges and then as many of upper edges. Every field but
+ * `coordinates` should be a constant, so that the loops unroll. */
 typedef struct {
     kd_target target;
     int vectors; /* at most BLOCK_VECTORS */

@@ -1,4 +1,6 @@
-/* A vector lower bound on base^exponent, good to about 1% of the base. */
+/* A vector lower bound on base^exponent, good to about 1% of the base.
+ *
+ * Parameters: those of simd/simd.h. */
 #ifndef KD_POWER_H
 #define KD_POWER_H
 

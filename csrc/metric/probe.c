@@ -1,3 +1,4 @@
+/* The exact Minkowski distance for any p, one point at a time. */
 #include "metric/probe.h"
 
 ALWAYS_INLINE double separation(const kd_probe *probe, const void *point, kd_dtype dtype,

@@ -1,4 +1,5 @@
-/* One query under one metric, and the bookkeeping that every search shares. */
+/* What every search shares: reading a query, polling for Ctrl-C, and the probe, which is one query
+ * together with the metric that measures distances from it. */
 #ifndef KD_PROBE_H
 #define KD_PROBE_H
 
@@ -35,7 +36,7 @@ ALWAYS_INLINE size_t dtype_size(kd_dtype dtype) {
 
 enum { HAS_TINY = 1, HAS_NON_FINITE = 2 };
 
-/* Widens a row of `points`, and says which of the above it has. */
+/* Copies a row of `points` as float64, and returns the flags above that apply to it. */
 ALWAYS_INLINE int load_query(const kd_points *points, int64_t dims, int64_t row, double *query) {
     int found = 0;
     for (int64_t axis = 0; axis < dims; axis++) {

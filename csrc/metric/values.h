@@ -12,8 +12,8 @@
 #include "base/compiler.h"
 #include "fastkd.h"
 
-/* If no coordinate lies between 0 and TINY_COORDINATE, no square underflows. If some do, that is
- * still of no account in a sum above TINY_SUM. */
+/* If no coordinate lies between 0 and TINY_COORDINATE, no square underflows. If some do, the
+ * underflow still cannot change a sum above TINY_SUM. */
 #define TINY_COORDINATE 0x1p-400
 #define TINY_SUM 0x1p-900
 
@@ -24,8 +24,8 @@ ALWAYS_INLINE double reflected(double x) { return double_of(bits_of(DBL_MAX) - b
 ALWAYS_INLINE double wide_value(double sum, double unit) {
     if (sum * unit * unit >= 4) return sum * (unit * 0x1p-512) * (unit * 0x1p-512);
     double raised = sum * (unit * 0x1p511) * (unit * 0x1p511);
-    /* Even this runs out where the distance is subnormal; there the distance itself continues it.
-     */
+    /* Where the distance is subnormal even `raised` underflows. The distance itself is then used,
+     * which lies below every normal `raised` and so keeps the order. */
     return -reflected(raised >= DBL_MIN ? raised : sqrt(sum) * unit);
 }
 

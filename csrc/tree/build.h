@@ -1,13 +1,17 @@
-/* Building the tree. Parameters: those of kernels.h.
+/* Building the tree. Parameters: those of stored.h.
  *
  * Splits move only row numbers, so their cost does not grow with the dimension. They compare
  * 32-bit keys and not coordinates: a split that is slightly off costs speed and never exactness,
  * because searches trust only the boxes. */
+#ifndef KD_BUILD_H
+#define KD_BUILD_H
+
 #include "tree/partition.h"
+#include "tree/stored.h"
 
 #define NO_AXIS (-1)
-#define MANY_TIES 24
-#define FEW_AXES 3 /* in which ties are mostly piles, and best left in order of row */
+#define MANY_TIES 24 /* with the median, above which a second axis divides them */
+#define FEW_AXES 3   /* up to which tied rows are mostly equal points, best left in order of row */
 #define SMALL_SAMPLE 16
 #define LARGE_SAMPLE 64
 #define LARGE_NODE 1024
@@ -15,6 +19,7 @@
 #define CACHED_NODE_BYTES (128 * 1024)
 #define KEYS_AHEAD 96
 #define POINTS_AHEAD 48
+/* Points that take more bytes than this are copied together, once a node has this share of them. */
 #define GATHERED_SHARE 8
 #define CACHED_POINTS_BYTES (1 << 23)
 
@@ -23,8 +28,8 @@ typedef struct {
     const stored *points;
     int64_t n_points;
     int32_t *keys, *spare, *scratch_end;
-    vec poison;   /* NaN once any coordinate was not finite */
-    vec smallest; /* magnitude other than 0 */
+    vec non_finite; /* NaN once any coordinate was not finite */
+    vec smallest;   /* the smallest magnitude seen, other than 0 */
     kd_poll *poll;
 } builder;
 
@@ -38,6 +43,7 @@ INLINE vec gather(const stored *column, const int32_t *rows, int64_t dims) {
 INLINE double lowest_lane(vec values) { return vec_first(vec_lowest(values)); }
 INLINE double highest_lane(vec values) { return -lowest_lane(vec_mul(values, vec_splat(-1))); }
 
+/* The axis, other than `except`, along which a sample of the rows spreads farthest. */
 INLINE int32_t widest_axis(const builder *b, const int32_t *rows, int64_t count, int samples,
                            int32_t except) {
     const int64_t dims = b->tree->dims;
@@ -113,7 +119,7 @@ KERNEL void fill_leaf(builder *b, int64_t first) {
     tree->lowest_rows[first / BLOCK] = rows[0];
     stored *coordinates = (stored *)tree->leaves + first * dims;
     double *edges = box_edges(tree, dims, first / BLOCK);
-    vec poison = b->poison, smallest = b->smallest;
+    vec non_finite = b->non_finite, smallest = b->smallest;
     for (int64_t axis = 0; axis < dims; axis++, coordinates += BLOCK, edges += 2 * KD_FANOUT) {
         vec low = vec_splat(INFINITY), high = vec_splat(-INFINITY), zeros = vec_splat(0);
         UNROLL
@@ -127,11 +133,11 @@ KERNEL void fill_leaf(builder *b, int64_t first) {
                 smallest = vec_min(
                     smallest, vec_add(vec_abs(some), vec_sub(vec_splat(1), vec_nonzero(some))));
         }
-        poison = vec_or(poison, zeros);
+        non_finite = vec_or(non_finite, zeros);
         edges[0] = lowest_lane(low);
         edges[KD_FANOUT] = highest_lane(high);
     }
-    b->poison = poison;
+    b->non_finite = non_finite;
     b->smallest = smallest;
 }
 
@@ -169,7 +175,7 @@ KERNEL bool grow_from_copy(builder *b, int64_t node, kd_span span, int levels, s
     inner.spare = b->keys + span.count;
     inner.scratch_end = originals;
     const bool finished = grow_node(&inner, node, span, levels);
-    b->poison = inner.poison;
+    b->non_finite = inner.non_finite;
     b->smallest = inner.smallest;
     for (int64_t i = 0; i < span.count; i++) rows[i] = originals[rows[i]];
     for (int64_t i = 0; i < span.count; i += BLOCK)
@@ -215,10 +221,12 @@ KERNEL kd_status grow(kd_tree *tree, const kd_points *points, int64_t node, int 
                  .keys = scratch,
                  .spare = scratch + span.count,
                  .scratch_end = scratch + kd_tree_scratch_size(tree, node),
-                 .poison = vec_splat(0),
+                 .non_finite = vec_splat(0),
                  .smallest = vec_splat(1),
                  .poll = poll};
     if (!grow_node(&b, node, span, levels)) return KD_INTERRUPTED;
     *has_tiny |= lowest_lane(b.smallest) < TINY_COORDINATE;
-    return vec_le(b.poison, vec_splat(0)) == (1 << VEC_LANES) - 1 ? KD_OK : KD_NOT_FINITE;
+    return vec_le(b.non_finite, vec_splat(0)) == (1 << VEC_LANES) - 1 ? KD_OK : KD_NOT_FINITE;
 }
+
+#endif

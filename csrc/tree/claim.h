@@ -1,4 +1,4 @@
-/* New sites claim their cells. Parameters: those of kernels.h.
+/* New sites claim their cells. Parameters: those of stored.h.
  *
  * This is a search in reverse: the bound belongs to each row and box, not to the query. A batch of
  * sites descends together, so a leaf is read once for all the sites that reach it.
@@ -8,7 +8,12 @@
  * (dims + 4) 2^-23 (|u|^2 + |v|^2), as 2 |u| |v| <= |u|^2 + |v|^2. The margin is twice that share,
  * taken off both squares and added to the bound. Offsets are below 2^41, so nothing overflows, and
  * underflow loses less than FILTER_FLOOR. */
+#ifndef KD_CLAIM_H
+#define KD_CLAIM_H
+
 #include "simd/floats.h"
+#include "tree/cells.h"
+#include "tree/traverse.h"
 
 #define SITE_BATCH 256
 #define FEWEST_FILTERED 4 /* sites in a leaf */
@@ -61,7 +66,7 @@ INLINE double largest_bound(const double *bounds, int vectors) {
 }
 
 INLINE kd_block rows_of_leaf(const kd_tree *tree, int64_t leaf) {
-    return leaf_points((terrain){.tree = tree, .probe.dims = tree->dims}, leaf);
+    return leaf_points((traversal){.tree = tree, .probe.dims = tree->dims}, leaf);
 }
 
 KERNEL void claim_rows(const claimants *c, int site, int64_t leaf, double *bounds) {
@@ -242,3 +247,5 @@ KERNEL kd_status claim(const kd_tree *tree, const kd_cells *cells, const kd_poin
     free(memory);
     return c.stopped ? KD_INTERRUPTED : KD_OK;
 }
+
+#endif

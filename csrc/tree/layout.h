@@ -21,8 +21,8 @@ ALWAYS_INLINE kd_span span_of(const kd_tree *tree, int64_t node) {
     return (kd_span){first_leaf * BLOCK, MAX(leaves, 0) * BLOCK, height};
 }
 
-/* A box's lower edge on axis 0. Its upper edge is KD_FANOUT further, and its next axis twice that.
- */
+/* Points to a box's lower edge on axis 0. Its upper edge comes KD_FANOUT numbers later, and after
+ * as many again its lower edge on the next axis. */
 ALWAYS_INLINE double *box_edges(const kd_tree *tree, int64_t dims, uint64_t number) {
     return tree->boxes + number / KD_FANOUT * dims * 2 * KD_FANOUT + number % KD_FANOUT;
 }
@@ -35,14 +35,14 @@ typedef struct {
                        int64_t, kd_poll *);
 } kd_tree_kernels;
 
-/* A query's number within its window, and the leaf where its search starts. */
+/* A query's number within its batch, and the leaf where its search starts. */
 typedef struct {
     int32_t query, home;
-} kd_visit;
+} kd_task;
 
-/* The order in which to answer `count` queries from `start`. It is one half of `visits`, which has
- * room for twice as many. */
-kd_visit *kd_tree_itinerary(const kd_tree *tree, const kd_points *queries, int64_t start,
-                            int32_t count, kd_visit *visits);
+/* Makes a task of each of the `count` queries from `start`, in the order in which to answer them.
+ * `tasks` has room for twice as many, and the result is its first or its second half. */
+kd_task *kd_tree_order_queries(const kd_tree *tree, const kd_points *queries, int64_t start,
+                               int32_t count, kd_task *tasks);
 
 #endif

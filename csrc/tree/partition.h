@@ -1,4 +1,4 @@
-/* Splitting rows at an exact rank of their 32-bit keys. */
+/* Splitting rows at an exact rank of their 32-bit keys. Parameters: those of simd/simd.h. */
 #ifndef KD_PARTITION_H
 #define KD_PARTITION_H
 

@@ -6,8 +6,8 @@
  * - a binary heap of median splits, which only guesses a query's home leaf;
  * - levels of tight boxes, FANOUT to a parent, on which the search's exactness rests.
  *
- * To build: kd_tree_plan; kd_tree_place in that many bytes; kd_tree_grow from KD_ROOT, in one call or
- * subtree by subtree on several threads; kd_tree_finish. The tree is then read-only. */
+ * To build: kd_tree_plan; kd_tree_place in that many bytes; kd_tree_grow from KD_ROOT, in one call
+ * or subtree by subtree on several threads; kd_tree_finish. The tree is then read-only. */
 #ifndef KD_TREE_H
 #define KD_TREE_H
 

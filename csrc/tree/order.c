@@ -5,11 +5,11 @@
 
 #define DESCENTS 8 /* at once, to hide the latency of each step's dependent loads */
 #define CACHED_BYTES (256 * 1024)
-#define MAX_GROUP_BITS 12
+#define MAX_BUCKET_BITS 12
 #define NEARBY_LEAVES 64
 
 ALWAYS_INLINE void find_homes(const kd_tree *tree, const void *queries, kd_dtype dtype,
-                              int32_t count, kd_visit *visits) {
+                              int32_t count, kd_task *tasks) {
     for (int64_t first = 0; first < count; first += DESCENTS) {
         const char *points[DESCENTS]; /* the last query stands in for those beyond it */
         size_t nodes[DESCENTS];
@@ -29,41 +29,41 @@ ALWAYS_INLINE void find_homes(const kd_tree *tree, const void *queries, kd_dtype
         UNROLL
         for (int i = 0; i < DESCENTS; i++) {
             int32_t query = (int32_t)MIN(first + i, count - 1);
-            visits[query] = (kd_visit){query, (int32_t)(nodes[i] - ((size_t)1 << tree->depth))};
+            tasks[query] = (kd_task){query, (int32_t)(nodes[i] - ((size_t)1 << tree->depth))};
         }
     }
 }
 
-static bool worth_ordering(const kd_tree *tree, const kd_visit *visits, int32_t count) {
+static bool worth_ordering(const kd_tree *tree, const kd_task *tasks, int32_t count) {
     if ((size_t)(tree->n_rows * tree->dims) * dtype_size(tree->dtype) <= CACHED_BYTES) return false;
     int32_t jumps = 0;
     for (int32_t i = 1; i < count; i++)
-        jumps += abs(visits[i].home - visits[i - 1].home) > NEARBY_LEAVES;
+        jumps += abs(tasks[i].home - tasks[i - 1].home) > NEARBY_LEAVES;
     return jumps > count / 4 && count > 64;
 }
 
-/* A counting sort on the home's leading bits: few enough groups that their tails stay in cache. */
-static void order_by_home(const kd_tree *tree, const kd_visit *visits, int32_t count,
-                          kd_visit *ordered) {
-    int32_t next[(1 << MAX_GROUP_BITS) + 1];
-    int bits = MIN(tree->depth, MAX_GROUP_BITS);
+/* A counting sort on the home's leading bits: few enough buckets that their tails stay in cache. */
+static void order_by_home(const kd_tree *tree, const kd_task *tasks, int32_t count,
+                          kd_task *ordered) {
+    int32_t next[(1 << MAX_BUCKET_BITS) + 1];
+    int bits = MIN(tree->depth, MAX_BUCKET_BITS);
     while (1 << bits > count) bits--;
     int shift = tree->depth - bits;
     memset(next, 0, ((1u << bits) + 1) * sizeof *next);
-    for (int32_t i = 0; i < count; i++) next[(visits[i].home >> shift) + 1]++;
-    for (int32_t group = 1; group < 1 << bits; group++) next[group] += next[group - 1];
-    for (int32_t i = 0; i < count; i++) ordered[next[visits[i].home >> shift]++] = visits[i];
+    for (int32_t i = 0; i < count; i++) next[(tasks[i].home >> shift) + 1]++;
+    for (int32_t bucket = 1; bucket < 1 << bits; bucket++) next[bucket] += next[bucket - 1];
+    for (int32_t i = 0; i < count; i++) ordered[next[tasks[i].home >> shift]++] = tasks[i];
 }
 
-kd_visit *kd_tree_itinerary(const kd_tree *tree, const kd_points *queries, int64_t start,
-                            int32_t count, kd_visit *visits) {
+kd_task *kd_tree_order_queries(const kd_tree *tree, const kd_points *queries, int64_t start,
+                               int32_t count, kd_task *tasks) {
     const void *window =
         (const char *)queries->coordinates + start * tree->dims * dtype_size(queries->dtype);
     if (queries->dtype == KD_FLOAT32)
-        find_homes(tree, window, KD_FLOAT32, count, visits);
+        find_homes(tree, window, KD_FLOAT32, count, tasks);
     else
-        find_homes(tree, window, KD_FLOAT64, count, visits);
-    if (!worth_ordering(tree, visits, count)) return visits;
-    order_by_home(tree, visits, count, visits + count);
-    return visits + count;
+        find_homes(tree, window, KD_FLOAT64, count, tasks);
+    if (!worth_ordering(tree, tasks, count)) return tasks;
+    order_by_home(tree, tasks, count, tasks + count);
+    return tasks + count;
 }

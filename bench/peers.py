@@ -84,6 +84,8 @@ TREES = {
     ),
 }
 
+KIDDO = {"kiddo": Library("bench.kiddo", lambda library, X: library.KDTree(X), _query, _roots)}
+
 SCANS = {
     "scikit-learn brute": estimator("sklearn.neighbors", algorithm="brute"),
     "scikit-learn-intelex brute": estimator("sklearnex.neighbors", algorithm="brute", n_jobs=1),

@@ -19,6 +19,7 @@ PEERS = (
     "pykdtree",
     "napf",
     "flannrust",
+    "kiddo",
     "scikit-learn",
     "scikit-learn-intelex",
     "faiss-cpu",

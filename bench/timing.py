@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from bench import kiddo
 from bench.cases import Case, Contender, Timed
 
 MAX_ROUNDS = 7
@@ -28,6 +29,8 @@ def version(name: str) -> str | None:
     """The installed version of a distribution, if any."""
     if name == "fastkd":  # usually run from a checkout, which has no metadata
         return importlib.import_module(name).__version__
+    if name == "kiddo":  # a Rust crate
+        return kiddo.version()
     try:
         return importlib.metadata.version(name)
     except importlib.metadata.PackageNotFoundError:

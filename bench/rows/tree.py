@@ -1,6 +1,7 @@
 """Building a ``KDTree``, and asking it for nearest neighbours."""
 
 from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from bench.cases import Case, Target, Timed, row
 from bench.peers import Indexes
 
 DTYPES = ("float64", "float32")
+# The rows' own targets are for the libraries that Python users can install.
+AGAINST_KIDDO = Target(1.5, 3)
 
 
 def in_spatial_order(points):
@@ -23,9 +26,10 @@ def in_spatial_order(points):
 
 
 def small_k(name, X, Q):
-    indexes = Indexes(X)
+    indexes, with_kiddo = Indexes(X), Indexes(X, peers.KIDDO)
     for k in (1, 10):
         yield indexes.case(f"{name}, k={k}", Q, k)
+        yield with_kiddo.case(f"{name}, k={k}, against kiddo", Q, k, target=AGAINST_KIDDO)
 
 
 def real_clouds():
@@ -59,7 +63,7 @@ def scans():
         yield from small_k(f"{name}, {data.shape(X)}, {data.count(len(Q))} queries", X, Q)
 
 
-def build_case(name, X, libraries):
+def build_cases(name, X, libraries):
     """Trees are compared by what they answer to a few queries."""
     probes = X[:: len(X) // 100].copy()
 
@@ -71,7 +75,10 @@ def build_case(name, X, libraries):
         )
 
     rivals = {peer: contender(library) for peer, library in libraries.items()}
-    return Case(f"{name}, {data.shape(X)} {X.dtype}", contender(peers.OUR_TREE), rivals)
+    name, ours = f"{name}, {data.shape(X)} {X.dtype}", contender(peers.OUR_TREE)
+    yield Case(name, ours, rivals)
+    kiddo = {"kiddo": contender(peers.KIDDO["kiddo"])}
+    yield Case(f"{name}, against kiddo", ours, kiddo, target=AGAINST_KIDDO)
 
 
 @row("build", floor=2, goal=4)
@@ -83,9 +90,9 @@ def build():
     del libraries["flannrust l2_simple"]  # the metric plays no part in a build
     for dtype in DTYPES:
         for n, d in ((100_000, 2), (100_000, 3), (1_000_000, 2), (1_000_000, 3), (10_000_000, 3)):
-            yield build_case("uniform", data.uniform(n, d, dtype), libraries)
+            yield from build_cases("uniform", data.uniform(n, d, dtype), libraries)
     for name, X, _ in real_clouds():
-        yield build_case(name, X, libraries)
+        yield from build_cases(name, X, libraries)
 
 
 @row("threads", floor=1.7, goal=1.95)
@@ -168,9 +175,48 @@ def piles():
     X = data.uniform(100_000, 3)
     X[::2] = 0.5
     offsets = 1e-4 * data.gaussian(2000, 3, seed=1)
-    # A tree that may return any of the tied rows can stop at once on a distance of zero.
-    yield from small_k("100k x 3, half identical, 2k queries on the pile", X, 0.5 + 0 * offsets)
-    yield from small_k("100k x 3, half identical, 2k queries just beside it", X, 0.5 + offsets)
+    indexes = Indexes(X)
+    for where, Q in ("on the pile", 0.5 + 0 * offsets), ("just beside it", 0.5 + offsets):
+        for k in 1, 10:
+            # A tree that may return any of the tied rows can stop at once on a distance of zero.
+            target = Target(1, 2) if (where, k) == ("on the pile", 1) else None
+            name = f"100k x 3, half identical, 2k queries {where}, k={k}"
+            yield indexes.case(name, Q, k, target=target)
+
+
+@row("repeated rows", floor=2, goal=6)
+def repeated_rows():
+    """Tables of small integers, where most distances tie. The queries are drawn like the rows."""
+    for n, d, k in (2000, 2, 39), (50_000, 3, 50), (35_000, 7, 13):
+        X, Q = np.split(np.random.default_rng(0).binomial(6, 0.4, (n + 10_000, d)) * 1.0, [n])
+        yield Indexes(X).case(f"binomial {data.shape(X)}, 10k queries, k={k}", Q, k)
+        if d == 3:
+            Q = Q + 0.1 * data.gaussian(len(Q), d)
+            yield Indexes(X).case(f"binomial {data.shape(X)}, 10k distinct queries, k={k}", Q, k)
+    if skin := data.real("skin"):
+        X = skin["X"].astype(float)
+        yield Indexes(X).case(f"skin, {data.shape(X)}, its own rows, k=5", X, 5)
+
+
+@row("real queries", floor=2, goal=6)
+def real_queries():
+    """Queries that repeat, or come in the order of a raster."""
+    X, Q = data.uniform(100_000, 3), data.uniform(1000, 3, seed=1)
+    Q = Q[np.random.default_rng(0).integers(len(Q), size=200_000)]
+    yield Indexes(X).case("100k x 3, 200k queries of which 1k are distinct, k=5", Q, 5)
+    if towns := data.real("geonames_cities500"):
+        axes = np.linspace(-60, 75, 500), np.linspace(-180, 180, 1000)
+        Q = np.stack(np.meshgrid(*axes, indexing="ij"), -1).reshape(-1, 2)
+        indexes = Indexes(towns["X"])
+        for k in 1, 5:
+            yield indexes.case(f"geonames, a 500 x 1,000 raster, k={k}", Q, k)
+    if (skin := data.real("skin")) and find_spec("sklearn") and find_spec("PIL"):
+        from sklearn.datasets import load_sample_images
+
+        Q = np.reshape(load_sample_images().images, (-1, 3))[:, ::-1].astype(float)
+        yield Indexes(skin["X"].astype(float)).case(
+            "skin, the pixels of two photographs, k=5", Q, 5
+        )
 
 
 @row("large k", floor=2, goal=4)

@@ -1,63 +1,81 @@
-"""Builds the extension modules. Everything else is in pyproject.toml."""
+"""Builds the extension modules. Everything else is in pyproject.toml.
+
+Every ``fastkd/_core/NAME.pyx`` is a module. If there is a folder ``csrc/NAME``, that module alone
+links it, along with the small folders that all kernels share.
+"""
 
 import os
-import sys
 import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 from glob import glob
+from pathlib import Path
 
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
 STABLE_ABI = not sysconfig.get_config_var("Py_GIL_DISABLED")
+SHARED_FOLDERS = ["base", "collect", "metric"]
 
-# A fused multiply-add would change the last bits of distances from one platform to the next.
-if sys.platform == "win32":
-    FLAGS = ["/std:c11", "/fp:precise"]
-else:
-    FLAGS = [
-        "-std=c11",
-        "-O2",
-        "-g0",
-        "-ffp-contract=off",
-        "-fno-math-errno",
-        "-fvisibility=hidden",
-    ]
+# These follow the user's flags, and so override them. A fused multiply-add would change the last
+# bits of distances from one platform to the next.
+MSVC_FLAGS = ["/std:c11", "/fp:precise"]
+GCC_FLAGS = [
+    "-std=c11",
+    "-O2",
+    "-g0",
+    "-ffp-contract=off",
+    "-fno-math-errno",
+    "-fvisibility=hidden",
+]
 
 
-class ParallelBuild(build_ext):
-    """Compiles one module's files side by side. Setuptools does that only for whole modules."""
+def c_files(module: str) -> list[str]:
+    """The C that a module links."""
+    if module == "call":
+        folders = ["base"]
+    else:
+        folders = [module, *SHARED_FOLDERS] if Path("csrc", module).is_dir() else []
+    return [file for folder in folders for file in sorted(glob(f"csrc/{folder}/*.c"))]
+
+
+class Build(build_ext):
+    """Compiles each C file once, and side by side. Setuptools would do neither."""
 
     def build_extensions(self) -> None:
-        compile_files = self.compiler.compile
-        compile_files([])  # MSVC sets itself up on first use, which two threads must not do
+        flags = MSVC_FLAGS if self.compiler.compiler_type == "msvc" else GCC_FLAGS
+
+        def compile_file(file: str) -> str:
+            return self.compiler.compile(
+                [file], self.build_temp, include_dirs=["csrc"], extra_postargs=flags
+            )[0]
+
+        linked = [c_files(module.name.rpartition(".")[2]) for module in self.extensions]
+        files = sorted({file for files in linked for file in files})
+        self.compiler.compile([])  # MSVC sets itself up on first use, which two threads must not do
         with ThreadPoolExecutor(os.cpu_count()) as pool:
-            self.compiler.compile = lambda files, **options: list(
-                pool.map(lambda file: compile_files([file], **options)[0], files)
-            )
-            self.parallel = True
-            super().build_extensions()
+            objects = dict(zip(files, pool.map(compile_file, files)))
+        for module, files in zip(self.extensions, linked):
+            module.extra_objects = [objects[file] for file in files]
+            module.extra_compile_args = flags
+        self.parallel = True
+        super().build_extensions()
 
 
-def extension(source: str, kernels: list[str], depends: list[str]) -> Extension:
+def extension(source: Path) -> Extension:
     return Extension(
-        source.removesuffix(".pyx").replace("\\", "/").replace("/", "."),
-        [source, *sorted(kernels)],
+        f"fastkd._core.{source.stem}",
+        [source.as_posix()],
         include_dirs=["csrc"],
-        depends=depends,
-        extra_compile_args=FLAGS,
+        depends=[*glob("csrc/**/*.h", recursive=True), *c_files(source.stem)],
         define_macros=[("Py_LIMITED_API", "0x030B0000")] if STABLE_ABI else [],
         py_limited_api=STABLE_ABI,
     )
 
 
-core = extension(
-    "fastkd/_core.pyx", glob("csrc/**/*.c", recursive=True), glob("csrc/**/*.h", recursive=True)
-)
 setup(
     ext_modules=cythonize(
-        [core, *(extension(source, [], []) for source in glob("fastkd/learn/*.pyx"))],
+        [extension(source) for source in sorted(Path("fastkd/_core").glob("*.pyx"))],
         build_dir="build/cython",
         compiler_directives={
             "language_level": 3,
@@ -65,6 +83,6 @@ setup(
             "auto_pickle": False,
         },
     ),
-    cmdclass={"build_ext": ParallelBuild},
+    cmdclass={"build_ext": Build},
     options={"bdist_wheel": {"py_limited_api": "cp311"}} if STABLE_ABI else {},
 )

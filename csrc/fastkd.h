@@ -89,7 +89,10 @@ typedef struct {
 typedef enum { KD_PORTABLE, KD_AVX2, KD_AVX512, KD_NEON } kd_isa;
 
 bool kd_isa_supported(kd_isa isa);
-void kd_use_isa(kd_isa isa); /* before any other call */
+
+/* Each extension module links its own copy of this function, and calls it before any kernel, so
+ * that all of them read one variable. */
+void kd_follow_isa(const kd_isa *choice);
 kd_isa kd_isa_in_use(void);
 
 #endif

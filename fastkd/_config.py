@@ -2,16 +2,8 @@
 
 import os
 import platform
-from importlib.util import find_spec
 
 import numpy as np
-
-if find_spec("fastkd._core") is None:
-    raise ImportError(
-        "fastkd's compiled kernels are missing, so this is probably a source checkout. Build them "
-        "with `python -m pip install -e .` in the checkout, or leave its directory to import an "
-        "installed fastkd."
-    )
 
 from fastkd import _core
 

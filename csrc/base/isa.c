@@ -6,7 +6,7 @@
 #include "simd/cpuid.h"
 #endif
 
-static kd_isa chosen = KD_PORTABLE;
+static const kd_isa *chosen;
 
 bool kd_isa_supported(kd_isa isa) {
 #if defined(KD_X86_64)
@@ -18,6 +18,6 @@ bool kd_isa_supported(kd_isa isa) {
     return isa == KD_PORTABLE;
 }
 
-void kd_use_isa(kd_isa isa) { chosen = isa; }
+void kd_follow_isa(const kd_isa *choice) { chosen = choice; }
 
-kd_isa kd_isa_in_use(void) { return chosen; }
+kd_isa kd_isa_in_use(void) { return *chosen; }

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastkd._core import scatter
 from fastkd._input.arrays import Floats, Indices, Points
-from fastkd.learn import _scatter
 from fastkd.learn.markers import measurements
 from fastkd.learn.parameters import require_rows
 from fastkd.learn.targets import Codes
@@ -62,7 +62,7 @@ class Locality:
         dims = self.points.shape[1]
         between = np.zeros((n_queries, min(size, self._n_classes), dims))
         within = np.zeros((n_queries, within_rows, dims))
-        classes_met = _scatter.scatter(
+        classes_met = scatter.scatter(
             self.points, self._codes, self._n_classes, neighbors, distances, between, within
         )
         return Scatter(between[:, :classes_met], within)

@@ -6,9 +6,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from fastkd._core import distinct
 from fastkd._input.arrays import Floats, as_points, require_finite
 from fastkd._input.sparse import is_sparse
-from fastkd.learn import _distinct
 from fastkd.learn.compat import DataConversionWarning
 from fastkd.learn.validation import Array, require_length
 
@@ -61,10 +61,10 @@ def encode_labels(labels: Array) -> tuple[Array, Codes]:
     """The sorted classes of a one-dimensional array, and each label's position among them."""
     numbers = np.empty(len(labels), np.int32)
     if labels.dtype.hasobject:
-        first_rows = _distinct.number_objects(labels.tolist(), numbers)
+        first_rows = distinct.number_objects(labels.tolist(), numbers)
     else:
         raw = np.ascontiguousarray(labels).view(np.uint8).reshape(len(labels), -1)
-        first_rows = _distinct.number_bytes(raw, numbers)
+        first_rows = distinct.number_bytes(raw, numbers)
     return _in_sorted_order(labels[first_rows], numbers)
 
 

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from fastkd._core import tally
 from fastkd._input.arrays import Floats, Indices
-from fastkd.learn import _tally
 from fastkd.learn.targets import Codes
 from fastkd.learn.validation import Array, below_two, require_choice, require_real
 
@@ -43,7 +43,7 @@ def distance_weights(
         # Relative to the nearest, a weight cannot overflow. If that one is at distance 0, the
         # exact matches get 1 and the others 0.
         squared = weighting == "distance_squared"
-        _tally.inverse_distances(np.ascontiguousarray(distances), indptr, squared, weights)
+        tally.inverse_distances(np.ascontiguousarray(distances), indptr, squared, weights)
     return weights
 
 
@@ -93,7 +93,7 @@ class Electorate(NamedTuple):
         """The class that wins each query's vote. A tie, or no neighbour, gives the first class."""
         out = np.zeros(len(neighbors) if indptr is None else len(indptr) - 1, np.int32)
         labels, weights, divisors = self._ballots(neighbors, weights)
-        vacant = _tally.leaders(labels, weights, divisors, indptr, self.n_classes, False, out)
+        vacant = tally.leaders(labels, weights, divisors, indptr, self.n_classes, False, out)
         if vacant >= 0:
             raise _no_weight(vacant, rows)
         return out
@@ -106,7 +106,7 @@ class Electorate(NamedTuple):
         if self.class_sizes is not None:
             return None
         out = np.empty(neighbors.shape, np.int32)
-        vacant = _tally.leaders(*self._ballots(neighbors, weights), None, self.n_classes, True, out)
+        vacant = tally.leaders(*self._ballots(neighbors, weights), None, self.n_classes, True, out)
         return out if vacant < 0 else None
 
     def shares(
@@ -121,7 +121,7 @@ class Electorate(NamedTuple):
         if out is None:
             out = np.zeros((len(neighbors), self.n_classes))
         labels, weights, divisors = self._ballots(neighbors, weights)
-        vacant = _tally.shares(labels, weights, divisors, indptr, self.n_classes, out)
+        vacant = tally.shares(labels, weights, divisors, indptr, self.n_classes, out)
         if vacant >= 0:
             raise _no_weight(vacant, rows)
         return out
@@ -239,7 +239,7 @@ class Responses(NamedTuple):
         values, row_weights = self
         weights = _with_row_weights(weights, row_weights, neighbors)
         responses = values.take(neighbors, 0)
-        return _tally.means(responses, weights, indptr, values.shape[1], running, out)
+        return tally.means(responses, weights, indptr, values.shape[1], running, out)
 
 
 def _with_row_weights(

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from fastkd._core.waknn import Shortlists
 from fastkd._index.progress import progress
 from fastkd._index.threads import worker_count
 from fastkd._input.arrays import Bools, Floats, Indices, as_matrix, require_finite
 from fastkd._input.sparse import SparseRows, as_sparse_rows, is_sparse
-from fastkd.learn._waknn import Shortlists
 from fastkd.learn.adaptive import AdaptiveClassifier
 from fastkd.learn.base import atomic
 from fastkd.learn.chunks import chunk_rows, run_chunks, split

@@ -342,7 +342,7 @@ class Index:
     def _renumbered(self, error: ValueError, points: Any, first_row: int) -> ValueError:
         """An engine's complaint about ``points``, with the row as the caller numbers it."""
         if isinstance(error, _core.DistanceOverflowError):
-            return _core.DistanceOverflowError(first_row + error.args[0])
+            return _core.DistanceOverflowError(first_row + error.row)
         if self.metric.name == "precomputed":
             precomputed.require_valid(points, first_row)
         elif isinstance(points, np.ndarray):

@@ -1,4 +1,17 @@
-# The C half of search/transforms.py and search/moments.py.
+"""The maps from rows to their images, and the sums that estimate those maps."""
+
+cimport cython
+from cpython.buffer cimport PyBUF_WRITABLE
+from libc.stdint cimport int64_t, uint8_t
+
+from fastkd._core.call cimport (
+    KD_FLOAT32, KD_FLOAT64, Call, address, bool, kd_points, new_call, points_of, share_isa,
+)
+
+import numpy as np
+
+share_isa()
+
 
 cdef extern from "transform/transform.h" nogil:
     ctypedef enum kd_projection:
@@ -60,6 +73,7 @@ cdef class MapCore:
         spare = bytearray(size)
         cdef double *scratch = <double *>address(spare, size, PyBUF_WRITABLE)
         cdef int found
+        cdef Call call = new_call(None)
         with nogil:
             found = kd_transform(&self.map, &source, reversibly, out, undo, marks, scratch)
         return found
@@ -70,6 +84,7 @@ cdef class MapCore:
             raise ValueError("the images do not match the map")
         cdef kd_anchor *undo = <kd_anchor *>address(anchors, source.count * 16)
         cdef float *out = <float *>address(points, source.count * self.dims * 4, PyBUF_WRITABLE)
+        cdef Call call = new_call(None)
         with nogil:
             kd_restore(&self.map, &source, undo, out)
 
@@ -81,6 +96,7 @@ def column_sums(points, centre):
     result = np.empty((3, dims))
     cdef double *middle = <double *>address(centre, dims * 8)
     cdef double *out = <double *>address(result, 3 * dims * 8)
+    cdef Call call = new_call(None)
     with nogil:
         kd_column_sums(&source, middle, out, out + dims, out + 2 * dims)
     return result

@@ -1,4 +1,19 @@
-# The scan's binding. csrc/scan/scan.h gives the order of the steps.
+"""The scan. csrc/scan/scan.h gives the order of the steps."""
+
+cimport cython
+from libc.stdint cimport int64_t
+
+from fastkd._core.call cimport (
+    Call, address, bool, kd_points, kd_poll, kd_status, new_call, points_of, share_isa,
+)
+from fastkd._core.question cimport (
+    KD_L1, KD_L2, KD_LINF, KD_LP, KD_QUADRATIC, Question, kd_metric, kd_norm, kd_question,
+)
+
+import numpy as np
+
+share_isa()
+
 
 cdef extern from "scan/scan.h" nogil:
     const int KD_CODE_BLOCK, KD_FEWEST_AXES, KD_MOST_AXES
@@ -77,6 +92,7 @@ cdef class Codes:
             raise ValueError(f"the queries have {points.dims} columns, not {self.codes.dims}")
         clamped = np.empty((points.count, points.dims), np.float32)
         cdef float *start = <float *>address(clamped, points.count * points.dims * 4)
+        cdef Call call = new_call(None)
         with nogil:
             kd_codes_clamp(&self.codes, &points, start)
         return clamped
@@ -87,9 +103,10 @@ cdef class Codes:
             raise ValueError("the images do not match the codes")
         cdef double error = 0
         cdef kd_status status
+        cdef Call call = new_call(None)
         with nogil:
             status = kd_codes_fill(&self.codes, &points, first_row, &error)
-        Call(None).check(status)
+        call.check(status)
         return error
 
     def finish(self, double error):
@@ -100,9 +117,10 @@ def inspect_points(array):
     cdef kd_points points = points_of(array)
     cdef int has_tiny = False
     cdef kd_status status
+    cdef Call call = new_call(None)
     with nogil:
         status = kd_scan_inspect(&points, &has_tiny)
-    Call(None).check(status)
+    call.check(status)
     return has_tiny != 0
 
 
@@ -135,7 +153,7 @@ def scan(
     cdef kd_question asked = question.resolve(
         scan.points.count, asking.dims, asking.count, start, stop
     )
-    cdef Call call = Call.__new__(Call, poll)
+    cdef Call call = new_call(poll)
     cdef kd_status status
     with nogil:
         status = kd_scan_search(&scan, &asked, &asking, start, stop, &call.poll)

@@ -11,12 +11,12 @@ A query with no votes is skipped. Each tally returns the first other query whose
 rests on no weight at all, or -1.
 """
 
-from cpython.buffer cimport PyBUF_ND, PyBUF_WRITABLE
-from libc.math cimport isfinite, ldexp
-from libc.stdint cimport int32_t, intptr_t, uint8_t, uint32_t
+from cpython.buffer cimport PyBUF_ND, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
+from libc.math cimport INFINITY, isfinite, ldexp
+from libc.stdint cimport int32_t, int64_t, intptr_t, uint8_t, uint32_t
 from libc.stdlib cimport calloc, free
 
-include "../_buffers.pxi"
+from fastkd._core.call cimport Call, address, new_call
 
 ctypedef fused label_t:
     uint8_t
@@ -38,6 +38,7 @@ def leaders(labels, weights, divisors, indptr, Py_ssize_t n_classes, bint runnin
     cdef Votes votes = read_labels(labels, weights, divisors, indptr, n_classes)
     cdef Py_ssize_t size = votes.count if running else votes.n_queries, vacant
     cdef int32_t *winners = <int32_t *>address(out, size * 4, PyBUF_WRITABLE)
+    cdef Call call = new_call(None)
     cdef void *totals = zeros(n_classes)
     with nogil:
         if votes.itemsize == 1:
@@ -52,6 +53,7 @@ def shares(labels, weights, divisors, indptr, Py_ssize_t n_classes, out):
     """Write each class's share of the scores into ``out``, which holds zeros."""
     cdef Votes votes = read_labels(labels, weights, divisors, indptr, n_classes)
     cdef double *table = <double *>address(out, votes.n_queries * n_classes * 8, PyBUF_WRITABLE)
+    cdef Call call = new_call(None)
     cdef double *totals = <double *>zeros(n_classes)
     cdef Py_ssize_t vacant
     with nogil:
@@ -73,6 +75,7 @@ def means(responses, weights, indptr, Py_ssize_t width, bint running, out):
     cdef Py_ssize_t size = votes.count if running else votes.n_queries
     cdef double *table = <double *>address(out, size * width * 8, PyBUF_WRITABLE)
     cdef Py_ssize_t query, start, k, i, vacant = -1
+    cdef Call call = new_call(None)
     with nogil:
         for query in range(votes.n_queries):
             start, k = span(&votes, query)
@@ -86,16 +89,20 @@ def means(responses, weights, indptr, Py_ssize_t width, bint running, out):
 
 
 def inverse_distances(distances, indptr, bint squared, out):
-    """Write each query's first distance over each of its distances, counting 0 / 0 as 1."""
+    """Write each query's smallest distance over each of its distances, counting 0 / 0 as 1."""
     cdef Votes votes = read_votes(distances, distances, None, indptr)
     cdef double *table = <double *>address(out, votes.count * 8, PyBUF_WRITABLE)
     cdef Py_ssize_t query, start, k, j
-    cdef double ratio
+    cdef double ratio, smallest
+    cdef Call call = new_call(None)
     with nogil:
         for query in range(votes.n_queries):
             start, k = span(&votes, query)
+            smallest = INFINITY
             for j in range(start, start + k):
-                ratio = votes.weights[start] / votes.weights[j]
+                smallest = min(smallest, votes.weights[j])
+            for j in range(start, start + k):
+                ratio = smallest / votes.weights[j]
                 ratio = ratio if ratio < 1 else 1
                 table[j] = ratio * ratio if squared else ratio
 

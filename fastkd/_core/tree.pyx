@@ -1,16 +1,21 @@
-# The kd-tree's binding. csrc/tree.h gives the order of the steps.
+"""The kd-tree. csrc/tree/tree.h gives the order of the steps."""
 
+cimport cython
 from cpython.bytearray cimport PyByteArray_FromStringAndSize
+from libc.stdint cimport int32_t, int64_t, intptr_t
+
+from fastkd._core.call cimport (
+    KD_FLOAT32, KD_OK, Call, address, bool, kd_points, kd_poll, kd_status, new_call, points_of,
+    share_isa,
+)
+from fastkd._core.question cimport Question, kd_question
+
+import numpy as np
+
+share_isa()
+
 
 cdef extern from "tree/tree.h" nogil:
-    const int64_t KD_ROOT
-
-    ctypedef struct kd_tree:
-        kd_dtype dtype
-        int64_t n_rows, dims, n_leaves
-        int depth
-        int32_t *rows
-
     size_t kd_tree_plan(kd_tree *tree, const kd_points *points)
     void kd_tree_place(kd_tree *tree, void *memory)
     int64_t kd_tree_scratch_size(const kd_tree *tree, int64_t node)
@@ -25,16 +30,19 @@ cdef extern from "tree/tree.h" nogil:
     )
     kd_status kd_tree_copy_points(const kd_tree *tree, void *points, kd_poll *poll)
 
+cdef extern from "tree/cells.h" nogil:
+    int64_t kd_cells_n_bounds(const kd_tree *tree)
+    kd_status kd_tree_claim(
+        const kd_tree *tree, const kd_cells *cells, const kd_points *points,
+        const intptr_t *sites, int64_t n_sites, kd_poll *poll,
+    )
+
 
 ROOT = KD_ROOT
 
 
 @cython.final
 cdef class TreeCore:
-    # NumPy allocates the large blocks, because it asks the system for huge pages.
-    cdef kd_tree tree
-    cdef object memory, source
-
     def __init__(self, source):
         cdef kd_points points = points_of(source)
         self.allocate(&points)
@@ -45,36 +53,36 @@ cdef class TreeCore:
         if size < 1 << 20:
             self.memory = PyByteArray_FromStringAndSize(NULL, size)
         else:
-            self.memory = np.empty(size, np.uint8)
+            self.memory = np.empty(size, np.uint8)  # NumPy asks the system for huge pages
         kd_tree_place(&self.tree, address(self.memory, size))
         return 0
 
     def grow(self, int64_t node, int levels, poll):
         cdef kd_points points = points_of(self.source)
-        cdef int32_t[::1] scratch = np.empty(kd_tree_scratch_size(&self.tree, node), np.int32)
-        cdef Call call = Call(poll)
+        spare = np.empty(self.scratch_size(node), np.int32)
+        cdef int32_t *scratch = <int32_t *>address(spare, spare.nbytes)
+        cdef Call call = new_call(poll)
         cdef kd_status status
         cdef int has_tiny = False
         with nogil:
-            status = kd_tree_grow(
-                &self.tree, &points, node, levels, &scratch[0], &has_tiny, &call.poll
-            )
+            status = kd_tree_grow(&self.tree, &points, node, levels, scratch, &has_tiny, &call.poll)
         call.check(status)
         return has_tiny != 0
 
     def finish(self, bint has_tiny):
         self.source = None
+        cdef Call call = new_call(None)
         with nogil:
             kd_tree_finish(&self.tree, has_tiny)
 
-    cpdef int64_t search(self, Question question, queries, int64_t start, int64_t stop, poll) except -1:
+    def search(self, Question question, queries, int64_t start, int64_t stop, poll):
         cdef kd_points points = points_of(queries)
         if points.dims != self.tree.dims:
             raise ValueError(f"the queries have {points.dims} columns, not {self.tree.dims}")
         cdef kd_question asked = question.resolve(
             self.tree.n_rows, points.dims, points.count, start, stop
         )
-        cdef Call call = Call.__new__(Call, poll)
+        cdef Call call = new_call(poll)
         cdef kd_status status = KD_OK
         if start < stop:
             with nogil:
@@ -90,9 +98,40 @@ cdef class TreeCore:
         dtype = np.float32 if self.tree.dtype == KD_FLOAT32 else np.float64
         points = np.empty((self.tree.n_rows, self.tree.dims), dtype)
         cdef void *start = address(points, points.nbytes)
-        cdef Call call = Call(None)
+        cdef Call call = new_call(None)
         cdef kd_status status
         with nogil:
             status = kd_tree_copy_points(&self.tree, start, &call.poll)
         call.check(status)
         return points
+
+    # The rest is for other modules, which do not link the tree's C.
+
+    cdef int64_t scratch_size(self, int64_t node) noexcept nogil:
+        return kd_tree_scratch_size(&self.tree, node)
+
+    cdef kd_status build(
+        self, const kd_points *points, int32_t *scratch, kd_poll *poll
+    ) noexcept nogil:
+        """Grow and finish an allocated tree on this thread."""
+        cdef int has_tiny = False
+        cdef kd_status status = kd_tree_grow(
+            &self.tree, points, KD_ROOT, self.tree.depth + 1, scratch, &has_tiny, poll
+        )
+        if status == KD_OK:
+            kd_tree_finish(&self.tree, has_tiny)
+        return status
+
+    cdef kd_status answer(
+        self, const kd_question *question, const kd_points *queries, kd_poll *poll
+    ) noexcept nogil:
+        return kd_tree_search(&self.tree, question, queries, 0, queries.count, poll)
+
+    cdef int64_t n_cell_bounds(self) noexcept nogil:
+        return kd_cells_n_bounds(&self.tree)
+
+    cdef kd_status claim(
+        self, const kd_cells *cells, const kd_points *points, const intptr_t *sites,
+        int64_t n_sites, kd_poll *poll,
+    ) noexcept nogil:
+        return kd_tree_claim(&self.tree, cells, points, sites, n_sites, poll)

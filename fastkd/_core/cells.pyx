@@ -1,18 +1,13 @@
-# The binding of csrc/cells.h.
+"""The Voronoi cells of csrc/tree/cells.h."""
 
-cdef extern from "tree/cells.h" nogil:
-    ctypedef struct kd_cells:
-        bool wide
-        double scale
-        intptr_t *owners
-        double *keys
-        double *bounds
+cimport cython
+from cpython.buffer cimport PyBUF_WRITABLE
+from libc.stdint cimport int64_t, intptr_t
 
-    int64_t kd_cells_n_bounds(const kd_tree *tree)
-    kd_status kd_tree_claim(
-        const kd_tree *tree, const kd_cells *cells, const kd_points *points,
-        const intptr_t *sites, int64_t n_sites, kd_poll *poll,
-    )
+from fastkd._core.call cimport Call, address, kd_points, kd_status, new_call, points_of
+from fastkd._core.tree cimport TreeCore, kd_cells
+
+import numpy as np
 
 
 @cython.final
@@ -25,7 +20,7 @@ cdef class CellsCore:
         if points_of(points).dims != core.tree.dims:
             raise ValueError("the sites and the tree differ in their columns")
         cdef int64_t n_rows = core.tree.n_rows
-        bounds = np.full(kd_cells_n_bounds(&core.tree), np.inf)
+        bounds = np.full(core.n_cell_bounds(), np.inf)
         self.core, self.points, self.arrays = core, points, (owners, keys, bounds)
         self.cells = kd_cells(
             wide,
@@ -43,9 +38,9 @@ cdef class CellsCore:
         for i in range(n_sites):
             if not 0 <= rows[i] < points.count:
                 raise IndexError(f"there is no row {rows[i]}")
-        cdef Call call = Call.__new__(Call, poll)
+        cdef Call call = new_call(poll)
         cdef kd_status status
         with nogil:
-            status = kd_tree_claim(&self.core.tree, &self.cells, &points, rows, n_sites, &call.poll)
+            status = self.core.claim(&self.cells, &points, rows, n_sites, &call.poll)
         call.check(status)
         return call.poll.work

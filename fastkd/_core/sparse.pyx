@@ -1,4 +1,17 @@
-# The inverted index and precomputed distances. search/sparse.py has checked the rows' structure.
+"""The inverted index and precomputed distances. The caller has checked the rows' structure."""
+
+cimport cython
+from libc.stdint cimport int32_t, int64_t, intptr_t
+
+from fastkd._core.call cimport (
+    Call, address, bool, kd_points, kd_poll, kd_status, new_call, points_of, share_isa,
+)
+from fastkd._core.question cimport Question, kd_question
+
+import numpy as np
+
+share_isa()
+
 
 cdef extern from "sparse/sparse.h" nogil:
     ctypedef struct kd_sparse_rows:
@@ -45,7 +58,7 @@ cdef class InvertedCore:
 
     def __cinit__(self, matrix, bint angular, poll):
         cdef kd_sparse_rows rows = sparse_rows_of(matrix)
-        cdef Call call = Call(poll)
+        cdef Call call = new_call(poll)
         cdef kd_status status
         self.matrix = matrix
         self.n_rows, self.n_columns = matrix.shape
@@ -69,7 +82,7 @@ cdef class InvertedCore:
         cdef kd_question asked = question.resolve(
             self.n_rows, self.n_columns, rows.count, start, stop
         )
-        cdef Call call = Call(poll)
+        cdef Call call = new_call(poll)
         cdef kd_status status
         with nogil:
             status = kd_inverted_search(self.index, &asked, &rows, start, stop, &call.poll)
@@ -79,7 +92,7 @@ cdef class InvertedCore:
 def select_from_matrix(Question question, matrix, int64_t start, int64_t stop, poll):
     cdef kd_points rows = points_of(matrix)
     cdef kd_question asked = question.resolve(rows.dims, rows.dims, rows.count, start, stop)
-    cdef Call call = Call(poll)
+    cdef Call call = new_call(poll)
     cdef kd_status status
     with nogil:
         status = kd_select_from_matrix(&asked, &rows, start, stop, &call.poll)
@@ -90,7 +103,7 @@ def select_from_graph(Question question, graph, int64_t start, int64_t stop, pol
     cdef kd_sparse_rows rows = sparse_rows_of(graph)
     cdef int64_t n_rows = graph.shape[1]
     cdef kd_question asked = question.resolve(n_rows, n_rows, rows.count, start, stop)
-    cdef Call call = Call(poll)
+    cdef Call call = new_call(poll)
     cdef kd_status status
     with nogil:
         status = kd_select_from_graph(&asked, &rows, n_rows, start, stop, &call.poll)

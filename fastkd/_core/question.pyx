@@ -1,34 +1,11 @@
-# Questions: what to find for each query, and the arrays that take the answers.
+"""Questions: what to find for each query, and the arrays that take the answers."""
 
-cdef extern from "fastkd.h" nogil:
-    ctypedef enum kd_norm:
-        KD_L1, KD_L2, KD_LINF, KD_LP, KD_HAMMING, KD_QUADRATIC
-    ctypedef enum kd_goal:
-        KD_NEAREST, KD_LIST, KD_COUNT
+cimport cython
+from cpython.buffer cimport PyBUF_WRITABLE
+from cpython.tuple cimport PyTuple_GetItem
+from libc.stdint cimport int64_t, intptr_t, uint8_t
 
-    ctypedef struct kd_metric:
-        kd_norm norm
-        double p
-        bool squared
-        const double *period
-        const double *forms
-        int64_t form_rows
-
-    ctypedef struct kd_question:
-        kd_goal goal
-        kd_metric metric
-        const double *radii
-        int64_t radius_step
-        const uint8_t *hidden
-        const intptr_t *own_rows
-        int64_t k
-        double eps
-        const intptr_t *offsets
-        bool by_row
-        intptr_t *indices
-        double *distances
-        double *sort_keys
-        intptr_t *counts
+from fastkd._core.call cimport KD_MAX_ROWS, address
 
 
 L1, L2, LINF, LP = <int>KD_L1, <int>KD_L2, <int>KD_LINF, <int>KD_LP
@@ -38,11 +15,6 @@ HAMMING, QUADRATIC = <int>KD_HAMMING, <int>KD_QUADRATIC
 @cython.final
 cdef class Question:
     """Holds its arrays, whose sizes it checks, so that C stays inside them."""
-
-    cdef kd_question asked
-    cdef int64_t n_queries
-    cdef double radius
-    cdef object period, forms, hidden, arrays
 
     cdef kd_question resolve(
         self, int64_t n_rows, int64_t dims, int64_t n_queries, int64_t start, int64_t stop
@@ -73,6 +45,13 @@ cdef class Question:
         return 0
 
 
+cdef kd_metric minkowski_metric(kernel, int64_t dims) except *:
+    # Indexing a named tuple would look up its method.
+    norm, p = <object>PyTuple_GetItem(kernel, 0), <object>PyTuple_GetItem(kernel, 1)
+    squared, period = <object>PyTuple_GetItem(kernel, 2), <object>PyTuple_GetItem(kernel, 3)
+    return kd_metric(<kd_norm><int>norm, p, squared, <double *>address(period, dims * 8), NULL, 0)
+
+
 cdef Question ask(kd_goal goal, int64_t n_queries, kernel, exclusion, arrays):
     cdef Question question = Question.__new__(Question)
     cdef kd_question *asked = &question.asked
@@ -89,7 +68,7 @@ cdef Question ask(kd_goal goal, int64_t n_queries, kernel, exclusion, arrays):
     return question
 
 
-cpdef Question ask_nearest(
+def ask_nearest(
     kernel, exclusion, double radius, double eps, indices, distances, sort_keys
 ):
     cdef int64_t n_queries, k

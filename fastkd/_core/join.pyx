@@ -1,7 +1,19 @@
-# The binding of csrc/join.h, and the Python objects that SciPy makes of pairs.
+"""The joins of csrc/join/join.h, and the Python objects that SciPy makes of pairs."""
 
+cimport cython
+from cpython.exc cimport PyErr_CheckSignals
 from cpython.list cimport PyList_New
 from cpython.ref cimport Py_INCREF, PyObject
+from libc.stdint cimport int32_t, int64_t, intptr_t
+
+from fastkd._core.call cimport Call, address, bool, kd_poll, kd_status, new_call, share_isa
+from fastkd._core.question cimport kd_metric, minkowski_metric
+from fastkd._core.tree cimport TreeCore, kd_tree
+
+import numpy as np
+
+share_isa()
+
 
 cdef extern from "Python.h":
     int PyList_SetItem(list items, Py_ssize_t position, object stolen) except -1
@@ -37,8 +49,10 @@ cdef extern from "join/join.h" nogil:
         const kd_listing *listing, int64_t n_runs, void *records, kd_poll *poll
     )
 
-cdef object INT32 = np.dtype(np.int32), INT64 = np.dtype(np.int64)
-cdef object RECORD = np.dtype([("i", intp), ("j", intp), ("v", np.float64)], align=True)
+cdef object empty = np.empty
+cdef object INT32 = np.dtype(np.int32), INT64 = np.dtype(np.int64), INTP = np.dtype(np.intp)
+cdef object FLOAT64 = np.dtype(np.float64)
+cdef object RECORD = np.dtype([("i", INTP), ("j", INTP), ("v", FLOAT64)], align=True)
 
 
 cdef kd_join join_of(
@@ -57,7 +71,7 @@ def count_shells(TreeCore left, TreeCore right, kernel, radii, weights, poll):
     cdef kd_join join = join_of(left, right, kernel, <double *>address(radii, n_radii * 8), n_radii)
     shells = np.zeros(n_radii, INT64 if weights is None else FLOAT64)
     cdef void *output = address(shells, n_radii * 8)
-    cdef Call call = Call.__new__(Call, poll)
+    cdef Call call = new_call(poll)
     cdef kd_status status
     if weights is None:
         with nogil:
@@ -101,7 +115,7 @@ cdef class Listing:
             self.distances = enlarged(self.distances, listing.count, capacity, FLOAT64)
             listing.distances = <double *>address(self.distances, capacity * 8)
         listing.capacity = capacity
-        cdef Call call = Call.__new__(Call, self.poll)
+        cdef Call call = new_call(self.poll)
         cdef kd_status status
         with nogil:
             status = kd_join_list(&self.join, listing, &call.poll)
@@ -113,7 +127,7 @@ cdef class Listing:
         cdef int64_t count = self.listing.count
         pairs = empty(count, RECORD) if self.with_distances else empty((count, 2), INTP)
         cdef void *records = address(pairs, count * (2 * sizeof(intptr_t) + 8 * self.with_distances))
-        cdef Call call = Call.__new__(Call, self.poll)
+        cdef Call call = new_call(self.poll)
         cdef kd_status status
         with nogil:
             status = kd_listing_records(&self.listing, self.join.left.n_rows, records, &call.poll)
@@ -218,6 +232,7 @@ cdef lists_between(const intptr_t *offsets, Py_ssize_t count, indices, int64_t n
     return np.fromiter(revealed(lists), object, count)
 
 
-def row_lists(const intptr_t[::1] indptr, indices, int64_t n_rows):
+def row_lists(indptr, indices, int64_t n_rows):
     """An array of each query's rows, all below `n_rows`, as a list."""
-    return lists_between(&indptr[0], indptr.shape[0] - 1, indices, n_rows)
+    offsets = <intptr_t *>address(indptr, len(indptr) * sizeof(intptr_t))
+    return lists_between(offsets, len(indptr) - 1, indices, n_rows)

@@ -1,0 +1,127 @@
+"""The binding: take buffers, release the GIL, call C, and turn a status into an exception.
+
+Each module links the folder of ``csrc`` that has its name, if there is one. ``distinct``,
+``scatter``, ``tally`` and ``waknn`` serve only the estimators, which import them when they load.
+"""
+
+from importlib.util import find_spec
+
+if find_spec("fastkd._core.call") is None:
+    raise ImportError(
+        "fastkd's compiled kernels are missing, so this is probably a source checkout. Build them "
+        "with `python -m pip install -e .` in the checkout, or leave its directory to import an "
+        "installed fastkd."
+    )
+
+from fastkd._core.call import (
+    MAX_ROWS,
+    flush_denormals,
+    isa_in_use,
+    keep_denormals,
+    restore_float_mode,
+    supported_isas,
+    use_isa,
+)
+from fastkd._core.cells import CellsCore
+from fastkd._core.errors import DistanceOverflowError, NotFiniteError, RowError
+from fastkd._core.join import Listing, count_shells, row_lists
+from fastkd._core.question import (
+    HAMMING,
+    L1,
+    L2,
+    LINF,
+    LP,
+    QUADRATIC,
+    Question,
+    ask_count,
+    ask_list,
+    ask_nearest,
+)
+from fastkd._core.scan import (
+    BY_ROW,
+    BYTES,
+    CODE_BLOCK,
+    FEWEST_AXES,
+    FINE,
+    MOST_AXES,
+    Codes,
+    inspect_points,
+    scan,
+    scan_needs,
+)
+from fastkd._core.shortcuts import (
+    quick_ball,
+    quick_build,
+    quick_lengths,
+    quick_nearest,
+    quick_query,
+    quick_within,
+)
+from fastkd._core.sparse import InvertedCore, select_from_graph, select_from_matrix
+from fastkd._core.transform import (
+    CENTRED_UNIT,
+    FLAT,
+    IRREVERSIBLE,
+    OUT_OF_RANGE,
+    SPHERE,
+    UNIT,
+    MapCore,
+    column_sums,
+)
+from fastkd._core.tree import ROOT, TreeCore
+
+__all__ = [
+    "BYTES",
+    "BY_ROW",
+    "CENTRED_UNIT",
+    "CODE_BLOCK",
+    "FEWEST_AXES",
+    "FINE",
+    "FLAT",
+    "HAMMING",
+    "IRREVERSIBLE",
+    "L1",
+    "L2",
+    "LINF",
+    "LP",
+    "MAX_ROWS",
+    "MOST_AXES",
+    "OUT_OF_RANGE",
+    "QUADRATIC",
+    "ROOT",
+    "SPHERE",
+    "UNIT",
+    "CellsCore",
+    "Codes",
+    "DistanceOverflowError",
+    "InvertedCore",
+    "Listing",
+    "MapCore",
+    "NotFiniteError",
+    "Question",
+    "RowError",
+    "TreeCore",
+    "ask_count",
+    "ask_list",
+    "ask_nearest",
+    "column_sums",
+    "count_shells",
+    "flush_denormals",
+    "inspect_points",
+    "isa_in_use",
+    "keep_denormals",
+    "quick_ball",
+    "quick_build",
+    "quick_lengths",
+    "quick_nearest",
+    "quick_query",
+    "quick_within",
+    "restore_float_mode",
+    "row_lists",
+    "scan",
+    "scan_needs",
+    "select_from_graph",
+    "select_from_matrix",
+    "supported_isas",
+    "use_isa",
+]

@@ -1,0 +1,54 @@
+# Questions: what to find for each query, and the arrays that take the answers.
+
+cimport cython
+from libc.stdint cimport int64_t, intptr_t, uint8_t
+
+from fastkd._core.call cimport bool
+
+
+cdef extern from "fastkd.h" nogil:
+    ctypedef enum kd_norm:
+        KD_L1, KD_L2, KD_LINF, KD_LP, KD_HAMMING, KD_QUADRATIC
+    ctypedef enum kd_goal:
+        KD_NEAREST, KD_LIST, KD_COUNT
+
+    ctypedef struct kd_metric:
+        kd_norm norm
+        double p
+        bool squared
+        const double *period
+        const double *forms
+        int64_t form_rows
+
+    ctypedef struct kd_question:
+        kd_goal goal
+        kd_metric metric
+        const double *radii
+        int64_t radius_step
+        const uint8_t *hidden
+        const intptr_t *own_rows
+        int64_t k
+        double eps
+        const intptr_t *offsets
+        bool by_row
+        intptr_t *indices
+        double *distances
+        double *sort_keys
+        intptr_t *counts
+
+
+@cython.final
+cdef class Question:
+    cdef kd_question asked
+    cdef int64_t n_queries
+    cdef double radius
+    cdef object period, forms, hidden, arrays
+
+    cdef kd_question resolve(
+        self, int64_t n_rows, int64_t dims, int64_t n_queries, int64_t start, int64_t stop
+    ) except *
+    cdef int set_radii(self, radii) except -1
+    cdef int set_outputs(self, int64_t size, indices, distances, sort_keys) except -1
+
+
+cdef kd_metric minkowski_metric(kernel, int64_t dims) except *

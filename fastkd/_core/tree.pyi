@@ -1,0 +1,19 @@
+from collections.abc import Callable
+from typing import Any, final
+
+from fastkd._core.question import Question
+from fastkd._input.arrays import Points
+
+ROOT: int
+
+@final
+class TreeCore:
+    def __init__(self, source: Points) -> None: ...
+    def grow(self, node: int, levels: int, poll: Callable[[], None]) -> bool: ...
+    def finish(self, has_tiny: bool) -> None: ...
+    @property
+    def shape(self) -> tuple[int, int]: ...
+    def search(
+        self, question: Question, queries: Any, start: int, stop: int, poll: Callable[[], None]
+    ) -> int: ...
+    def points(self) -> Points: ...

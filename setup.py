@@ -24,10 +24,14 @@ GCC_FLAGS = [
     "-std=c11",
     "-O2",
     "-g0",
+    "-fno-fast-math",
     "-ffp-contract=off",
     "-fno-math-errno",
     "-fvisibility=hidden",
 ]
+# Linking with -Ofast or either option that these cancel adds code that makes the whole process
+# flush denormals to zero on import.
+GCC_LINK_FLAGS = ["-O2", "-fno-fast-math", "-fno-unsafe-math-optimizations"]
 
 
 def c_files(module: str) -> list[str]:
@@ -43,7 +47,8 @@ class Build(build_ext):
     """Compiles each C file once, and side by side. Setuptools would do neither."""
 
     def build_extensions(self) -> None:
-        flags = MSVC_FLAGS if self.compiler.compiler_type == "msvc" else GCC_FLAGS
+        is_msvc = self.compiler.compiler_type == "msvc"
+        flags, link_flags = (MSVC_FLAGS, []) if is_msvc else (GCC_FLAGS, GCC_LINK_FLAGS)
 
         def compile_file(file: str) -> str:
             return self.compiler.compile(
@@ -58,6 +63,7 @@ class Build(build_ext):
         for module, files in zip(self.extensions, linked):
             module.extra_objects = [objects[file] for file in files]
             module.extra_compile_args = flags
+            module.extra_link_args = link_flags
         self.parallel = True
         super().build_extensions()
 

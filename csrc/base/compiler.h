@@ -5,6 +5,9 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "base/exact_math.h"
+#include "base/memory.h"
+
 #if defined(__x86_64__) || (defined(_M_X64) && !defined(_M_ARM64EC))
 #define KD_X86_64 1
 #elif defined(__aarch64__) || defined(_M_ARM64)
@@ -13,8 +16,6 @@
 
 #if defined(_MSC_VER) && !defined(__clang__)
 #include <intrin.h>
-
-#pragma fp_contract(off) /* before Visual Studio 2022, /fp:precise lets it fuse */
 
 #define ALWAYS_INLINE static __forceinline
 #define NEVER_INLINE static __declspec(noinline)
@@ -67,14 +68,8 @@ ALWAYS_INLINE int leading_zeros(uint64_t bits) { return __builtin_clzll(bits); }
 ALWAYS_INLINE int count_bits(uint32_t bits) { return __builtin_popcount(bits); }
 #endif
 
-#define CACHE_LINE 64
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
-
-/* The first aligned address in an allocation that has CACHE_LINE bytes to spare. */
-ALWAYS_INLINE void *next_cache_line(void *memory) {
-    return (char *)memory + (CACHE_LINE - (uintptr_t)memory % CACHE_LINE);
-}
 
 ALWAYS_INLINE uint64_t bits_of(double value) {
     uint64_t bits;

@@ -1,9 +1,14 @@
 /* The vocabulary of portable.h in AVX2. */
+#ifndef KD_SIMD_AVX2_H
+#define KD_SIMD_AVX2_H
+
 #include <immintrin.h>
 
+#include "simd/common.h"
 #include "simd/packing.h"
 
 #define ISA_TARGET TARGET("avx2,fma,bmi,bmi2,popcnt")
+#define VEC_LANES 4
 
 #include "simd/x86_ints.h"
 
@@ -88,3 +93,5 @@ INLINE int ints_pack(int32_t *to, ints a, uint32_t mask) {
     ints_store(to, _mm256_permutevar8x32_epi32(a, order));
     return _mm_popcnt_u32(mask);
 }
+
+#endif

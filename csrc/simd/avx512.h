@@ -1,7 +1,13 @@
 /* The vocabulary of portable.h in AVX-512. Only `vec` is wider than in AVX2. */
+#ifndef KD_SIMD_AVX512_H
+#define KD_SIMD_AVX512_H
+
 #include <immintrin.h>
 
+#include "simd/common.h"
+
 #define ISA_TARGET TARGET("avx512f,avx512dq,avx512bw,avx512vl,avx512vnni,fma,bmi,bmi2,popcnt")
+#define VEC_LANES 8
 
 #include "simd/x86_ints.h"
 
@@ -65,3 +71,5 @@ INLINE int ints_pack(int32_t *to, ints a, uint32_t mask) {
     ints_store(to, _mm256_mask_compress_epi32(a, (__mmask8)mask, a));
     return _mm_popcnt_u32(mask);
 }
+
+#endif

@@ -9,22 +9,22 @@
 enum { EAX, EBX, ECX, EDX };
 
 #if defined(_MSC_VER) && !defined(__clang__)
-static void read_cpuid(int leaf, int registers[4]) { __cpuidex(registers, leaf, 0); }
-static unsigned saved_registers(void) { return (unsigned)_xgetbv(0); }
+static inline void read_cpuid(int leaf, int registers[4]) { __cpuidex(registers, leaf, 0); }
+static inline unsigned saved_registers(void) { return (unsigned)_xgetbv(0); }
 #else
-static void read_cpuid(int leaf, int registers[4]) {
+static inline void read_cpuid(int leaf, int registers[4]) {
     __asm__("cpuid"
             : "=a"(registers[EAX]), "=b"(registers[EBX]), "=c"(registers[ECX]), "=d"(registers[EDX])
             : "a"(leaf), "c"(0));
 }
-static unsigned saved_registers(void) {
+static inline unsigned saved_registers(void) {
     unsigned low, high;
     __asm__ volatile("xgetbv" : "=a"(low), "=d"(high) : "c"(0));
     return low;
 }
 #endif
 
-static bool cpu_has_avx2(void) {
+static inline bool cpu_has_avx2(void) {
     const int fma_popcnt_osxsave_avx = 1 << 12 | 1 << 23 | 1 << 27 | 1 << 28;
     const int bmi_avx2_bmi2 = 1 << 3 | 1 << 5 | 1 << 8;
     const unsigned xmm_ymm = 6;
@@ -38,7 +38,7 @@ static bool cpu_has_avx2(void) {
     return (saved_registers() & xmm_ymm) == xmm_ymm;
 }
 
-static bool cpu_has_avx512(void) {
+static inline bool cpu_has_avx512(void) {
     const unsigned f_dq_bw_vl = 1u << 16 | 1u << 17 | 1u << 30 | 1u << 31, vnni = 1u << 11;
     const unsigned masks_zmm = 0xe0;
     int registers[4];

@@ -1,9 +1,14 @@
 /* The vocabulary of portable.h in NEON. Each vector is a pair of registers. */
+#ifndef KD_SIMD_NEON_H
+#define KD_SIMD_NEON_H
+
 #include <arm_neon.h>
 
+#include "simd/common.h"
 #include "simd/packing.h"
 
 #define ISA_TARGET
+#define VEC_LANES 4
 
 typedef struct {
     float64x2_t low, high;
@@ -162,3 +167,5 @@ INLINE int ints_pack(int32_t *to, ints a, uint32_t mask) {
     int count = half_pack(to, a.low, mask & 15);
     return count + half_pack(to + count, a.high, mask >> 4);
 }
+
+#endif

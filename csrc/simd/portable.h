@@ -1,6 +1,12 @@
 /* The vocabulary in plain C, and its definition. Pointers need no alignment. A mask is an integer
  * with a bit for each lane. Compilers turn much of this into the baseline's vectors. */
+#ifndef KD_SIMD_PORTABLE_H
+#define KD_SIMD_PORTABLE_H
+
+#include "simd/common.h"
+
 #define ISA_TARGET
+#define VEC_LANES 4
 
 typedef struct {
     double lane[VEC_LANES];
@@ -126,3 +132,5 @@ INLINE int ints_pack(int32_t *to, ints a, uint32_t mask) {
     }
     return count;
 }
+
+#endif

@@ -1,4 +1,17 @@
-/* The words on `ints` that AVX2 and AVX-512 spell alike. */
+/* The operations on `ints` that AVX2 and AVX-512 spell alike.
+ *
+ * Parameter: ISA_TARGET, by default that of AVX2. */
+#ifndef KD_SIMD_X86_INTS_H
+#define KD_SIMD_X86_INTS_H
+
+#include <immintrin.h>
+
+#include "simd/common.h"
+
+#ifndef ISA_TARGET
+#define ISA_TARGET TARGET("avx2")
+#endif
+
 typedef __m256i ints;
 
 INLINE ints ints_splat(int32_t x) { return _mm256_set1_epi32(x); }
@@ -31,3 +44,5 @@ INLINE ints ints_blend(ints a, ints b, int bit) {
            : bit == 2 ? _mm256_blend_epi32(a, b, 0xcc)
                       : _mm256_blend_epi32(a, b, 0xf0);
 }
+
+#endif

@@ -1,6 +1,7 @@
 /* The transforms for one instruction set. All give the same bits.
  *
- * Parameters: KERNELS, the name of the table to export; those of simd.h. */
+ * Parameters: KERNELS, the name of the table to export, by default the portable one; those of
+ * simd.h. */
 
 /* These are plain loops, which GCC vectorises only from this level. */
 #if defined(__GNUC__) && !defined(__clang__)
@@ -9,11 +10,14 @@
 
 #include "metric/probe.h"
 #include "simd/simd.h"
+#include "transform/normalise.h"
+#include "transform/product.h"
+#include "transform/restore.h"
 #include "transform/table.h"
 
-#include "transform/mix.h"
-#include "transform/project.h"
-#include "transform/restore.h"
+#ifndef KERNELS
+#define KERNELS kd_transform_portable
+#endif
 
 KERNEL void rescale(const kd_map *map, const kd_points *points, double *restrict out) {
     const int64_t dims = points->dims, size = points->count * dims;
@@ -28,7 +32,7 @@ KERNEL void rescale(const kd_map *map, const kd_points *points, double *restrict
         for (int64_t axis = 0; axis < dims; axis++) out[start + axis] *= factors[axis];
 }
 
-/* Brings NaN and infinity into range, and flags their rows. */
+/* Replaces NaN and infinity by the largest finite values, and flags their rows. */
 INLINE int clip(double *images, int64_t count, int64_t dims, uint8_t *flags) {
     /* Adding 1 to an exponent of all ones carries into the sign, a test that any CPU vectorises. */
     uint64_t carries = 0;
@@ -45,21 +49,21 @@ INLINE int clip(double *images, int64_t count, int64_t dims, uint8_t *flags) {
 }
 
 KERNEL int transform(const kd_map *map, const kd_points *points, bool reversibly, double *images,
-                     kd_anchor *anchors, uint8_t *flags, double *scratch) {
+                     kd_inverse *inverses, uint8_t *flags, double *scratch) {
     const int64_t count = points->count, dims = points->dims;
-    if (map->projection == KD_SPHERE) return onto_sphere(points, images, flags);
+    if (map->normalisation == KD_SPHERE) return onto_sphere(points, images, flags);
     rescale(map, points, map->matrix ? scratch : images);
-    if (map->matrix) mix_axes(scratch, count, dims, map->matrix, images);
+    if (map->matrix) multiply_rows(scratch, count, dims, map->matrix, images);
     int found = clip(images, count, dims, flags);
-    for (int64_t i = 0; i < count && (map->projection != KD_FLAT || reversibly); i++) {
+    for (int64_t i = 0; i < count && (map->normalisation != KD_UNNORMALISED || reversibly); i++) {
         double *image = images + i * dims;
-        kd_anchor anchor = map->projection == KD_UNIT           ? to_unit(image, dims)
-                           : map->projection == KD_CENTRED_UNIT ? to_centred_unit(image, dims)
-                                                                : (kd_anchor){1, 0};
-        if (anchors) anchors[i] = anchor;
+        kd_inverse inverse = map->normalisation == KD_UNIT           ? to_unit(image, dims)
+                             : map->normalisation == KD_CENTRED_UNIT ? to_centred_unit(image, dims)
+                                                                     : (kd_inverse){1, 0};
+        if (inverses) inverses[i] = inverse;
         if (!reversibly) continue;
         const float *point = (const float *)points->coordinates + i * dims;
-        if (!is_reversible(map, image, anchor, dims, point, (float *)scratch))
+        if (!is_reversible(map, image, inverse, dims, point, (float *)scratch))
             found |= flags[i] |= KD_IRREVERSIBLE;
     }
     return found;

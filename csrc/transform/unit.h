@@ -10,7 +10,8 @@ typedef struct {
     double largest, shrink;
 } kd_unit_divisors;
 
-/* Magnitudes are ordered as their bits are, and compilers vectorise a maximum only of integers. */
+/* This compares the magnitudes' bits, which are in the same order, because compilers vectorise a
+ * maximum only of integers. */
 ALWAYS_INLINE double largest_magnitude(const double *values, int64_t count) {
     int64_t largest = 0;
     for (int64_t i = 0; i < count; i++) {

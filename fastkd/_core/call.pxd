@@ -4,6 +4,9 @@ cimport cython
 from libc.stdint cimport int64_t, uint64_t
 
 
+cdef extern from "base/exact_math.h":
+    pass
+
 cdef extern from "fastkd.h" nogil:
     ctypedef bint bool "bool"
     const int64_t KD_MAX_ROWS

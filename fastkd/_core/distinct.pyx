@@ -80,9 +80,11 @@ cdef class Table:
     ) noexcept nogil:
         """Returns ``stop``, or the row at which the table is full."""
         cdef Py_ssize_t row, slot, number
+        cdef const uint8_t *value
         cdef uint64_t hashed
         for row in range(start, stop):
-            hashed = hash_bytes(values + row * size, size)
+            value = values + row * size
+            hashed = hash_bytes(value, size)
             slot = hashed >> 64 - self.bits
             while True:
                 if self.slots[slot] == 0:
@@ -92,7 +94,7 @@ cdef class Table:
                 number = self.slots[slot] - 1
                 if self.hashes[number] == hashed and (
                     size <= 8
-                    or memcmp(values + row * size, values + self.first_rows[number] * size, size) == 0
+                    or not memcmp(value, values + self.first_rows[number] * size, size)
                 ):
                     break
                 slot = (slot + 1) & (self.slots.shape[0] - 1)

@@ -3,7 +3,7 @@ from numpy.typing import NDArray
 
 def scatter(
     points: NDArray[np.float64],
-    codes: NDArray[np.int32],
+    labels: NDArray[np.int32],
     n_classes: int,
     neighbors: NDArray[np.intp],
     distances: NDArray[np.float64],

@@ -1,16 +1,17 @@
-# cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True
-# cython: initializedcheck=False, freethreading_compatible=True
+# cython: boundscheck=False, wraparound=False, cdivision=True, initializedcheck=False
 """The between-class and within-class scatter of weighted neighbourhoods."""
 
 from libc.math cimport sqrt
 from libc.stdint cimport int32_t
+
+from fastkd._core.call cimport Call, new_call
 
 import numpy as np
 
 
 def scatter(
     const double[:, ::1] points,
-    const int32_t[::1] codes,
+    const int32_t[::1] labels,
     Py_ssize_t n_classes,
     const Py_ssize_t[:, ::1] neighbors,
     const double[:, ::1] distances,
@@ -23,7 +24,7 @@ def scatter(
     overall mean times the root of its share of the weight, so B is that matrix's Gram matrix.
     ``within[i]`` becomes W's lower triangle, or its diagonal if it has one row. It may have none.
 
-    ``neighbors`` must be rows of ``points``, and ``codes`` below ``n_classes``.
+    ``neighbors`` must be rows of ``points``, and ``labels`` below ``n_classes``.
     """
     cdef Py_ssize_t size = neighbors.shape[1], dims = points.shape[1]
     cdef Py_ssize_t[::1] slot_of_class = np.full(n_classes, -1, np.intp)
@@ -33,6 +34,7 @@ def scatter(
     cdef Py_ssize_t query, i, j, row, met, most = 0
     cdef const double *point
     cdef const double *origin
+    cdef Call call = new_call(None)
     with nogil:
         for query in range(neighbors.shape[0]):
             _tricube(&distances[query, 0], size, &weights[0])
@@ -44,12 +46,12 @@ def scatter(
                 point = &points[row, 0]
                 for j in range(dims):
                     offsets[i, j] = point[j] - origin[j]
-                if slot_of_class[codes[row]] < 0:
-                    slot_of_class[codes[row]] = met
+                if slot_of_class[labels[row]] < 0:
+                    slot_of_class[labels[row]] = met
                     met += 1
-                slots[i] = slot_of_class[codes[row]]
+                slots[i] = slot_of_class[labels[row]]
             for i in range(size):
-                slot_of_class[codes[neighbors[query, i]]] = -1
+                slot_of_class[labels[neighbors[query, i]]] = -1
             most = max(most, met)
 
             _class_means(offsets, &weights[0], &slots[0], met, &shares[0], &between[query, 0, 0])

@@ -96,7 +96,8 @@ cdef bint read_request(TreeCore core, x, radius, kernel, Request *request) excep
     memset(&request.asked, 0, sizeof(kd_question))
     request.asked.radii = &request.radius
     request.asked.metric = minkowski_metric(kernel, request.points.dims)
-    return not request.asked.metric.period or inside_box(&request.points, request.asked.metric.period)
+    cdef const double *period = request.asked.metric.period
+    return not period or inside_box(&request.points, period)
 
 
 cdef bint read_k(k, Request *request) except -1:

@@ -36,17 +36,17 @@ def leaders(labels, weights, divisors, indptr, Py_ssize_t n_classes, bint runnin
     Of equal scores the first class leads.
     """
     cdef Votes votes = read_labels(labels, weights, divisors, indptr, n_classes)
-    cdef Py_ssize_t size = votes.count if running else votes.n_queries, vacant
+    cdef Py_ssize_t size = votes.count if running else votes.n_queries, weightless
     cdef int32_t *winners = <int32_t *>address(out, size * 4, PyBUF_WRITABLE)
     cdef Call call = new_call(None)
     cdef void *totals = zeros(n_classes)
     with nogil:
         if votes.itemsize == 1:
-            vacant = lead_each(<uint8_t *>votes.values, votes, totals, running, winners)
+            weightless = lead_each(<uint8_t *>votes.values, votes, totals, running, winners)
         else:
-            vacant = lead_each(<int32_t *>votes.values, votes, totals, running, winners)
+            weightless = lead_each(<int32_t *>votes.values, votes, totals, running, winners)
     free(totals)
-    return vacant
+    return weightless
 
 
 def shares(labels, weights, divisors, indptr, Py_ssize_t n_classes, out):
@@ -55,14 +55,14 @@ def shares(labels, weights, divisors, indptr, Py_ssize_t n_classes, out):
     cdef double *table = <double *>address(out, votes.n_queries * n_classes * 8, PyBUF_WRITABLE)
     cdef Call call = new_call(None)
     cdef double *totals = <double *>zeros(n_classes)
-    cdef Py_ssize_t vacant
+    cdef Py_ssize_t weightless
     with nogil:
         if votes.itemsize == 1:
-            vacant = share_each(<uint8_t *>votes.values, votes, totals, n_classes, table)
+            weightless = share_each(<uint8_t *>votes.values, votes, totals, n_classes, table)
         else:
-            vacant = share_each(<int32_t *>votes.values, votes, totals, n_classes, table)
+            weightless = share_each(<int32_t *>votes.values, votes, totals, n_classes, table)
     free(totals)
-    return vacant
+    return weightless
 
 
 def means(responses, weights, indptr, Py_ssize_t width, bint running, out):
@@ -74,7 +74,7 @@ def means(responses, weights, indptr, Py_ssize_t width, bint running, out):
     cdef const double *values = <double *>address(responses, votes.count * width * 8)
     cdef Py_ssize_t size = votes.count if running else votes.n_queries
     cdef double *table = <double *>address(out, size * width * 8, PyBUF_WRITABLE)
-    cdef Py_ssize_t query, start, k, i, vacant = -1
+    cdef Py_ssize_t query, start, k, i, weightless = -1
     cdef Call call = new_call(None)
     with nogil:
         for query in range(votes.n_queries):
@@ -83,9 +83,9 @@ def means(responses, weights, indptr, Py_ssize_t width, bint running, out):
                 if not mean(
                     values + start * width + i, width, part(votes.weights, start), k,
                     table + (start if running else query) * width + i, running,
-                ) > 0 and vacant < 0:
-                    vacant = query
-    return vacant
+                ) > 0 and weightless < 0:
+                    weightless = query
+    return weightless
 
 
 def inverse_distances(distances, indptr, bint squared, out):
@@ -110,7 +110,7 @@ def inverse_distances(distances, indptr, bint squared, out):
 cdef Py_ssize_t lead_each(
     const label_t *labels, Votes votes, void *totals, bint running, int32_t *out
 ) noexcept nogil:
-    cdef Py_ssize_t query, start, k, vacant = -1
+    cdef Py_ssize_t query, start, k, weightless = -1
     for query in range(votes.n_queries):
         start, k = span(&votes, query)
         if k == 0:
@@ -119,13 +119,13 @@ cdef Py_ssize_t lead_each(
             if not lead_by_weight(
                 labels + start, part(votes.weights, start), part(votes.divisors, start), k,
                 <double *>totals, out + (start if running else query), running,
-            ) > 0 and vacant < 0:
-                vacant = query
+            ) > 0 and weightless < 0:
+                weightless = query
         elif running:
             lead_by_count(labels + start, k, <int64_t *>totals, out + start)
         else:
             out[query] = lead_by_count(labels + start, k, <int64_t *>totals, NULL)
-    return vacant
+    return weightless
 
 
 cdef inline int32_t lead_by_count(
@@ -175,15 +175,15 @@ cdef inline double lead_by_weight(
 cdef Py_ssize_t share_each(
     const label_t *labels, Votes votes, double *totals, Py_ssize_t n_classes, double *out
 ) noexcept nogil:
-    cdef Py_ssize_t query, start, k, vacant = -1
+    cdef Py_ssize_t query, start, k, weightless = -1
     for query in range(votes.n_queries):
         start, k = span(&votes, query)
         if k and not share(
             labels + start, part(votes.weights, start), part(votes.divisors, start), k, totals,
             out + query * n_classes,
-        ) > 0 and vacant < 0:
-            vacant = query
-    return vacant
+        ) > 0 and weightless < 0:
+            weightless = query
+    return weightless
 
 
 cdef inline double share(

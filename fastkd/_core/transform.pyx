@@ -14,8 +14,8 @@ share_isa()
 
 
 cdef extern from "transform/transform.h" nogil:
-    ctypedef enum kd_projection:
-        KD_FLAT, KD_UNIT, KD_CENTRED_UNIT, KD_SPHERE
+    ctypedef enum kd_normalisation:
+        KD_UNNORMALISED, KD_UNIT, KD_CENTRED_UNIT, KD_SPHERE
     enum:
         KD_OUT_OF_RANGE, KD_IRREVERSIBLE
     ctypedef struct kd_map:
@@ -23,21 +23,22 @@ cdef extern from "transform/transform.h" nogil:
         const double *centre
         const double *factors
         const double *matrix
-        kd_projection projection
-    ctypedef struct kd_anchor:
+        kd_normalisation normalisation
+    ctypedef struct kd_inverse:
         pass
 
     int kd_transform(
-        const kd_map *, const kd_points *, bool reversibly, double *images, kd_anchor *,
+        const kd_map *, const kd_points *, bool reversibly, double *images, kd_inverse *,
         uint8_t *flags, double *scratch,
     )
-    void kd_restore(const kd_map *, const kd_points *images, const kd_anchor *, float *points)
+    void kd_restore(const kd_map *, const kd_points *images, const kd_inverse *, float *points)
     void kd_column_sums(
         const kd_points *, const double *centre, double *units, double *sums, double *squares
     )
 
 
-FLAT, UNIT, CENTRED_UNIT, SPHERE = <int>KD_FLAT, <int>KD_UNIT, <int>KD_CENTRED_UNIT, <int>KD_SPHERE
+FLAT, UNIT = <int>KD_UNNORMALISED, <int>KD_UNIT
+CENTRED_UNIT, SPHERE = <int>KD_CENTRED_UNIT, <int>KD_SPHERE
 OUT_OF_RANGE, IRREVERSIBLE = KD_OUT_OF_RANGE, KD_IRREVERSIBLE
 
 
@@ -58,7 +59,7 @@ cdef class MapCore:
         self.map.centre = <double *>address(centre, dims * 8)
         self.map.factors = <double *>address(factors, dims * 8)
         self.map.matrix = <double *>address(matrix, dims * dims * 8)
-        self.map.projection = <kd_projection>projection
+        self.map.normalisation = <kd_normalisation>projection
 
     def apply(self, points, images, flags, bint reversibly=False, anchors=None):
         """Fill the images, flags and anchors of the points, and return the flags' union."""
@@ -68,7 +69,7 @@ cdef class MapCore:
         cdef int64_t count = source.count
         cdef double *out = <double *>address(images, count * self.image_dims * 8, PyBUF_WRITABLE)
         cdef uint8_t *marks = <uint8_t *>address(flags, count, PyBUF_WRITABLE)
-        cdef kd_anchor *undo = <kd_anchor *>address(anchors, count * 16, PyBUF_WRITABLE)
+        cdef kd_inverse *undo = <kd_inverse *>address(anchors, count * 16, PyBUF_WRITABLE)
         cdef int64_t size = (max(count, 1) if self.map.matrix else 1) * self.dims * 8
         spare = bytearray(size)
         cdef double *scratch = <double *>address(spare, size, PyBUF_WRITABLE)
@@ -82,7 +83,7 @@ cdef class MapCore:
         cdef kd_points source = points_of(images)
         if source.dims != self.dims or source.dtype != KD_FLOAT64:
             raise ValueError("the images do not match the map")
-        cdef kd_anchor *undo = <kd_anchor *>address(anchors, source.count * 16)
+        cdef kd_inverse *undo = <kd_inverse *>address(anchors, source.count * 16)
         cdef float *out = <float *>address(points, source.count * self.dims * 4, PyBUF_WRITABLE)
         cdef Call call = new_call(None)
         with nogil:

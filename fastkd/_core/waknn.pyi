@@ -8,7 +8,7 @@ class Shortlists:
         self,
         candidates: NDArray[np.intp],
         similarities: NDArray[np.float64],
-        codes: NDArray[np.int32],
+        labels: NDArray[np.int32],
         k: int,
     ) -> None: ...
     def step(self, holders: NDArray[np.intp], values: NDArray[np.float64]) -> float: ...

@@ -1,10 +1,11 @@
-# cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True
-# cython: initializedcheck=False, freethreading_compatible=True
+# cython: boundscheck=False, wraparound=False, cdivision=True, initializedcheck=False
 """WAkNN's step: the effect of rescaling one feature, found without a new search."""
 
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport sqrt
 from libc.stdint cimport int32_t, uint8_t
+
+from fastkd._core.call cimport Call, new_call
 
 import numpy as np
 
@@ -30,7 +31,7 @@ cdef class Shortlists:
     cdef Py_ssize_t k, unchecked_candidates
     cdef int32_t[:, ::1] candidates
     cdef double[:, ::1] dots
-    cdef uint8_t[:, ::1] friendly  # whether the candidate has the row's class
+    cdef uint8_t[:, ::1] same_class  # whether the candidate has the row's class
     cdef uint8_t[::1] supported
     cdef double[::1] squared_lengths
 
@@ -44,14 +45,14 @@ cdef class Shortlists:
     cdef int32_t[::1] affected
     cdef uint8_t[::1] is_affected
     cdef double[::1] best
-    cdef uint8_t[::1] best_is_friendly
+    cdef uint8_t[::1] best_same_class
 
-    def __init__(self, candidates, similarities, codes, Py_ssize_t k):
-        cdef Py_ssize_t n = len(codes), row, j
+    def __init__(self, candidates, similarities, labels, Py_ssize_t k):
+        cdef Py_ssize_t n = len(labels), row, j
         self.k = k
         self.candidates = candidates.astype(np.int32)
         self.dots = similarities.copy()
-        self.friendly = (codes[candidates] == codes[:, None]).view(np.uint8)
+        self.same_class = (labels[candidates] == labels[:, None]).view(np.uint8)
         self.supported = np.zeros(n, np.uint8)
         self.squared_lengths = np.ones(n)
         listed = candidates.ravel()
@@ -63,7 +64,8 @@ cdef class Shortlists:
         self.affected = np.empty(n + 1, np.int32)
         self.is_affected = np.zeros(n, np.uint8)
         self.best = np.empty(k)
-        self.best_is_friendly = np.empty(k, np.uint8)
+        self.best_same_class = np.empty(k, np.uint8)
+        cdef Call call = new_call(None)
         with nogil:
             for row in range(n):
                 for j in range(self.candidates.shape[1]):
@@ -78,6 +80,7 @@ cdef class Shortlists:
         Applies and returns the first of those that raise the objective most, or returns 1.
         """
         cdef Py_ssize_t n_affected, i, trial, chosen = -1, gain, best_gain = 0
+        cdef Call call = new_call(None)
         with nogil:
             n_affected = self._begin(holders, values)
             for trial in range(N_FACTORS):
@@ -151,8 +154,8 @@ cdef class Shortlists:
     cdef bint _is_supported(self, Py_ssize_t row, Py_ssize_t trial) except -1 nogil:
         cdef Py_ssize_t k = self.k, found = 0, j, place, other
         cdef double *best = &self.best[0]
-        cdef uint8_t *is_friendly = &self.best_is_friendly[0]
-        cdef const uint8_t *friendly = &self.friendly[row, 0]
+        cdef uint8_t *is_same_class = &self.best_same_class[0]
+        cdef const uint8_t *same_class = &self.same_class[row, 0]
         cdef const int32_t *candidates = &self.candidates[row, 0]
         cdef const double *dots = &self.dots[row, 0]
         cdef const double *column = &self.column[0]
@@ -170,15 +173,15 @@ cdef class Shortlists:
             if similarity > entry:
                 place = min(found, k - 1)
                 while place and best[place - 1] < similarity:
-                    best[place], is_friendly[place] = best[place - 1], is_friendly[place - 1]
+                    best[place], is_same_class[place] = best[place - 1], is_same_class[place - 1]
                     place -= 1
-                best[place], is_friendly[place] = similarity, friendly[j]
+                best[place], is_same_class[place] = similarity, same_class[j]
                 found += found < k
                 if found == k:
                     entry = best[k - 1]
         for j in range(found):
             total += best[j]
-            own += best[j] * is_friendly[j]
+            own += best[j] * is_same_class[j]
         return own > 0 and 2 * own >= total
 
 

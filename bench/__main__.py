@@ -6,7 +6,6 @@ The exit status is 1 if a row fails, an answer is wrong, or a floor or a limit i
 import argparse
 import importlib
 import json
-import pkgutil
 import re
 import sys
 import time
@@ -15,14 +14,15 @@ from pathlib import Path
 
 from bench import data, results, rows
 from bench.cases import ROWS, Case, Figure
+from bench.compare import compare
 from bench.timing import distribution, race, version
+from bench.worker import row_modules
 
 
 def load_rows() -> list[str]:
     """Import every row, and return their names in the order in which they run."""
-    others = [module.name for module in pkgutil.iter_modules(rows.__path__)]
     modules = [
-        importlib.import_module(f"{rows.__name__}.{name}") for name in (*rows.ORDER, *others)
+        importlib.import_module(f"{rows.__name__}.{name}") for name in (*rows.ORDER, *row_modules())
     ]
     return sorted(ROWS, key=lambda name: modules.index(sys.modules[ROWS[name].cases.__module__]))
 
@@ -45,6 +45,15 @@ def parse_arguments() -> argparse.Namespace:
         metavar="JSON",
         help="for tuning: take the peers' times from a saved run, and check no answers",
     )
+    parser.add_argument(
+        "--against",
+        type=Path,
+        metavar="DIR",
+        help="time only fastkd, here and in another built checkout, and list what is 5%% slower",
+    )
+    parser.add_argument(
+        "--cpu-time", action="store_true", help="with --against: for a machine that is busy"
+    )
     parser.add_argument("-v", "--verbose", action="store_true", help="show every peer's time")
     arguments = parser.parse_args()
     arguments.rows = [names.get(name, name) for name in arguments.rows] or [*names.values()]
@@ -54,6 +63,12 @@ def parse_arguments() -> argparse.Namespace:
         parser.error(f"{arguments.data} is not a folder")
     if arguments.resume and not (arguments.save and arguments.save.exists()):
         parser.error("--resume needs --save with the file of an earlier run")
+    if arguments.against and not (arguments.against / "fastkd" / "__init__.py").exists():
+        parser.error(f"{arguments.against} is not a checkout of fastkd")
+    if arguments.against and (arguments.save or arguments.reuse or arguments.peer):
+        parser.error("--against runs no peers and saves nothing")
+    if arguments.cpu_time and not arguments.against:
+        parser.error("--cpu-time needs --against")
     return arguments
 
 
@@ -79,6 +94,8 @@ def main() -> int:
     """Run the chosen rows."""
     arguments = parse_arguments()
     data.folder = arguments.data or data.folder
+    if arguments.against:
+        return compare(arguments.against, arguments.rows, arguments.case, arguments.cpu_time)
     earlier = saved_results(arguments.reuse)
     done = saved_results(arguments.save if arguments.resume else None)
 

@@ -60,15 +60,17 @@ class Case:
 
     The first word of a peer's name is its PyPI distribution, and the peer is skipped if that is
     absent; so import it inside its own functions. ``target`` overrides the row's, and ``against``
-    adds targets for the ratio to single distributions.
+    adds targets for the ratio to single distributions. ``baseline`` is a target for the ratio to
+    release 0.1.0, which ``python -m bench --against`` judges; such a case needs no peers.
     """
 
     name: str
     ours: Contender
-    peers: Mapping[str, Contender]
+    peers: Mapping[str, Contender] = field(default_factory=dict)
     check: Check = close
     target: Target | None = None
     against: Mapping[str, Target] = field(default_factory=dict)
+    baseline: Target | None = None
 
 
 @dataclass(frozen=True)

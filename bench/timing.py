@@ -40,12 +40,15 @@ def version(name: str) -> str | None:
 class Runner:
     """A contender that is set up, with its answer and its best time so far."""
 
-    def __init__(self, contender: Contender) -> None:
+    def __init__(
+        self, contender: Contender, clock: Callable[[], float] = time.perf_counter
+    ) -> None:
         timed = contender if isinstance(contender, Timed) else Timed(contender)
         self.call: Callable[[], Any] = (
             functools.partial(timed.run, timed.setup()) if timed.setup else timed.run
         )
         self.share = timed.share
+        self.clock = clock
         self.seconds = math.inf
         self.spent = 0.0
         self.loops = 1
@@ -55,10 +58,10 @@ class Runner:
         """Time one more run, with the garbage collector off as in ``timeit``."""
         gc.disable()
         try:
-            start = time.perf_counter()
+            start = self.clock()
             for _ in range(self.loops):
                 result = self.call()
-            elapsed = time.perf_counter() - start
+            elapsed = self.clock() - start
         finally:
             gc.enable()
         each = elapsed / self.loops

@@ -1,7 +1,12 @@
-/* Rounding images to the levels that codes.h describes.
+/* Rounding points to the levels that codes.h describes.
  *
- * A row's code is, for each chunk, a cell with its bias and then the cells of its levels. The bias
- * is the part of the chunk's sum that depends on one side alone. */
+ * A row's code is, for each span, an element with its bias and then the elements of its levels. The
+ * bias is the part of the span's sum that depends on one side alone. */
+#ifndef KD_SCAN_ENCODE_H
+#define KD_SCAN_ENCODE_H
+
+#include "scan/codes.h"
+#include "scan/rows.h"
 
 /* Adding this rounds to an integer, and leaves that in the low bits. */
 #define ROUNDER 0x1.8p52
@@ -28,7 +33,7 @@ INLINE vec hashed(vec coordinates) {
 }
 
 /* Rounds, and stores the results modulo 2^32 with the `signs` flipped. */
-INLINE void store_cells(uint32_t *to, vec x, uint32_t signs) {
+INLINE void store_elements(uint32_t *to, vec x, uint32_t signs) {
     double wholes[VEC_LANES];
     uint64_t bits[VEC_LANES];
     vec_store(wholes, vec_add(x, vec_splat(ROUNDER)));
@@ -39,7 +44,7 @@ INLINE void store_cells(uint32_t *to, vec x, uint32_t signs) {
 /* Under KD_L2 a query keeps -b. One factor of a product of bytes must be unsigned, so those rows
  * keep a + middle, and the query's bias takes middle * b back out. KD_L1 keeps both unsigned, and
  * uses |a - b| = 2 max(a - b, 0) - a + b. */
-INLINE vec chunk_bias(const kd_codes *codes, bool is_query, vec sum, vec squares) {
+INLINE vec span_bias(const kd_codes *codes, bool is_query, vec sum, vec squares) {
     if (codes->norm != KD_L2)
         return vec_mul(sum, vec_splat(codes->norm != KD_L1 ? 0 : is_query ? 1 : -1));
     vec half_rounding_up = vec_add(vec_mul(squares, vec_splat(0.5)), vec_splat(0.25));
@@ -47,14 +52,14 @@ INLINE vec chunk_bias(const kd_codes *codes, bool is_query, vec sum, vec squares
     return vec_add(half_rounding_up, vec_mul(sum, vec_splat(raised)));
 }
 
-/* Encodes VEC_LANES images from [axis][lane] to [cell][lane], and returns their errors. */
+/* Encodes VEC_LANES points from [axis][lane] to [element][lane], and returns their errors. */
 INLINE vec encode_columns(const kd_codes *codes, kd_layout layout, kd_norm norm, bool is_query,
                           const double *columns, uint32_t *code) {
     const grid g = grid_of(codes);
-    const int64_t dims = codes->dims, chunk_axes = codes->chunk_axes;
+    const int64_t dims = codes->dims, span_axes = codes->span_axes;
     const double *centre = codes->centre;
     const int level_bits = layout == KD_FINE ? 16 : 8;
-    const uint32_t in_every_level = layout == KD_FINE ? 0x10001 : (cell)-1 / 255;
+    const uint32_t in_every_level = layout == KD_FINE ? 0x10001 : (element)-1 / 255;
     /* A signed level is packed half its range too high, which flipping its top bit undoes. */
     const bool negated = is_query && norm == KD_L2;
     const uint32_t signs = negated || layout == KD_FINE ? in_every_level << (level_bits - 1) : 0;
@@ -66,40 +71,40 @@ INLINE vec encode_columns(const kd_codes *codes, kd_layout layout, kd_norm norm,
         uint32_t *bias = code;
         vec sum = zero, squares = zero;
         code += VEC_LANES;
-        for (int64_t end = MIN(axis + chunk_axes, dims); axis < end; code += VEC_LANES) {
-            vec packed = zero, cell_errors = zero;
+        for (int64_t end = MIN(axis + span_axes, dims); axis < end; code += VEC_LANES) {
+            vec packed = zero, element_errors = zero;
             UNROLL
-            for (int place = 0; place < levels_per_cell(layout); place++, axis++) {
+            for (int place = 0; place < levels_per_element(layout); place++, axis++) {
                 if (axis >= end) break;
                 vec x = vec_load(columns + axis * VEC_LANES);
                 x = norm == KD_HAMMING ? hashed(x) : clamped_steps(g, x, vec_splat(centre[axis]));
                 vec level = rounded(x), off = vec_sub(x, level);
-                cell_errors =
-                    vec_add(cell_errors, norm == KD_L2 ? vec_mul(off, off) : vec_abs(off));
+                element_errors =
+                    vec_add(element_errors, norm == KD_L2 ? vec_mul(off, off) : vec_abs(off));
                 sum = vec_add(sum, level);
                 squares = vec_add(squares, vec_mul(level, level));
                 packed = vec_add(packed, vec_mul(level, vec_splat(1 << level_bits * place)));
             }
-            errors = vec_add(errors, cell_errors);
-            store_cells(code, vec_add(vec_mul(packed, sign), vec_splat(raise)), signs);
+            errors = vec_add(errors, element_errors);
+            store_elements(code, vec_add(vec_mul(packed, sign), vec_splat(raise)), signs);
         }
-        store_cells(bias, chunk_bias(codes, is_query, sum, squares), 0);
+        store_elements(bias, span_bias(codes, is_query, sum, squares), 0);
     }
     if (norm == KD_HAMMING) return zero;
     errors = norm == KD_L2 ? vec_sqrt(errors) : norm == KD_L1 ? errors : vec_splat(0.5);
-    return vec_add(errors, vec_splat((double)dims * STEP_SLOP));
+    return vec_add(errors, vec_splat((double)dims * STEP_MARGIN));
 }
 
-/* Room to encode VEC_LANES images: their columns, and then their cells. */
+/* Room to encode VEC_LANES points: their columns, and then their elements. */
 ALWAYS_INLINE size_t encoding_bytes(int64_t dims) {
     return (size_t)dims * VEC_LANES * (sizeof(double) + 2 * sizeof(uint32_t));
 }
 
-/* Returns the cells, by [cell][lane]. */
-KERNEL const uint32_t *encode(const kd_codes *codes, bool is_query, const kd_points *images,
+/* Returns the elements, by [element][lane]. */
+KERNEL const uint32_t *encode(const kd_codes *codes, bool is_query, const kd_points *points,
                               const int32_t *rows, double *room, double *errors) {
     uint32_t *code = (uint32_t *)(room + codes->dims * VEC_LANES);
-    transpose_rows(images, rows, VEC_LANES, room);
+    transpose_rows(points, rows, VEC_LANES, room);
     if (codes->layout == KD_FINE)
         vec_store(errors, encode_columns(codes, KD_FINE, KD_L2, is_query, room, code));
     else if (codes->norm == KD_L2)
@@ -109,54 +114,53 @@ KERNEL const uint32_t *encode(const kd_codes *codes, bool is_query, const kd_poi
     return code;
 }
 
-/* One lane of the cells, as a tile reads a query. */
+/* One lane of the elements, as a tile reads a query. */
 INLINE void copy_query_code(const kd_codes *codes, const uint32_t *lane, uint32_t *code) {
     const bool fine = codes->layout == KD_FINE;
-    for (int64_t i = 0, n_cells = codes->n_cells; i < n_cells; i++)
-        code[i] = fine ? lane[i * VEC_LANES] : repeatable((cell)lane[i * VEC_LANES]);
+    for (int64_t i = 0, n_elements = codes->n_elements; i < n_elements; i++)
+        code[i] = fine ? lane[i * VEC_LANES] : repeatable((element)lane[i * VEC_LANES]);
 }
 
-/* All lanes of the cells, into a block from position `first`. */
+/* All lanes of the elements, into a block from position `first`. */
 INLINE void copy_row_codes(const kd_codes *codes, const uint32_t *lanes, uint8_t *block,
                            int first) {
-    const int size = cell_bytes(codes->layout);
+    const int size = element_bytes(codes->layout);
     block += first * size;
-    for (int64_t left = codes->n_cells; left; left--, lanes += VEC_LANES, block += BLOCK * size) {
-        cell narrowed[VEC_LANES];
-        for (int lane = 0; lane < VEC_LANES; lane++) narrowed[lane] = (cell)lanes[lane];
-        if (size == sizeof(cell))
+    for (int64_t left = codes->n_elements; left;
+         left--, lanes += VEC_LANES, block += BLOCK * size) {
+        element narrowed[VEC_LANES];
+        for (int lane = 0; lane < VEC_LANES; lane++) narrowed[lane] = (element)lanes[lane];
+        if (size == sizeof(element))
             memcpy(block, narrowed, sizeof narrowed);
         else
             memcpy(block, lanes, VEC_LANES * sizeof *lanes);
     }
 }
 
-INLINE kd_status fill_blocks(const kd_codes *codes, const kd_points *images, int64_t first_row,
-                             double *worst) {
-    double *room = malloc(encoding_bytes(codes->dims));
-    if (!room) return KD_NO_MEMORY;
-    for (int64_t row = 0; row < images->count; row += BLOCK) {
+/* Encodes the points as the rows from `first_row`, and returns their largest rounding error. */
+KERNEL double encode_blocks(const kd_codes *codes, const kd_points *points, int64_t first_row,
+                            double *room) {
+    double worst = 0;
+    for (int64_t row = 0; row < points->count; row += BLOCK) {
         int64_t place = (first_row + row) / BLOCK * codes->scatter % codes->n_blocks;
         codes->first_rows[place] = (int32_t)(first_row + row);
         int32_t rows[BLOCK];
         double errors[BLOCK];
         for (int i = 0; i < BLOCK; i++)
-            rows[i] = (int32_t)MIN(row + row_of_cell(i), images->count - 1);
+            rows[i] = (int32_t)MIN(row + row_of_element(i), points->count - 1);
         for (int i = 0; i < BLOCK; i += VEC_LANES)
-            copy_row_codes(codes, encode(codes, false, images, rows + i, room, errors + i),
+            copy_row_codes(codes, encode(codes, false, points, rows + i, room, errors + i),
                            row_levels(codes, place * BLOCK), i);
-        double largest = *worst;
-        for (int i = 0; i < BLOCK; i++) largest = MAX(largest, errors[i]);
-        *worst = largest;
+        for (int i = 0; i < BLOCK; i++) worst = MAX(worst, errors[i]);
     }
-    free(room);
-    return KD_OK;
+    return worst;
 }
 
-/* Writes a point's levels KD_BY_ROW, and returns their rounding error in steps. The last vector may
- * overlap the one before, which can only add to the error. */
+/* Writes a point's levels KD_BY_ROW, and returns their rounding error in steps. It also stores the
+ * point in `clamped`, in steps and not yet rounded. The last vector may overlap the one before,
+ * which can only add to the error. */
 KERNEL double encode_by_row(const kd_codes *codes, const kd_points *points, int64_t row,
-                            uint8_t *levels) {
+                            uint8_t *levels, float *clamped) {
     const grid g = grid_of(codes);
     const int64_t dims = codes->dims;
     const double *centre = codes->centre;
@@ -169,36 +173,10 @@ KERNEL double encode_by_row(const kd_codes *codes, const kd_points *points, int6
         vec x = clamped_steps(g, load_axes(point, dtype, axis), vec_load(centre + axis));
         vec level = rounded(x), off = vec_sub(x, level);
         errors = vec_add(errors, vec_mul(off, off));
+        vec_store_floats(clamped + axis, x);
         vec_store_levels(levels + axis, vec_add(level, g.highest));
     }
-    double lanes[VEC_LANES], sum = 0;
-    vec_store(lanes, errors);
-    for (int lane = 0; lane < VEC_LANES; lane++) sum += lanes[lane];
-    return sqrt(sum) + (double)dims * STEP_SLOP;
+    return sqrt(sum_of_lanes(errors)) + (double)dims * STEP_MARGIN;
 }
 
-KERNEL kd_status fill(const kd_codes *codes, const kd_points *images, int64_t first_row,
-                      double *worst) {
-    *worst = 0;
-    if (codes->layout != KD_BY_ROW) return fill_blocks(codes, images, first_row, worst);
-    for (int64_t row = 0; row < images->count; row++) {
-        double error = encode_by_row(codes, images, row, row_levels(codes, first_row + row));
-        *worst = MAX(*worst, error);
-    }
-    return KD_OK;
-}
-
-KERNEL void clamp(const kd_codes *codes, const kd_points *points, float *clamped) {
-    const grid g = grid_of(codes);
-    const int64_t dims = codes->dims;
-    const double *centre = codes->centre;
-    const kd_dtype dtype = points->dtype;
-    for (int64_t row = 0; row < points->count; row++, clamped += dims) {
-        const void *point = point_at(points, row);
-        for (int64_t next = 0; next < dims; next += VEC_LANES) {
-            int64_t axis = MIN(next, dims - VEC_LANES);
-            vec_store_floats(clamped + axis, clamped_steps(g, load_axes(point, dtype, axis),
-                                                           vec_load(centre + axis)));
-        }
-    }
-}
+#endif

@@ -1,64 +1,20 @@
-/* Exact values from row-major points. The sum must run in axis order, so each row takes a lane. */
+/* Measuring rows exactly, and offering them to a collector. A row's terms must be added in axis
+ * order, so each row takes one lane of a vector. */
+#ifndef KD_SCAN_EXACT_H
+#define KD_SCAN_EXACT_H
+
+#include "collect/collect.h"
+#include "scan/rows.h"
+
 #define PICKED 8 /* scattered rows are measured this many at a time */
 #define PICKED_VECTORS (PICKED / VEC_LANES)
-
-ALWAYS_INLINE const void *point_at(const kd_points *points, int64_t row) {
-    return (const char *)points->coordinates + row * points->dims * dtype_size(points->dtype);
-}
-
-INLINE vec load_axes(const void *point, kd_dtype dtype, int64_t axis) {
-    return dtype == KD_FLOAT32 ? vec_load_floats((const float *)point + axis)
-                               : vec_load((const double *)point + axis);
-}
-
-/* VEC_LANES axes of as many rows, an axis to a vector. */
-INLINE void load_square(const void *const *rows, kd_dtype dtype, int64_t axis, vec *square) {
-    UNROLL
-    for (int i = 0; i < VEC_LANES; i++) square[i] = load_axes(rows[i], dtype, axis);
-    vec_transpose(square);
-}
-
-INLINE vec load_axis(const void *const *rows, kd_dtype dtype, int64_t axis) {
-    double some[VEC_LANES];
-    UNROLL
-    for (int lane = 0; lane < VEC_LANES; lane++)
-        some[lane] = coordinate_at(rows[lane], dtype, axis);
-    return vec_of(some);
-}
-
-INLINE void transpose_some(const void *const *rows, kd_dtype dtype, int64_t dims, double *columns,
-                           int stride) {
-    for (int64_t axis = 0; dims < VEC_LANES && axis < dims; axis++)
-        vec_store(columns + axis * stride, load_axis(rows, dtype, axis));
-    for (int64_t next = 0; dims >= VEC_LANES && next < dims; next += VEC_LANES) {
-        int64_t axis = MIN(next, dims - VEC_LANES);
-        vec square[VEC_LANES];
-        load_square(rows, dtype, axis, square);
-        UNROLL
-        for (int i = 0; i < VEC_LANES; i++) vec_store(columns + (axis + i) * stride, square[i]);
-    }
-}
-
-/* Copies `count` rows into `columns` axis by axis, as measure.h reads them. */
-KERNEL void transpose_rows(const kd_points *points, const int32_t *rows, int count,
-                           double *columns) {
-    for (int lane = 0; lane < count; lane += VEC_LANES) {
-        const void *some[VEC_LANES];
-        UNROLL
-        for (int i = 0; i < VEC_LANES; i++) some[i] = point_at(points, rows[lane + i]);
-        if (points->dtype == KD_FLOAT32)
-            transpose_some(some, KD_FLOAT32, points->dims, columns + lane, count);
-        else
-            transpose_some(some, KD_FLOAT64, points->dims, columns + lane, count);
-    }
-}
 
 /* Whether k copies of the query precede `row`, so that no row from there on need be looked at. */
 ALWAYS_INLINE bool is_settled(const kd_collector *c, int32_t row) {
     return c->bound == 0 && row > c->bound_row && c->norm != KD_L2_WIDE;
 }
 
-/* `rows` ascend. */
+/* Measures and offers a block of ascending `rows`, which transpose_rows has put in `columns`. */
 KERNEL void offer_columns(kd_collector *c, const kd_probe *probe, const double *columns,
                           uint32_t present, const int32_t *rows) {
     const kd_block block = {POINTS, BLOCK_VECTORS, KD_FLOAT64, columns};
@@ -132,34 +88,4 @@ KERNEL void offer_picked(kd_collector *c, const kd_probe *probe, const kd_points
     if (mask &= leading_lanes(count)) c->offer(c, values, mask, rows);
 }
 
-/* Adds to the masks of lanes that have held only finite numbers, and some tiny one. */
-INLINE void inspect_some(vec x, uint32_t *finite, uint32_t *tiny) {
-    x = vec_abs(x);
-    *finite &= vec_le(x, vec_splat(DBL_MAX));
-    *tiny |= vec_le(x, vec_splat(TINY_COORDINATE)) & ~vec_le(x, vec_splat(0));
-}
-
-INLINE void widen_point(const kd_points *points, int64_t row, double *wide) {
-    const void *point = point_at(points, row);
-    const kd_dtype dtype = points->dtype;
-    const int64_t dims = points->dims;
-    int64_t axis = 0;
-    for (; axis + VEC_LANES <= dims; axis += VEC_LANES)
-        vec_store(wide + axis, load_axes(point, dtype, axis));
-    for (; axis < dims; axis++) wide[axis] = coordinate_at(point, dtype, axis);
-}
-
-KERNEL kd_status inspect(const kd_points *points, int *has_tiny) {
-    const int64_t size = points->count * points->dims;
-    const void *all = points->coordinates;
-    uint32_t finite = leading_lanes(VEC_LANES), tiny = 0, never_tiny = 0;
-    int64_t i = 0;
-    for (; points->dtype == KD_FLOAT32 && i + VEC_LANES <= size; i += VEC_LANES)
-        inspect_some(load_axes(all, KD_FLOAT32, i), &finite, &never_tiny);
-    for (; points->dtype == KD_FLOAT64 && i + VEC_LANES <= size; i += VEC_LANES)
-        inspect_some(load_axes(all, KD_FLOAT64, i), &finite, &tiny);
-    for (; i < size; i++)
-        inspect_some(vec_splat(coordinate_at(all, points->dtype, i)), &finite, &tiny);
-    if (tiny) *has_tiny = true;
-    return finite == leading_lanes(VEC_LANES) ? KD_OK : KD_NOT_FINITE;
-}
+#endif

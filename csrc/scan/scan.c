@@ -1,51 +1,42 @@
-/* The parts of the scan that need no vectors, and the choice of kernels for those that do. */
+/* The choice of the scan's kernels by instruction set. */
 #include "base/dispatch.h"
 #include "scan/scan.h"
 
-#include "metric/probe.h"
-
-_Static_assert(KD_CODE_BLOCK == BLOCK, "a block of codes stands for a block of points");
-
 KERNELS_BY_ISA(kernels, kd_scan);
 
-static int64_t common_divisor(int64_t a, int64_t b) { return b ? common_divisor(b, a % b) : a; }
-
-static size_t level_bytes(const kd_codes *codes) {
-    return (size_t)codes->n_blocks * BLOCK * (size_t)codes->row_bytes;
+size_t kd_screen_plan(kd_screen *screen, const kd_rows *rows, kd_norm norm, kd_layout layout,
+                      int64_t n_components) {
+    *screen = (kd_screen){.isa = kd_isa_in_use()};
+    return kernels[screen->isa]->plan(screen, rows, norm, layout, n_components);
 }
 
-size_t kd_codes_plan(kd_codes *codes) {
-    codes->isa = kd_isa_in_use();
-    kernels[codes->isa]->plan(codes);
-    codes->n_blocks = (codes->n_rows + BLOCK - 1) / BLOCK;
-
-    /* Block i is stored at i * scatter. Steps of the golden section make every prefix a fair
-     * sample of the rows, so the bound tightens early even if they are sorted. */
-    codes->scatter = (int64_t)(0.618034 * (double)codes->n_blocks) + 1;
-    while (codes->n_blocks && common_divisor(codes->scatter, codes->n_blocks) > 1) codes->scatter++;
-    return CACHE_LINE + level_bytes(codes) + (size_t)codes->n_blocks * sizeof(int32_t);
+kd_status kd_screen_fit(kd_screen *screen, const kd_rows *rows, void *memory,
+                        const float *components) {
+    return kernels[screen->isa]->fit(screen, rows, memory, components);
 }
 
-void kd_codes_place(kd_codes *codes, void *memory) {
-    codes->levels = (char *)memory + (CACHE_LINE - (uintptr_t)memory % CACHE_LINE);
-    codes->first_rows = (int32_t *)((char *)codes->levels + level_bytes(codes));
+kd_status kd_screen_fill(const kd_screen *screen, const kd_rows *rows, int64_t start, int64_t stop,
+                         kd_rounding *rounding) {
+    return kernels[screen->isa]->fill(screen, rows, start, stop, rounding);
 }
 
-kd_status kd_codes_fill(const kd_codes *codes, const kd_points *images, int64_t first_row,
-                        double *error) {
-    return kernels[codes->isa]->fill(codes, images, first_row, error);
+void kd_screen_finish(kd_screen *screen, kd_rounding rounding) {
+    /* The row's projection and the query's each have that error. */
+    screen->tiled.error = rounding.tiled + 2 * screen->projection_error / screen->tiled.step;
+    screen->by_row.error = rounding.by_row;
 }
 
-void kd_codes_clamp(const kd_codes *codes, const kd_points *points, float *clamped) {
-    kernels[codes->isa]->clamp(codes, points, clamped);
+kd_status kd_principal_components(const kd_rows *rows, int64_t count, float *components,
+                                  double *passing, kd_poll *poll) {
+    return kernels[kd_isa_in_use()]->components(rows, count, components, passing, poll);
 }
 
 kd_status kd_scan_inspect(const kd_points *points, int *has_tiny) {
     return kernels[kd_isa_in_use()]->inspect(points, has_tiny);
 }
 
-kd_status kd_scan_search(const kd_scan *scan, const kd_question *question, const kd_points *queries,
-                         int64_t start, int64_t stop, kd_poll *poll) {
-    kd_isa isa = scan->codes ? scan->codes->isa : kd_isa_in_use();
-    return kernels[isa]->search(scan, question, queries, start, stop, poll);
+kd_status kd_scan_search(const kd_rows *rows, const kd_screen *screen, const kd_question *question,
+                         const kd_points *queries, int64_t start, int64_t stop, kd_poll *poll) {
+    kd_isa isa = screen ? screen->isa : kd_isa_in_use();
+    return kernels[isa]->search(rows, screen, question, queries, start, stop, poll);
 }

@@ -1,12 +1,17 @@
 /* The linear scan, for data on which a tree cannot prune.
  *
- * Points and queries are rounded to a grid of levels (codes.h, encode.h). Integer tiles bound every
- * distance from below (tile.h), the rows that the bound cannot rule out (filter.h) go on a
- * shortlist (shortlist.h), and only those are measured exactly (exact.h). search.h drives it all.
+ * Every query meets every row, but a screen spares it from measuring most of them. A screen holds
+ * the rows' codes: their coordinates, rounded to a grid of integer levels. The codes give a lower
+ * bound on each distance, so a screen changes the time that a search takes and never its answer.
  *
- * To encode: set `norm`, `n_rows`, `dims` and `layout`; kd_codes_plan; kd_codes_place in that many
- * bytes; set the grid; kd_codes_fill for all rows, on any threads; set `error`. The codes are then
- * read-only. They are laid out for the instruction set that planned them, which also reads them. */
+ *     codes.h       proves the bound; start there
+ *     screen.h      builds a screen: grid.h fits the grid, and encode.h rounds the rows to it
+ *     projection.h  lets the codes hold a few principal components, which components.h finds
+ *     search.h      answers queries: tile.h computes the bounds, hits.h lists the rows that they do
+ *                   not rule out, shortlist.h chooses which to measure first, and exact.h does so
+ *
+ * All of those are compiled once for each instruction set, and take the parameters of simd/simd.h.
+ */
 #ifndef KD_SCAN_H
 #define KD_SCAN_H
 
@@ -14,71 +19,100 @@
 
 #define KD_CODE_BLOCK 32 /* rows are encoded this many at a time */
 
-/* All but the first are for KD_L2, and for KD_FEWEST_AXES up to KD_MOST_AXES. */
+/* Fine codes and projections are for KD_L2, and for rows of so many columns. */
+#define KD_FEWEST_AXES 8
+#define KD_MOST_AXES 16384
+
+#define KD_COMPONENT_STEP 8      /* a projection's size is a multiple of this, */
+#define KD_MOST_COMPONENTS 256   /* up to this */
+#define KD_COMPONENT_SAMPLE 2048 /* the rows on which components are judged */
+
+typedef struct {
+    kd_points points;
+    bool has_tiny; /* as kd_scan_inspect reports it */
+} kd_rows;
+
 typedef enum {
     KD_BYTES, /* for tiles */
     KD_FINE,  /* likewise with 16-bit levels, at half the speed, for data that bytes blur */
     KD_BY_ROW /* bytes, to check single rows */
 } kd_layout;
 
-#define KD_FEWEST_AXES 8
-#define KD_MOST_AXES 16384
-
-/* What is encoded is each point's image: the point itself, or a projection of it. */
+/* The levels of the rows, or of their projections. */
 typedef struct {
+    kd_layout layout;
     kd_norm norm; /* KD_L1, KD_L2, KD_LINF or KD_HAMMING */
     int64_t n_rows, dims;
-    kd_layout layout;
 
-    const double *centre; /* the image at the middle level */
-    double step;          /* between levels */
-    double stretch;       /* images are at most this many times as far apart as their points, */
-    double error;         /* plus this many steps and the query's rounding error */
+    double *centre; /* the point at level 0 */
+    double step;    /* between levels */
+    double stretch; /* what is encoded is at most this many times as far apart as the rows are, */
+    double error;   /* plus this many steps and the query's rounding error */
 
-    kd_isa isa;
-    int middle;         /* levels run from -middle to middle */
-    double wraps_at;    /* the steps between levels at which a chunk's sum wraps; 0 if none can */
-    int64_t chunk_axes; /* are summed in one cell */
-    int64_t n_chunks, n_cells, n_blocks, scatter, row_bytes;
+    int middle;        /* levels run from -middle to middle */
+    double wraps_at;   /* the steps between levels at which a span's sum wraps; 0 if none can */
+    int64_t span_axes; /* are summed in one element */
+    int64_t n_spans, n_elements, n_blocks, scatter, row_bytes;
     int shift;
-    void *levels;        /* cells by [block][cell][row], or bytes by [row][axis] if KD_BY_ROW */
+    void *levels;        /* elements by [block][element][row]; if KD_BY_ROW, bytes by [row][axis] */
     int32_t *first_rows; /* [block] */
 } kd_codes;
 
-size_t kd_codes_plan(kd_codes *codes);
-void kd_codes_place(kd_codes *codes, void *memory);
+/* To build one, call the four kd_screen functions in order. It is then read-only. */
+typedef struct {
+    kd_isa isa; /* the layout suits the instruction set that planned it, which also reads it */
+    kd_codes tiled;
 
-/* Encodes the images of the rows from `first_row`, a multiple of KD_CODE_BLOCK, and stores their
- * largest rounding error in steps. */
-kd_status kd_codes_fill(const kd_codes *codes, const kd_points *images, int64_t first_row,
-                        double *error);
+    /* Unless this is 0, `tiled` holds a projection, and `by_row` checks the rows that pass it. */
+    int64_t n_components;
+    kd_codes by_row;
+    float *basis;            /* projection.h */
+    double projection_error; /* likewise */
+} kd_screen;
 
-/* Stores the points in steps from the centre, clamped to the grid of KD_BY_ROW codes. */
-void kd_codes_clamp(const kd_codes *codes, const kd_points *points, float *clamped);
+/* The largest rounding errors of some rows, in steps. */
+typedef struct {
+    double tiled, by_row;
+} kd_rounding;
 
-/* Sets *has_tiny as collect.h needs it, and never clears it. */
+/* Returns the number of bytes that the screen needs. `layout` is that of the tiled codes. */
+size_t kd_screen_plan(kd_screen *screen, const kd_rows *rows, kd_norm norm, kd_layout layout,
+                      int64_t n_components);
+
+/* Places the screen in that much `memory`, and fits its grid. Any `components`, by [axis][number],
+ * give the right answers, and kd_principal_components gives them fastest. */
+kd_status kd_screen_fit(kd_screen *screen, const kd_rows *rows, void *memory,
+                        const float *components);
+
+/* Encodes the rows from `start`, a multiple of KD_CODE_BLOCK. Threads may share this work. */
+kd_status kd_screen_fill(const kd_screen *screen, const kd_rows *rows, int64_t start, int64_t stop,
+                         kd_rounding *rounding);
+
+/* Takes the largest errors of all the rows. */
+void kd_screen_finish(kd_screen *screen, kd_rounding rounding);
+
+/* Estimates the first `count` principal components, by [axis][number]. For each size of projection
+ * it also says how many rows of a sample would pass in a search for the nearest one. */
+kd_status kd_principal_components(const kd_rows *rows, int64_t count, float *components,
+                                  double *passing, kd_poll *poll);
+
+/* Refuses NaN and infinity. Sets *has_tiny as collect.h needs it, and never clears it. */
 kd_status kd_scan_inspect(const kd_points *points, int *has_tiny);
 
-typedef struct {
-    kd_points points;
-    bool has_tiny;
-    const kd_codes *codes;          /* NULL to measure every row, as a periodic metric requires */
-    kd_points images;               /* of the queries from `start` */
-    const kd_codes *second_opinion; /* NULL, or the points by row, if the images are projections */
-} kd_scan;
-
-/* Answers queries `start` up to `stop`. The work is counted in exactly measured coordinates, and
- * cheaper steps at their share of that. */
-kd_status kd_scan_search(const kd_scan *scan, const kd_question *question, const kd_points *queries,
-                         int64_t start, int64_t stop, kd_poll *poll);
+/* Answers queries `start` up to `stop`. With no `screen` it measures every row, as a periodic
+ * metric requires. The poll's work counts exactly measured coordinates, and cheaper steps at their
+ * share of that. */
+kd_status kd_scan_search(const kd_rows *rows, const kd_screen *screen, const kd_question *question,
+                         const kd_points *queries, int64_t start, int64_t stop, kd_poll *poll);
 
 typedef struct {
-    void (*plan)(kd_codes *);
-    kd_status (*fill)(const kd_codes *, const kd_points *, int64_t, double *);
-    void (*clamp)(const kd_codes *, const kd_points *, float *);
+    size_t (*plan)(kd_screen *, const kd_rows *, kd_norm, kd_layout, int64_t);
+    kd_status (*fit)(kd_screen *, const kd_rows *, void *, const float *);
+    kd_status (*fill)(const kd_screen *, const kd_rows *, int64_t, int64_t, kd_rounding *);
+    kd_status (*components)(const kd_rows *, int64_t, float *, double *, kd_poll *);
     kd_status (*inspect)(const kd_points *, int *);
-    kd_status (*search)(const kd_scan *, const kd_question *, const kd_points *, int64_t, int64_t,
-                        kd_poll *);
+    kd_status (*search)(const kd_rows *, const kd_screen *, const kd_question *, const kd_points *,
+                        int64_t, int64_t, kd_poll *);
 } kd_scan_kernels;
 
 #endif

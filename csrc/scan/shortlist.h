@@ -3,64 +3,19 @@
  * Most of them pass only because the bound is still loose, and measuring a row costs a hundred
  * times as much as its share of a tile. So they wait. Now and then the most promising few are
  * measured, which tightens the bound, and that disposes of most of the others unmeasured. */
+#ifndef KD_SCAN_SHORTLIST_H
+#define KD_SCAN_SHORTLIST_H
 
-/* A query in flight. */
-typedef struct {
-    kd_collector collector;
-    kd_probe probe;
-    int has_tiny;
+#include "scan/exact.h"
+#include "scan/state.h"
 
-    uint32_t *code;
-    double error;  /* in steps */
-    int32_t limit; /* rows with a larger total are beyond the collector's bound */
-    int32_t guess; /* at the final limit; no row beyond it is listed, so it must be checked */
-
-    uint8_t *levels; /* likewise for the second opinion */
-    double second_error, second_limit;
-
-    int32_t *rows; /* the shortlist */
-    uint16_t *totals;
-    int64_t n_listed;
-} seeker;
-
-/* Rows of a hit that are still to be listed. */
-typedef struct {
-    uint32_t lanes;
-    int32_t first_row;
-    uint16_t hit, query;
-} passing_rows;
-
-/* What the queries in flight share. */
-typedef struct {
-    const kd_scan *scan;
-    kd_poll *poll;
-    kd_status status;
-    double steps_per_unit;
-    int64_t row_work; /* of measuring one row */
-    int64_t room;     /* a longer shortlist might not hold the next strip */
-
-    int64_t *queue, n_queued; /* the queries' numbers */
-    bool first_try;           /* whether this batch's queries may go back on the queue */
-    bool guessing;
-    tile_hits *hits;
-    passing_rows *passing; /* [MOST_HITS] */
-    int32_t *chosen;       /* as long as a shortlist */
-    double *columns;       /* [dims][BLOCK], or room to encode */
-} scanner;
-
-INLINE bool keep_going(scanner *s, int64_t work) {
-    if (s->status == KD_OK && interrupted(s->poll, work)) s->status = KD_INTERRUPTED;
-    return s->status == KD_OK;
-}
-
-INLINE void update_limit(const scanner *s, seeker *q) {
+INLINE void update_limit(const scanner *s, active_query *q) {
     double reach = collector_reach(&q->collector);
-    q->limit = total_limit(s->scan->codes, reach * s->steps_per_unit + q->error);
-    if (s->scan->second_opinion)
-        q->second_limit = reach / s->scan->second_opinion->step + q->second_error;
+    q->limit = total_limit(s->codes, reach * s->steps_per_unit + q->error);
+    if (s->by_row) q->row_limit = reach / s->by_row->step + q->row_error;
 }
 
-INLINE void tighten_limit(const scanner *s, seeker *q) {
+INLINE void tighten_limit(const scanner *s, active_query *q) {
     tighten_bound(&q->collector);
     update_limit(s, q);
 }
@@ -68,7 +23,8 @@ INLINE void tighten_limit(const scanner *s, seeker *q) {
 /* A total that a few more than `wanted` totals are within; they fill `n_blocks` blocks, `stride`
  * apart, and are at least twice as many. The smallest totals mostly fall in different lanes, so
  * the lanes' minima stand for them. That holds up to half the lanes, and beyond it in groups. */
-KERNEL int32_t rough_cut(const uint16_t *totals, int64_t stride, int64_t n_blocks, int64_t wanted) {
+KERNEL int32_t total_at_rank(const uint16_t *totals, int64_t stride, int64_t n_blocks,
+                             int64_t wanted) {
     const int64_t n_groups = (wanted + BLOCK / 2 - 1) / (BLOCK / 2);
     int64_t sum = 0;
     for (int64_t group = 0; group < n_groups; group++) {
@@ -89,21 +45,9 @@ KERNEL int32_t rough_cut(const uint16_t *totals, int64_t stride, int64_t n_block
     return (int32_t)(sum / n_groups);
 }
 
-INLINE void prefetch_bytes(const void *start, int64_t size) {
-    for (int64_t offset = 0; offset < size; offset += CACHE_LINE)
-        PREFETCH((const char *)start + offset);
-}
-
-/* The hardware follows a long row once it has been started. */
-INLINE void prefetch_point(const kd_points *points, int32_t row) {
-    const int64_t size = MIN(points->dims * (int64_t)dtype_size(points->dtype), 8 * CACHE_LINE);
-    prefetch_bytes(point_at(points, row), size);
-    PREFETCH((const char *)point_at(points, row) + size - 1);
-}
-
 /* Measures the rows, and may overwrite BLOCK more. */
-KERNEL void measure_rows(scanner *s, seeker *q, int32_t *rows, int64_t count) {
-    const kd_points *points = &s->scan->points;
+KERNEL void measure_rows(scanner *s, active_query *q, int32_t *rows, int64_t count) {
+    const kd_points *points = &s->points;
     const int64_t at_once = 2 * PICKED, padding = rows[0];
     for (int i = 0; i < BLOCK; i++) rows[count + i] = (int32_t)padding;
     for (int64_t first = 0, fetched = 0; first < count; first += at_once) {
@@ -115,9 +59,9 @@ KERNEL void measure_rows(scanner *s, seeker *q, int32_t *rows, int64_t count) {
     }
 }
 
-/* Likewise, but only those that pass the second opinion. */
-KERNEL void check_rows(scanner *s, seeker *q, const int32_t *rows, int64_t count) {
-    const kd_codes *second = s->scan->second_opinion;
+/* Likewise, but only those that pass a check against their codes by row. */
+KERNEL void check_rows(scanner *s, active_query *q, const int32_t *rows, int64_t count) {
+    const kd_codes *second = s->by_row;
     int32_t passed[PICKED + BLOCK];
     int n_passed = 0;
     for (int64_t next = 0, fetched = 0; next < count; next++) {
@@ -125,7 +69,7 @@ KERNEL void check_rows(scanner *s, seeker *q, const int32_t *rows, int64_t count
             prefetch_bytes(row_levels(second, rows[fetched]),
                            MIN(second->row_bytes, 16 * CACHE_LINE));
         passed[n_passed] = rows[next];
-        n_passed += row_within(second, rows[next], q->levels, q->second_limit);
+        n_passed += row_within(second, rows[next], q->levels, q->row_limit);
         if (n_passed == PICKED || (n_passed && next == count - 1)) {
             measure_rows(s, q, passed, n_passed);
             update_limit(s, q);
@@ -136,7 +80,7 @@ KERNEL void check_rows(scanner *s, seeker *q, const int32_t *rows, int64_t count
 }
 
 /* Takes the rows within `cut` off the shortlist and measures them. Drops those beyond the limit. */
-KERNEL void measure_listed(scanner *s, seeker *q, int32_t cut) {
+KERNEL void measure_listed(scanner *s, active_query *q, int32_t cut) {
     const int32_t limit = q->limit;
     int32_t *rows = q->rows, *chosen = s->chosen;
     uint16_t *totals = q->totals;
@@ -151,7 +95,7 @@ KERNEL void measure_listed(scanner *s, seeker *q, int32_t cut) {
     }
     q->n_listed = n_kept;
     if (!n_chosen) return;
-    if (s->scan->second_opinion)
+    if (s->by_row)
         check_rows(s, q, chosen, n_chosen);
     else
         measure_rows(s, q, chosen, n_chosen);
@@ -159,27 +103,29 @@ KERNEL void measure_listed(scanner *s, seeker *q, int32_t cut) {
 }
 
 /* So many of the most promising rows should set a good bound, even if one is the query's own. */
-INLINE int64_t promising(const seeker *q) { return (int64_t)q->collector.k + 1; }
+INLINE int64_t rows_for_bound(const active_query *q) { return (int64_t)q->collector.k + 1; }
 
 /* Measures the most promising rows, and more until at most `room` still wait. */
-KERNEL void review(scanner *s, seeker *q, int64_t room) {
+KERNEL void shorten_list(scanner *s, active_query *q, int64_t room) {
     const bool bound_moves = q->collector.question->goal == KD_NEAREST;
-    for (int64_t wanted = promising(q); q->n_listed && s->status == KD_OK; wanted *= 4) {
+    for (int64_t wanted = rows_for_bound(q); q->n_listed && s->status == KD_OK; wanted *= 4) {
         int32_t cut = NO_LIMIT;
         if (bound_moves && q->n_listed > 2 * wanted) {
             words_store(q->totals + q->n_listed, words_repeat(doubled(NO_LIMIT)));
-            cut = rough_cut(q->totals, BLOCK, (q->n_listed + BLOCK - 1) / BLOCK, wanted);
+            cut = total_at_rank(q->totals, BLOCK, (q->n_listed + BLOCK - 1) / BLOCK, wanted);
         }
         measure_listed(s, q, cut);
         if (q->n_listed <= room) return;
     }
 }
 
-KERNEL void begin_query(scanner *s, seeker *q, int64_t number, kd_norm norm) {
+KERNEL void begin_query(scanner *s, active_query *q, int64_t number, kd_norm norm) {
     collector_begin(&q->collector, number, norm);
     q->probe.norm = norm;
     q->n_listed = 0;
     q->limit = q->guess = NO_LIMIT;
-    if (s->scan->codes) update_limit(s, q);
+    if (s->codes) update_limit(s, q);
     if (q->collector.status != KD_OK) s->status = q->collector.status;
 }
+
+#endif

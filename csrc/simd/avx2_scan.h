@@ -1,4 +1,13 @@
 /* The vocabulary of portable_scan.h in AVX2. */
+#ifndef KD_SIMD_AVX2_SCAN_H
+#define KD_SIMD_AVX2_SCAN_H
+
+#ifndef KD_ISA_AVX2
+#define KD_ISA_AVX2
+#endif
+
+#include "simd/fine_total.h"
+#include "simd/simd.h"
 
 /* Twelve totals, a block's two registers, a query and a product fill the sixteen registers. */
 #define TILE_QUERIES 6
@@ -123,4 +132,4 @@ INLINE void vec_transpose(vec *rows) {
     rows[3] = _mm256_permute2f128_pd(odd01, odd23, 0x31);
 }
 
-#include "simd/word_cells.h"
+#endif

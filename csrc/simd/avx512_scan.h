@@ -1,7 +1,16 @@
-/* The vocabulary of portable_scan.h and word_cells.h in AVX-512.
+/* The vocabulary of portable_scan.h and word_elements.h in AVX-512.
  *
- * VNNI multiplies four levels and adds them to a 32-bit sum in one instruction, so a cell is twice
- * as wide as elsewhere, levels use the whole byte, and no sum wraps. */
+ * VNNI multiplies four levels and adds them to a 32-bit sum in one instruction, so an element is
+ * twice as wide as elsewhere, levels use the whole byte, and no sum wraps. */
+#ifndef KD_SIMD_AVX512_SCAN_H
+#define KD_SIMD_AVX512_SCAN_H
+
+#ifndef KD_ISA_AVX512
+#define KD_ISA_AVX512
+#endif
+
+#include "simd/fine_total.h"
+#include "simd/simd.h"
 
 #define TILE_QUERIES 8
 
@@ -15,32 +24,32 @@ INLINE words words_min(words a, words b) { return _mm512_min_epu16(a, b); }
 INLINE uint32_t words_at_most(words a, words limit) { return _mm512_cmple_epu16_mask(a, limit); }
 INLINE uint32_t words_any_at_most(words a, words limit) { return words_at_most(a, limit); }
 
-typedef uint32_t cell;
+typedef uint32_t element;
 typedef struct {
     __m512i first, last;
-} cells;
+} elements;
 
-#define CELL_LEVELS 4
+#define ELEMENT_LEVELS 4
 #define PRODUCT_MIDDLE 127
 #define PRODUCT_AXES 32768
-#define CELLS_ARE_WORDS false
+#define ELEMENTS_ARE_WORDS false
 
-#define BY_HALF(op, a, b) ((cells){op(a.first, b.first), op(a.last, b.last)})
+#define BY_HALF(op, a, b) ((elements){op(a.first, b.first), op(a.last, b.last)})
 
-/* cells_to_words takes four cells from each half in turn. */
-ALWAYS_INLINE int row_of_cell(int position) {
+/* elements_to_words takes four elements from each half in turn. */
+ALWAYS_INLINE int row_of_element(int position) {
     return position % 16 / 4 * 8 + position / 16 * 4 + position % 4;
 }
-ALWAYS_INLINE uint32_t repeatable(cell a) { return a; }
+ALWAYS_INLINE uint32_t repeatable(element a) { return a; }
 
-INLINE cells cells_load(const cell *from) {
-    return (cells){_mm512_loadu_si512(from), _mm512_loadu_si512(from + 16)};
+INLINE elements elements_load(const element *from) {
+    return (elements){_mm512_loadu_si512(from), _mm512_loadu_si512(from + 16)};
 }
-INLINE cells cells_repeat(uint32_t a) {
+INLINE elements elements_repeat(uint32_t a) {
     __m512i half = _mm512_set1_epi32((int)a);
-    return (cells){half, half};
+    return (elements){half, half};
 }
-INLINE cells cells_add(cells a, cells b) { return BY_HALF(_mm512_add_epi32, a, b); }
+INLINE elements elements_add(elements a, elements b) { return BY_HALF(_mm512_add_epi32, a, b); }
 
 /* Given the intrinsics, GCC 12 copies every sum twice a step, which halves a tile's speed. */
 #if defined(__GNUC__) && !defined(__clang__)
@@ -50,43 +59,44 @@ INLINE cells cells_add(cells a, cells b) { return BY_HALF(_mm512_add_epi32, a, b
 #define MULTIPLY_ADD(name, sums, a, b) sums = _mm512_##name##_epi32(sums, a, b)
 #endif
 
-INLINE cells add_products(cells sums, cells a, cells b) {
+INLINE elements add_products(elements sums, elements a, elements b) {
     MULTIPLY_ADD(dpbusd, sums.first, a.first, b.first);
     MULTIPLY_ADD(dpbusd, sums.last, a.last, b.last);
     return sums;
 }
-INLINE cells add_twice_excess(cells sums, cells a, cells b) {
-    return add_products(sums, BY_HALF(_mm512_subs_epu8, a, b), cells_repeat(0x02020202));
+INLINE elements add_twice_excess(elements sums, elements a, elements b) {
+    return add_products(sums, BY_HALF(_mm512_subs_epu8, a, b), elements_repeat(0x02020202));
 }
-INLINE cells add_mismatches(cells sums, cells a, cells b) {
-    cells differences = BY_HALF(_mm512_xor_si512, a, b), ones = cells_repeat(0x01010101);
+INLINE elements add_mismatches(elements sums, elements a, elements b) {
+    elements differences = BY_HALF(_mm512_xor_si512, a, b), ones = elements_repeat(0x01010101);
     return add_products(sums, BY_HALF(_mm512_min_epu8, differences, ones), ones);
 }
 
 INLINE __m512i half_gaps(__m512i a, __m512i b) {
     return _mm512_or_si512(_mm512_subs_epu8(a, b), _mm512_subs_epu8(b, a));
 }
-INLINE cells widen_gaps(cells gaps, cells a, cells b) {
-    cells next = BY_HALF(half_gaps, a, b);
+INLINE elements widen_gaps(elements gaps, elements a, elements b) {
+    elements next = BY_HALF(half_gaps, a, b);
     return BY_HALF(_mm512_max_epu8, gaps, next);
 }
 INLINE __m512i half_largest_level(__m512i a) {
     a = _mm512_max_epu8(a, _mm512_slli_epi32(a, 16));
     return _mm512_srli_epi32(_mm512_max_epu8(a, _mm512_slli_epi32(a, 8)), 24);
 }
-INLINE cells largest_level(cells a) {
-    return (cells){half_largest_level(a.first), half_largest_level(a.last)};
+INLINE elements largest_level(elements a) {
+    return (elements){half_largest_level(a.first), half_largest_level(a.last)};
 }
 
-INLINE words cells_to_words(cells sums, int bits) {
-    cells counts = cells_repeat((uint32_t)bits), shifted = BY_HALF(_mm512_srlv_epi32, sums, counts);
+INLINE words elements_to_words(elements sums, int bits) {
+    elements counts = elements_repeat((uint32_t)bits),
+             shifted = BY_HALF(_mm512_srlv_epi32, sums, counts);
     return _mm512_packus_epi32(shifted.first, shifted.last);
 }
 
 #define FINE_ROWS 32
 
-INLINE cells add_fine_products(cells sums, cells a, uint32_t b) {
-    cells pairs = cells_repeat(b);
+INLINE elements add_fine_products(elements sums, elements a, uint32_t b) {
+    elements pairs = elements_repeat(b);
     MULTIPLY_ADD(dpwssd, sums.first, a.first, pairs.first);
     MULTIPLY_ADD(dpwssd, sums.last, a.last, pairs.last);
     return sums;
@@ -97,8 +107,8 @@ INLINE __m512i half_fine_totals(__m512i sums, __m512i biases) {
     return _mm512_sub_epi32(_mm512_srli_epi32(_mm512_castps_si512(floats), FINE_SHIFT),
                             _mm512_set1_epi32(FINE_ONE));
 }
-INLINE void store_fine_totals(uint16_t *to, cells sums, uint32_t bias) {
-    cells biases = cells_repeat(bias), totals = BY_HALF(half_fine_totals, sums, biases);
+INLINE void store_fine_totals(uint16_t *to, elements sums, uint32_t bias) {
+    elements biases = elements_repeat(bias), totals = BY_HALF(half_fine_totals, sums, biases);
     words_store(to, _mm512_packus_epi32(totals.first, totals.last));
 }
 
@@ -138,3 +148,5 @@ INLINE void vec_transpose(vec *rows) {
         rows[i + 4] = _mm512_shuffle_f64x2(pairs[i], pairs[i + 4], 0xdd);
     }
 }
+
+#endif

@@ -1,4 +1,4 @@
-/* Vectors of float32, for filters. The last section defines what each word means.
+/* Vectors of float32, for screens. The last section defines what each word means.
  *
  * `floats_mul_add` rounds once or twice, so no answer may depend on its last bit. */
 #ifndef KD_FLOATS_H
@@ -15,6 +15,7 @@ INLINE floats floats_load(const float *from) { return _mm512_loadu_ps(from); }
 INLINE void floats_store(float *to, floats a) { _mm512_storeu_ps(to, a); }
 INLINE floats floats_mul_add(floats a, floats b, floats c) { return _mm512_fmadd_ps(a, b, c); }
 INLINE floats floats_max(floats a, floats b) { return _mm512_max_ps(a, b); }
+INLINE floats floats_min(floats a, floats b) { return _mm512_min_ps(a, b); }
 INLINE uint32_t floats_lt(floats a, floats b) { return _mm512_cmp_ps_mask(a, b, _CMP_LT_OQ); }
 
 #elif defined(KD_ISA_AVX2)
@@ -26,6 +27,7 @@ INLINE floats floats_load(const float *from) { return _mm256_loadu_ps(from); }
 INLINE void floats_store(float *to, floats a) { _mm256_storeu_ps(to, a); }
 INLINE floats floats_mul_add(floats a, floats b, floats c) { return _mm256_fmadd_ps(a, b, c); }
 INLINE floats floats_max(floats a, floats b) { return _mm256_max_ps(a, b); }
+INLINE floats floats_min(floats a, floats b) { return _mm256_min_ps(a, b); }
 INLINE uint32_t floats_lt(floats a, floats b) {
     return (uint32_t)_mm256_movemask_ps(_mm256_cmp_ps(a, b, _CMP_LT_OQ));
 }
@@ -39,6 +41,7 @@ INLINE floats floats_load(const float *from) { return vld1q_f32(from); }
 INLINE void floats_store(float *to, floats a) { vst1q_f32(to, a); }
 INLINE floats floats_mul_add(floats a, floats b, floats c) { return vfmaq_f32(c, a, b); }
 INLINE floats floats_max(floats a, floats b) { return vmaxq_f32(a, b); }
+INLINE floats floats_min(floats a, floats b) { return vminq_f32(a, b); }
 INLINE uint32_t floats_lt(floats a, floats b) {
     static const uint32_t bits[FLOAT_LANES] = {1, 2, 4, 8};
     return vaddvq_u32(vandq_u32(vcltq_f32(a, b), vld1q_u32(bits)));
@@ -63,6 +66,7 @@ INLINE floats floats_mul_add(floats a, floats b, floats c) {
 }
 /* Neither may hold NaN. */
 INLINE floats floats_max(floats a, floats b) { RETURN_FLOATS(MAX(a.lane[i], b.lane[i])); }
+INLINE floats floats_min(floats a, floats b) { RETURN_FLOATS(MIN(a.lane[i], b.lane[i])); }
 /* A bit for each lane where a < b. */
 INLINE uint32_t floats_lt(floats a, floats b) {
     uint32_t mask = 0;

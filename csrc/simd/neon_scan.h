@@ -1,4 +1,13 @@
 /* The vocabulary of portable_scan.h in NEON, without the dot products that ARMv8.0 lacks. */
+#ifndef KD_SIMD_NEON_SCAN_H
+#define KD_SIMD_NEON_SCAN_H
+
+#ifndef KD_ISA_NEON
+#define KD_ISA_NEON
+#endif
+
+#include "simd/fine_total.h"
+#include "simd/simd.h"
 
 /* Sixteen registers hold totals, and eight a block's levels, widened. */
 #define TILE_QUERIES 4
@@ -126,4 +135,4 @@ INLINE void vec_transpose(vec *rows) {
     rows[3] = (vec){vzip2q_f64(a.high, b.high), vzip2q_f64(c.high, d.high)};
 }
 
-#include "simd/word_cells.h"
+#endif

@@ -1,8 +1,13 @@
 /* The scan's vocabulary in plain C, which defines what the other instruction sets must compute.
  *
  * A `words` holds one 16-bit word for each of the 32 rows of a block. A word is either a total
- * or two byte-sized levels, those of two neighbouring axes. Sums wrap. word_cells.h builds the
+ * or two byte-sized levels, those of two neighbouring axes. Sums wrap. word_elements.h builds the
  * operations of a tile from these. */
+#ifndef KD_SIMD_PORTABLE_SCAN_H
+#define KD_SIMD_PORTABLE_SCAN_H
+
+#include "simd/fine_total.h"
+#include "simd/simd.h"
 
 #define TILE_QUERIES 4
 
@@ -136,4 +141,4 @@ INLINE void vec_transpose(vec *rows) {
     memcpy(rows, columns, sizeof columns);
 }
 
-#include "simd/word_cells.h"
+#endif

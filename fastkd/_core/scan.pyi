@@ -12,38 +12,37 @@ FEWEST_AXES: int
 MOST_AXES: int
 BYTES: int
 FINE: int
-BY_ROW: int
+COMPONENT_STEP: int
+COMPONENT_SAMPLE: int
 
 @final
-class Codes:
-    def __init__(
+class ScanCore:
+    def __init__(self, points: Points, has_tiny: bool) -> None: ...
+    @property
+    def points(self) -> Points: ...
+    @property
+    def shape(self) -> tuple[int, int]: ...
+    def principal_components(
+        self, count: int, poll: Callable[[], None]
+    ) -> tuple[NDArray[np.float32], Floats]: ...
+    def search(
         self,
-        layout: int,
-        norm: int,
-        n_rows: int,
-        dims: int,
-        fit_grid: Callable[[int, int, float], tuple[Floats, float]],
-        stretch: float = 1,
+        screen: Screen | None,
+        question: Question,
+        queries: Points,
+        start: int,
+        stop: int,
+        poll: Callable[[], None],
+    ) -> int: ...
+
+@final
+class Screen:
+    grid: tuple[Floats, float]
+    def __init__(
+        self, owner: ScanCore, norm: int, layout: int, components: NDArray[np.float32] | None = None
     ) -> None: ...
-    @property
-    def middle(self) -> int: ...
-    @property
-    def step(self) -> float: ...
-    def clamp(self, array: Points) -> NDArray[np.float32]: ...
-    def fill(self, images: Points, first_row: int) -> float: ...
-    def finish(self, error: float) -> None: ...
+    def fill(self, start: int, stop: int) -> tuple[float, float]: ...
+    def finish(self, errors: list[tuple[float, float]]) -> None: ...
 
 def inspect_points(array: Points) -> bool: ...
-def scan_needs(question: Question) -> tuple[int | None, int]: ...
-def scan(
-    points: Points,
-    has_tiny: bool,
-    codes: Codes | None,
-    second_opinion: Codes | None,
-    question: Question,
-    queries: Points,
-    images: Points,
-    start: int,
-    stop: int,
-    poll: Callable[[], None],
-) -> int: ...
+def screen_needs(question: Question) -> tuple[int | None, int]: ...

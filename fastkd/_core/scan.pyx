@@ -1,4 +1,4 @@
-"""The scan. csrc/scan/scan.h gives the order of the steps."""
+"""The scan. csrc/scan/scan.h describes it, and the steps that build a screen."""
 
 cimport cython
 from libc.stdint cimport int64_t
@@ -17,114 +17,166 @@ share_isa()
 
 cdef extern from "scan/scan.h" nogil:
     const int KD_CODE_BLOCK, KD_FEWEST_AXES, KD_MOST_AXES
+    const int KD_COMPONENT_STEP, KD_MOST_COMPONENTS, KD_COMPONENT_SAMPLE
 
-    ctypedef enum kd_layout:
-        KD_BYTES, KD_FINE, KD_BY_ROW
-
-    ctypedef struct kd_codes:
-        kd_norm norm
-        int64_t n_rows, dims
-        const double *centre
-        double step, stretch, error, wraps_at
-        kd_layout layout
-        int middle
-        int64_t chunk_axes
-
-    ctypedef struct kd_scan:
-        kd_points points, images
+    ctypedef struct kd_rows:
+        kd_points points
         bool has_tiny
-        const kd_codes *codes
-        const kd_codes *second_opinion
+    ctypedef enum kd_layout:
+        KD_BYTES, KD_FINE
+    ctypedef struct kd_codes:
+        int64_t dims
+        double *centre
+        double step
+    ctypedef struct kd_screen:
+        kd_codes tiled
+    ctypedef struct kd_rounding:
+        double tiled, by_row
 
-    size_t kd_codes_plan(kd_codes *codes)
-    void kd_codes_place(kd_codes *codes, void *memory)
-    kd_status kd_codes_fill(
-        const kd_codes *codes, const kd_points *images, int64_t first_row, double *error
+    size_t kd_screen_plan(kd_screen *, const kd_rows *, kd_norm, kd_layout, int64_t n_components)
+    kd_status kd_screen_fit(kd_screen *, const kd_rows *, void *memory, const float *components)
+    kd_status kd_screen_fill(
+        const kd_screen *, const kd_rows *, int64_t start, int64_t stop, kd_rounding *
     )
-    void kd_codes_clamp(const kd_codes *codes, const kd_points *points, float *clamped)
-    kd_status kd_scan_inspect(const kd_points *points, int *has_tiny)
+    void kd_screen_finish(kd_screen *, kd_rounding)
+    kd_status kd_principal_components(
+        const kd_rows *, int64_t count, float *components, double *passing, kd_poll *
+    )
+    kd_status kd_scan_inspect(const kd_points *, int *has_tiny)
     kd_status kd_scan_search(
-        const kd_scan *scan, const kd_question *question, const kd_points *queries,
-        int64_t start, int64_t stop, kd_poll *poll,
+        const kd_rows *, const kd_screen *, const kd_question *, const kd_points *queries,
+        int64_t start, int64_t stop, kd_poll *,
     )
 
 
 CODE_BLOCK, FEWEST_AXES, MOST_AXES = KD_CODE_BLOCK, KD_FEWEST_AXES, KD_MOST_AXES
-BYTES, FINE, BY_ROW = <int>KD_BYTES, <int>KD_FINE, <int>KD_BY_ROW
+COMPONENT_STEP, COMPONENT_SAMPLE = KD_COMPONENT_STEP, KD_COMPONENT_SAMPLE
+BYTES, FINE = <int>KD_BYTES, <int>KD_FINE
 
 
 @cython.final
-cdef class Codes:
-    """`fit_grid(middle, chunk_axes, wraps_at)` returns the centre and step for the codes' levels."""
+cdef class ScanCore:
+    """The rows of a scan. `has_tiny` is what `inspect_points` says of them."""
 
-    cdef kd_codes codes
-    cdef object centre, memory
+    cdef kd_rows rows
+    cdef readonly object points
+    cdef readonly tuple shape
 
-    def __cinit__(
-        self, int layout, int norm, int64_t n_rows, int64_t dims, fit_grid, double stretch=1
-    ):
-        if dims < 1 or layout != KD_BYTES and not KD_FEWEST_AXES <= dims <= KD_MOST_AXES:
-            raise ValueError(f"such codes cannot have {dims} columns")
-        self.codes.norm = <kd_norm>norm
-        self.codes.n_rows = n_rows
-        self.codes.dims = dims
-        self.codes.stretch = stretch
-        self.codes.layout = <kd_layout>layout
-        cdef size_t size = kd_codes_plan(&self.codes)
-        self.memory = np.empty(size, np.uint8)
-        kd_codes_place(&self.codes, address(self.memory, size))
-        self.centre, self.codes.step = fit_grid(
-            self.codes.middle, self.codes.chunk_axes, self.codes.wraps_at
-        )
-        self.codes.centre = <double *>address(self.centre, dims * 8)
+    def __cinit__(self, points, bint has_tiny):
+        self.points = points
+        self.rows.points = points_of(points)
+        self.rows.has_tiny = has_tiny
+        self.shape = self.rows.points.count, self.rows.points.dims
 
-    @property
-    def middle(self):
-        return self.codes.middle
+    cdef int check_projection(self, int64_t count) except -1:
+        cdef int64_t dims = self.rows.points.dims
+        if count % KD_COMPONENT_STEP or not 0 < count <= min(dims, KD_MOST_COMPONENTS):
+            raise ValueError(f"a projection cannot have {count} components")
+        if not self.rows.points.count or dims > KD_MOST_AXES:
+            raise ValueError(f"rows of shape {self.shape} cannot be projected")
+        return 0
 
-    @property
-    def step(self):
-        return self.codes.step
-
-    def clamp(self, array):
-        cdef kd_points points = points_of(array)
-        if points.dims != self.codes.dims or self.codes.layout != KD_BY_ROW:
-            raise ValueError(f"the queries have {points.dims} columns, not {self.codes.dims}")
-        clamped = np.empty((points.count, points.dims), np.float32)
-        cdef float *start = <float *>address(clamped, points.count * points.dims * 4)
-        cdef Call call = new_call(None)
-        with nogil:
-            kd_codes_clamp(&self.codes, &points, start)
-        return clamped
-
-    def fill(self, images, int64_t first_row):
-        cdef kd_points points = points_of(images)
-        if points.dims != self.codes.dims or not 0 <= first_row <= self.codes.n_rows - points.count:
-            raise ValueError("the images do not match the codes")
-        cdef double error = 0
+    def principal_components(self, int64_t count, poll):
+        """The components as columns, and for each size of projection the rows that would pass."""
+        self.check_projection(count)
+        components = np.empty((self.rows.points.dims, count), np.float32)
+        passing = np.empty(count // KD_COMPONENT_STEP)
+        cdef float *columns = <float *>address(components, components.nbytes)
+        cdef double *counts = <double *>address(passing, passing.nbytes)
+        cdef Call call = new_call(poll)
         cdef kd_status status
-        cdef Call call = new_call(None)
         with nogil:
-            status = kd_codes_fill(&self.codes, &points, first_row, &error)
+            status = kd_principal_components(&self.rows, count, columns, counts, &call.poll)
         call.check(status)
-        return error
+        return components, passing
 
-    def finish(self, double error):
-        self.codes.error = error
+    def search(self, Screen screen, Question question, queries, int64_t start, int64_t stop, poll):
+        """Answer `queries[start:stop]`, and return the work that it took."""
+        cdef kd_points asking = points_of(queries)
+        cdef int64_t n_rows = self.rows.points.count, dims = self.rows.points.dims
+        if asking.dims != dims:
+            raise ValueError(f"the queries have {asking.dims} columns, not {dims}")
+        if screen is not None and screen.owner is not self:
+            raise ValueError("the screen belongs to other rows")
+        cdef const kd_screen *codes = NULL if screen is None else &screen.screen
+        cdef kd_question asked = question.resolve(n_rows, dims, asking.count, start, stop)
+        cdef Call call = new_call(poll)
+        cdef kd_status status
+        with nogil:
+            status = kd_scan_search(&self.rows, codes, &asked, &asking, start, stop, &call.poll)
+        call.check(status)
+        return call.poll.work
+
+
+@cython.final
+cdef class Screen:
+    """A screen whose grid is fitted. `fill` it with all the rows, and then `finish` it."""
+
+    cdef kd_screen screen
+    cdef ScanCore owner
+    cdef object memory
+
+    def __cinit__(self, ScanCore owner not None, int norm, int layout, components=None):
+        cdef const kd_rows *rows = &owner.rows
+        cdef int64_t dims = rows.points.dims, count = 0
+        if components is not None:
+            count = components.shape[1]
+            owner.check_projection(count)
+        if not rows.points.count or layout == KD_FINE and not KD_FEWEST_AXES <= dims <= KD_MOST_AXES:
+            raise ValueError(f"rows of shape {owner.shape} cannot have such a screen")
+        cdef const float *columns = <float *>address(components, dims * count * 4)
+        cdef size_t size = kd_screen_plan(&self.screen, rows, <kd_norm>norm, <kd_layout>layout, count)
+        self.owner, self.memory = owner, np.empty(size, np.uint8)
+        cdef void *memory = address(self.memory, size)
+        cdef Call call = new_call(None)
+        cdef kd_status status
+        with nogil:
+            status = kd_screen_fit(&self.screen, rows, memory, columns)
+        call.check(status)
+
+    @property
+    def grid(self):
+        """The centre and step of the tiled codes. Any others may be set before the first `fill`."""
+        cdef kd_codes *codes = &self.screen.tiled
+        return np.array([codes.centre[axis] for axis in range(codes.dims)]), codes.step
+
+    @grid.setter
+    def grid(self, grid):
+        centre, self.screen.tiled.step = grid
+        for axis in range(self.screen.tiled.dims):
+            self.screen.tiled.centre[axis] = centre[axis]
+
+    def fill(self, int64_t start, int64_t stop):
+        """Encode these rows, and return their rounding errors."""
+        if start % KD_CODE_BLOCK or not 0 <= start <= stop <= self.owner.rows.points.count:
+            raise ValueError("a screen is filled with whole blocks of its rows")
+        cdef kd_rounding rounding
+        cdef Call call = new_call(None)
+        cdef kd_status status
+        with nogil:
+            status = kd_screen_fill(&self.screen, &self.owner.rows, start, stop, &rounding)
+        call.check(status)
+        return rounding.tiled, rounding.by_row
+
+    def finish(self, errors):
+        """Take what all the calls of `fill` returned."""
+        tiled, by_row = zip(*errors)
+        kd_screen_finish(&self.screen, kd_rounding(max(tiled), max(by_row)))
 
 
 def inspect_points(array):
+    """Refuse NaN and infinity, and say whether a coordinate is so small that squares underflow."""
     cdef kd_points points = points_of(array)
     cdef int has_tiny = False
-    cdef kd_status status
     cdef Call call = new_call(None)
+    cdef kd_status status
     with nogil:
         status = kd_scan_inspect(&points, &has_tiny)
     call.check(status)
     return has_tiny != 0
 
 
-def scan_needs(Question question):
+def screen_needs(Question question):
     """The norm of the codes that bound the question's metric best (None if none do), and k."""
     cdef kd_metric *metric = &question.asked.metric
     cdef kd_norm norm = metric.norm
@@ -133,29 +185,3 @@ def scan_needs(Question question):
     if norm == KD_LP:
         norm = KD_L1 if metric.p < 2 else KD_L2 if metric.p <= 4 else KD_LINF
     return <int>norm if question.period is None else None, question.asked.k
-
-
-def scan(
-    points, bint has_tiny, Codes codes, Codes second_opinion,
-    Question question, queries, images, int64_t start, int64_t stop, poll,
-):
-    cdef kd_points asking = points_of(queries)
-    cdef kd_scan scan
-    scan.points = points_of(points)
-    scan.images = points_of(images)
-    scan.has_tiny = has_tiny
-    scan.codes = NULL if codes is None else &codes.codes
-    scan.second_opinion = NULL if second_opinion is None else &second_opinion.codes
-    if asking.dims != scan.points.dims:
-        raise ValueError(f"the queries have {asking.dims} columns, not {scan.points.dims}")
-    if scan.images.count != stop - start or scan.codes and scan.images.dims != scan.codes.dims:
-        raise ValueError("the images do not match the codes")
-    cdef kd_question asked = question.resolve(
-        scan.points.count, asking.dims, asking.count, start, stop
-    )
-    cdef Call call = new_call(poll)
-    cdef kd_status status
-    with nogil:
-        status = kd_scan_search(&scan, &asked, &asking, start, stop, &call.poll)
-    call.check(status)
-    return call.poll.work

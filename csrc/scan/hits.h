@@ -1,43 +1,47 @@
-/* From a tile's hits to its queries' shortlists. */
+/* Running the tiles on a strip, and putting the rows that pass on their queries' shortlists. */
+#ifndef KD_SCAN_HITS_H
+#define KD_SCAN_HITS_H
+
+#include "scan/shortlist.h"
 
 /* What measuring a row costs relative to a byte of its code in a tile. */
-#define TILE_SPEEDUP (16 * CELL_LEVELS)
+#define TILE_SPEEDUP (16 * ELEMENT_LEVELS)
 
 typedef struct {
     int64_t first;
     int n_blocks;
 } strip;
 
-INLINE int32_t first_row_of(const kd_scan *scan, int64_t block) {
-    return scan->codes ? scan->codes->first_rows[block] : (int32_t)(block * BLOCK);
+INLINE int32_t first_row_of(const scanner *s, int64_t block) {
+    return s->codes ? s->codes->first_rows[block] : (int32_t)(block * BLOCK);
 }
 
-INLINE uint32_t present_lanes(const kd_scan *scan, int32_t first_row) {
-    return leading_lanes((size_t)(scan->points.count - first_row));
+INLINE uint32_t present_lanes(const scanner *s, int32_t first_row) {
+    return leading_lanes((size_t)(s->points.count - first_row));
 }
 
 /* If more rows of a strip pass, measuring all of them is faster. */
-INLINE int most_passing(const kd_scan *scan, int n_blocks) {
-    return n_blocks * BLOCK * (scan->second_opinion ? 2 : 1) / 3;
+INLINE int most_passing(const scanner *s, int n_blocks) {
+    return n_blocks * BLOCK * (s->by_row ? 2 : 1) / 3;
 }
 
 /* The totals that a query wants listed, from `lowest` to `highest`. */
 typedef struct {
     int32_t lowest, highest;
-} band;
+} total_range;
 
-#define NO_BAND ((band){1, 0})
+#define NO_TOTALS ((total_range){1, 0})
 
 /* Fills s->passing from the hits, and returns its length. */
-INLINE int find_passing(scanner *s, const band *bands, int n_hits) {
+INLINE int find_passing(scanner *s, const total_range *ranges, int n_hits) {
     const tile_hits *hits = s->hits;
     passing_rows *passing = s->passing;
     /* Subtracting the lowest total wraps those below it, so one comparison serves for both ends. */
     uint32_t down[TILE_QUERIES], width[TILE_QUERIES], wanted[TILE_QUERIES];
     for (int q = 0; q < TILE_QUERIES; q++) {
-        down[q] = doubled(-bands[q].lowest);
-        width[q] = doubled(bands[q].highest - bands[q].lowest);
-        wanted[q] = bands[q].lowest <= bands[q].highest ? UINT32_MAX : 0;
+        down[q] = doubled(-ranges[q].lowest);
+        width[q] = doubled(ranges[q].highest - ranges[q].lowest);
+        wanted[q] = ranges[q].lowest <= ranges[q].highest ? UINT32_MAX : 0;
     }
     size_t count = 0;
     for (int hit = 0; hit < n_hits; hit++) {
@@ -51,18 +55,18 @@ INLINE int find_passing(scanner *s, const band *bands, int n_hits) {
     return (int)count;
 }
 
-/* Lists the rows in each query's band. Returns a mask of the queries for which there are so many
- * that the filter is of no use here, and lists none for those. */
-KERNEL uint32_t list_hits(scanner *s, seeker *const *tile, const band *bands, strip where,
-                          int n_hits) {
+/* Lists the rows in each query's range. Returns a mask of the queries for which there are so many
+ * that the screen is of no use here, and lists none for those. */
+KERNEL uint32_t list_hits(scanner *s, active_query *const *tile, const total_range *ranges,
+                          strip where, int n_hits) {
     const tile_hits *hits = s->hits;
     passing_rows *passing = s->passing;
-    int count = find_passing(s, bands, n_hits), kept = 0, n_rows[TILE_QUERIES] = {0};
+    int count = find_passing(s, ranges, n_hits), kept = 0, n_rows[TILE_QUERIES] = {0};
     for (int i = 0; i < count; i++) {
         passing_rows next = passing[i];
         next.query = (uint16_t)tagged_query(hits->tags[next.hit]);
-        next.first_row = first_row_of(s->scan, where.first + tagged_block(hits->tags[next.hit]));
-        next.lanes &= present_lanes(s->scan, next.first_row);
+        next.first_row = first_row_of(s, where.first + tagged_block(hits->tags[next.hit]));
+        next.lanes &= present_lanes(s, next.first_row);
         if (UNLIKELY(is_settled(&tile[next.query]->collector, next.first_row))) continue;
         n_rows[next.query] += count_bits(next.lanes);
         passing[kept] = next;
@@ -70,7 +74,7 @@ KERNEL uint32_t list_hits(scanner *s, seeker *const *tile, const band *bands, st
     }
     uint32_t useless = 0;
     for (int q = 0; q < TILE_QUERIES; q++)
-        useless |= (uint32_t)(n_rows[q] > most_passing(s->scan, where.n_blocks)) << q;
+        useless |= (uint32_t)(n_rows[q] > most_passing(s, where.n_blocks)) << q;
 
     /* A row from every hit, then a second from those that have one, and so on: a loop over each
      * hit's rows would be mispredicted nearly every time. */
@@ -80,7 +84,7 @@ KERNEL uint32_t list_hits(scanner *s, seeker *const *tile, const band *bands, st
         for (int i = 0; i < count; i++) {
             passing_rows next = passing[i];
             if (UNLIKELY(useless >> next.query & 1)) continue;
-            seeker *q = tile[next.query];
+            active_query *q = tile[next.query];
             int lane = lowest_bit(next.lanes);
             q->rows[q->n_listed] = next.first_row + lane;
             q->totals[q->n_listed++] = hits->totals[next.hit][lane];
@@ -92,9 +96,9 @@ KERNEL uint32_t list_hits(scanner *s, seeker *const *tile, const band *bands, st
     return useless;
 }
 
-/* The last block of rows is padded with copies, which would mislead rough_cut. */
-INLINE void hide_padding(scanner *s, int width, strip first) {
-    const kd_codes *codes = s->scan->codes;
+/* The last block of rows is padded with copies, which would mislead total_at_rank. */
+INLINE void mask_padding(scanner *s, int width, strip first) {
+    const kd_codes *codes = s->codes;
     const int64_t place = (codes->n_blocks - 1) * codes->scatter % codes->n_blocks;
     const size_t present = (size_t)(codes->n_rows - 1) % BLOCK + 1;
     for (int i = 0; place < first.n_blocks && i < width; i++)
@@ -102,75 +106,82 @@ INLINE void hide_padding(scanner *s, int width, strip first) {
                (BLOCK - present) * sizeof(uint16_t));
 }
 
-/* How a tile treats the first strip, in which no query has a bound yet. With a `rank`, each query
- * finds the total of about that rank. It then either measures the rows up to there before it lists
- * any others, or measures none and takes it for a guess. */
+/* In the first strip no query has a bound yet, so every row would pass. Unless `rank` is 0, each
+ * query therefore finds the total of about that rank among the strip's rows. Without `guess` it
+ * measures the rows up to that total, which gives it a bound, before it lists any others. With
+ * `guess` it measures nothing yet, and assumes that no neighbour has a larger total. A query whose
+ * guess turns out to be wrong is answered again. */
 typedef struct {
     int64_t rank;
     bool guess;
-} opening;
+} first_strip_plan;
 
 /* Of the nearest k, the first strip is unlikely to hold two standard deviations more than its
  * share. If that is far fewer than k, a guess spares most of the listing and measuring. */
-INLINE opening opening_for(const scanner *s, const seeker *q, strip first) {
-    if (q->collector.question->goal != KD_NEAREST) return (opening){0, false};
-    const double share = (double)(promising(q) * first.n_blocks) / (double)s->scan->codes->n_blocks;
+INLINE first_strip_plan plan_first_strip(const scanner *s, const active_query *q, strip first) {
+    if (q->collector.question->goal != KD_NEAREST) return (first_strip_plan){0, false};
+    const double share = (double)(rows_for_bound(q) * first.n_blocks) / (double)s->codes->n_blocks;
     const int64_t unlikely = (int64_t)(share + 2 * sqrt(share) + 2);
-    const bool guess = s->guessing && 4 * unlikely <= 3 * promising(q);
-    const int64_t rank = guess ? unlikely : promising(q);
-    return 6 * rank <= first.n_blocks * BLOCK ? (opening){rank, guess} : (opening){0, false};
+    const bool guess = s->guessing && 4 * unlikely <= 3 * rows_for_bound(q);
+    const int64_t rank = guess ? unlikely : rows_for_bound(q);
+    return 6 * rank <= first.n_blocks * BLOCK ? (first_strip_plan){rank, guess}
+                                              : (first_strip_plan){0, false};
 }
 
 /* Runs one tile of `count` queries. Returns a mask of those that must measure the whole strip. */
-KERNEL uint32_t filter_tile(scanner *s, seeker *const *tile, int count, strip where, opening how) {
-    const kd_codes *codes = s->scan->codes;
+KERNEL uint32_t screen_tile(scanner *s, active_query *const *tile, int count, strip where,
+                            first_strip_plan how) {
+    const kd_codes *codes = s->codes;
     const int width = count > 1 ? TILE_QUERIES : 1;
     const bool measures = how.rank && !how.guess;
     tile_queries queries;
-    band bands[TILE_QUERIES];
+    total_range ranges[TILE_QUERIES];
     for (int i = 0; i < TILE_QUERIES; i++) {
-        const seeker *q = tile[MIN(i, count - 1)];
-        bands[i] = i < count ? (band){0, MIN(q->limit, q->guess)} : NO_BAND;
+        const active_query *q = tile[MIN(i, count - 1)];
+        ranges[i] = i < count ? (total_range){0, MIN(q->limit, q->guess)} : NO_TOTALS;
         queries.code[i] = q->code;
-        queries.limit[i] = doubled(how.rank ? NO_LIMIT : bands[i].highest);
+        queries.limit[i] = doubled(how.rank ? NO_LIMIT : ranges[i].highest);
     }
     int n_hits = tile_kernels[codes->norm][count > 1](
         codes, &queries, row_levels(codes, where.first * BLOCK), where.n_blocks, s->hits);
-    if (how.rank) hide_padding(s, width, where);
+    if (how.rank) mask_padding(s, width, where);
     for (int i = 0; how.rank && i < count; i++) {
-        int32_t cut = rough_cut(s->hits->totals[i], width * BLOCK, where.n_blocks, how.rank);
+        int32_t cut = total_at_rank(s->hits->totals[i], width * BLOCK, where.n_blocks, how.rank);
         if (how.guess)
             cut = tile[i]->guess = total_limit(codes, steps_of_total(codes, cut) + tile[i]->error);
-        bands[i].highest = MIN(bands[i].highest, cut);
+        ranges[i].highest = MIN(ranges[i].highest, cut);
     }
-    uint32_t useless = n_hits ? list_hits(s, tile, bands, where, n_hits) : 0;
+    uint32_t useless = n_hits ? list_hits(s, tile, ranges, where, n_hits) : 0;
     if (measures) {
         for (int i = 0; i < count; i++) {
             measure_listed(s, tile[i], NO_LIMIT);
-            bands[i] = useless >> i & 1 ? NO_BAND : (band){bands[i].highest + 1, tile[i]->limit};
+            ranges[i] =
+                useless >> i & 1 ? NO_TOTALS : (total_range){ranges[i].highest + 1, tile[i]->limit};
         }
-        useless |= list_hits(s, tile, bands, where, n_hits);
+        useless |= list_hits(s, tile, ranges, where, n_hits);
     }
     for (int i = 0; i < count; i++) {
-        seeker *q = tile[i];
+        active_query *q = tile[i];
         if (measures && useless >> i & 1) /* no row may be offered twice */
             begin_query(s, q, q->collector.query, q->probe.norm);
-        if (q->n_listed > s->room) review(s, q, s->room / 2);
+        if (q->n_listed > s->room) shorten_list(s, q, s->room / 2);
     }
     keep_going(s, width * where.n_blocks * BLOCK * codes->row_bytes / TILE_SPEEDUP);
     return useless;
 }
 
-/* Returns the number of queries for which the filter is of no use here, and lists them. */
-KERNEL int filter_strip(scanner *s, seeker **batch, int size, strip where, opening how,
-                        seeker **unfiltered) {
-    int n_unfiltered = 0;
+/* Returns the number of queries for which the screen is of no use here, and lists them. */
+KERNEL int screen_strip(scanner *s, active_query **batch, int size, strip where,
+                        first_strip_plan how, active_query **unscreened) {
+    int n_unscreened = 0;
     for (int first = 0, count; first < size && s->status == KD_OK; first += count) {
         /* A tile with a third of its places taken is worth padding. */
         count = 3 * (size - first) > TILE_QUERIES ? MIN(size - first, TILE_QUERIES) : 1;
-        uint32_t useless = filter_tile(s, batch + first, count, where, how);
+        uint32_t useless = screen_tile(s, batch + first, count, where, how);
         for (; useless; useless &= useless - 1)
-            unfiltered[n_unfiltered++] = batch[first + lowest_bit(useless)];
+            unscreened[n_unscreened++] = batch[first + lowest_bit(useless)];
     }
-    return n_unfiltered;
+    return n_unscreened;
 }
+
+#endif

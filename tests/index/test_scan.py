@@ -1,17 +1,18 @@
-"""The scan against the oracle, above all on data that could make its filters drop a neighbour."""
+"""The scan against the oracle, above all on data that could make its screens drop a neighbour."""
 
+import ast
+import inspect
 import math
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import oracle
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from fastkd import _core
-from fastkd._index.engines import scan as scan_module
-from fastkd._index.engines import scan_codes, scan_costs, scan_grid
+from fastkd._index.engines import screens
 from fastkd._index.engines.engine import EUCLIDEAN, HAMMING, SQUARED_EUCLIDEAN, Exclusion, minkowski
 from fastkd._index.engines.scan import Scan
 from fastkd._index.engines.tree import Tree
@@ -74,31 +75,39 @@ def kernel_of(p):
 
 
 @pytest.fixture(autouse=True)
-def always_filter(monkeypatch):
-    """Small jobs would not bother with the filters that are under test."""
-    monkeypatch.setattr(scan_costs, "worth_encoding", lambda *_: True)
+def always_screen(monkeypatch):
+    """Small jobs would not bother with the screens that are under test."""
+    monkeypatch.setattr(screens, "worth_encoding", lambda *_: True)
+
+
+MAKE_SCREEN = _core.Screen
+
+
+def force_screens(monkeypatch, change_grid, fine=False):
+    """Makes every screen take the grid `change_grid(centre, step)`."""
+
+    def make_screen(rows, norm, layout, components):
+        layout = _core.FINE if fine and rows.shape[1] >= _core.FEWEST_AXES else layout
+        screen = MAKE_SCREEN(rows, norm, layout, components)
+        screen.grid = change_grid(*screen.grid)
+        return screen
+
+    monkeypatch.setattr(_core, "Screen", make_screen)
 
 
 def bad_grid(coarseness):
     """Fine grids make rows clamp and sums wrap; coarse ones make rounding errors dominate."""
-
-    def fit_grid(*arguments):
-        centre, step = scan_grid.fit_grid(*arguments)
-        return scan_grid.Grid(centre + 7.3 * step, step * 10**coarseness)
-
-    return fit_grid
+    return lambda centre, step: (centre + 7.3 * step, step * 10**coarseness)
 
 
-def fine_filter(points, layout, norm, workers):
-    layout = _core.FINE if points.shape[1] >= _core.FEWEST_AXES else layout
-    return scan_codes.plain_filter(points, layout, norm, workers)
+def built(scan, norm=_core.L2):
+    return scan._screens._built[norm]
 
 
 @given(jobs(), st.sampled_from([1, 5, 40]), st.floats(-3, 4))
 def test_fine_codes_on_any_grid(isa, monkeypatch, job, k, coarseness):
     points, queries, _ = job
-    monkeypatch.setattr(scan_module, "plain_filter", fine_filter)
-    monkeypatch.setattr(scan_codes, "fit_grid", bad_grid(coarseness))
+    force_screens(monkeypatch, bad_grid(coarseness), fine=True)
     scan = Scan(points)
     distances, indices = oracle.nearest(points, queries, k)
     oracle.assert_same(scan.nearest(queries, k), (distances, indices))
@@ -137,7 +146,7 @@ def test_any_power_gives_the_trees_answer(isa, job, p):
 @given(jobs(), EXACT_POWERS, st.floats(-3, 2))
 def test_any_grid_gives_the_same_answer(isa, monkeypatch, job, p, coarseness):
     points, queries, _ = job
-    monkeypatch.setattr(scan_codes, "fit_grid", bad_grid(coarseness))
+    force_screens(monkeypatch, bad_grid(coarseness))
     found = Scan(points).nearest(queries, 3, kernel_of(p))
     oracle.assert_same(found, oracle.nearest(points, queries, 3, p))
 
@@ -173,7 +182,7 @@ def test_long_scans_whose_shortlists_overflow(shape, k):
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("trouble", ["none", "offset", "marker", "far queries", "tiny", "huge"])
 def test_projected_scans(isa, monkeypatch, dtype, trouble):
-    monkeypatch.setattr(scan_costs, "worth_projecting", lambda *_: True)
+    monkeypatch.setattr(screens, "worth_projecting", lambda *_: True)
     both = low_rank(np.random.default_rng(0), 12_020, 100) + (1e4 if trouble == "offset" else 0)
     if trouble in ("tiny", "huge"):
         both *= np.finfo(dtype).max ** (-0.7 if trouble == "tiny" else 0.7)
@@ -182,28 +191,30 @@ def test_projected_scans(isa, monkeypatch, dtype, trouble):
         points[0] = np.finfo(np.float32).max
     if trouble == "far queries":
         queries *= np.geomspace(1, 1e50, 20)[:, None]
-    monkeypatch.setattr(scan_costs, "worth_refining", lambda *_: False)
+    monkeypatch.setattr(screens, "worth_refining", lambda *_: False)
     scan, tree = Scan(points), Tree(points)
     distances, indices = tree.nearest(queries, 5)
     oracle.assert_same(scan.nearest(queries, 5), (distances, indices))
     radii = distances[:, -1]
     oracle.assert_same(scan.within(queries, radii), tree.within(queries, radii))
-    assert scan._projected.projection is not None
+    assert built(scan).projected is not None
 
 
 @pytest.mark.parametrize("shape", ["gaussian", "marker", "offset", "pixels", "binary"])
 @pytest.mark.parametrize("p", [1, 2])
-def test_the_filter_spares_most_of_the_work(shape, p):
+def test_the_screen_spares_most_of_the_work(shape, p):
     rng = np.random.default_rng(0)
     both = SHAPES[shape](rng, 20_010, 48)
     points, queries = both[10:], both[:10]
     points[0] = points.max(axis=0)  # the grid's sample always holds this row
-    assert Scan(points).work(queries, 5, minkowski(p)) < 0.1 * len(queries) * points.size
+    rows, kernel = _core.ScanCore(points, False), minkowski(p)
+    screen = screens.build(rows, kernel.norm, _core.BYTES, 1)
+    assert screens.work(rows, screen, queries, 5, kernel) < 0.1 * len(queries) * points.size
 
 
 @pytest.mark.parametrize("p", [1, 2])
-def test_queries_that_the_filter_fails_are_answered_later(isa, monkeypatch, p):
-    monkeypatch.setattr(scan_costs, "worth_refining", lambda *_: False)
+def test_queries_that_the_screen_fails_are_answered_later(isa, monkeypatch, p):
+    monkeypatch.setattr(screens, "worth_refining", lambda *_: False)
     points, queries = np.split(gaussian(np.random.default_rng(0), 3300, 12), [3000])
     queries[::7] *= 50
     scan = Scan(points)
@@ -216,10 +227,7 @@ def test_queries_that_the_filter_fails_are_answered_later(isa, monkeypatch, p):
 @pytest.mark.parametrize(("p", "fine"), [(1, False), (2, False), (2, True), (math.inf, False)])
 def test_rounding_errors_that_all_point_outwards(isa, monkeypatch, p, fine):
     """The nearest row is a hair away, and a whole step on every axis once both are rounded."""
-    unit = scan_grid.Grid(np.zeros(64), 1.0)
-    monkeypatch.setattr(scan_codes, "fit_grid", lambda *_: unit)
-    if fine:
-        monkeypatch.setattr(scan_module, "plain_filter", fine_filter)
+    force_screens(monkeypatch, lambda *_: (np.zeros(64), 1.0), fine)
     points = np.full((300, 64), 40.0)
     points[200] = 3.499
     queries = np.full((1, 64), 3.501)
@@ -245,13 +253,50 @@ def test_fine_codes_take_over_where_bytes_blur(isa):
     both[:, 0] *= 150
     points, queries = np.split(both, [10_000])
     scan = Scan(points)
-    blurred = scan.work(queries[:8], 5)
+    scan.nearest(queries[:8], 5)
+    blurred = screens.work(scan._rows, built(scan).plain, queries[:8], 5, EUCLIDEAN)
     oracle.assert_same(scan.nearest(queries, 5, workers=2), Tree(points).nearest(queries, 5))
-    assert scan._fine is not None
-    assert scan.work(queries[:8], 5) < blurred
+    assert built(scan).is_fine
+    assert screens.work(scan._rows, built(scan).plain, queries[:8], 5, EUCLIDEAN) < blurred
 
 
-def test_filtering_threads_and_batches_change_nothing(monkeypatch):
+@given(jobs(), st.sampled_from([8, 16, 24]), st.floats(-3, 3), st.sampled_from([1, 5]))
+def test_any_basis_gives_the_same_answer(isa, monkeypatch, job, size, magnitude, k):
+    """These are far from orthonormal, so the answer rests on the stretch that C computes."""
+    points, queries, rng = job
+    assume(points.shape[1] >= size)
+    basis = (gaussian(rng, points.shape[1], size) + rng.integers(3)) * 10**magnitude
+    monkeypatch.setattr(screens, "worth_projecting", lambda *_: True)
+    projection = screens.Projection(basis.astype(np.float32), math.inf)
+    monkeypatch.setattr(screens, "find_projection", lambda _: projection)
+    oracle.assert_same(Scan(points).nearest(queries, k), oracle.nearest(points, queries, k))
+
+
+def test_components_are_orthonormal_and_hold_nearly_the_most_variance(isa):
+    rng = np.random.default_rng(0)
+    rotation = np.linalg.qr(gaussian(rng, 70, 70))[0]
+    points = gaussian(rng, 5000, 70) * 0.8 ** np.arange(70) @ rotation + 100
+    components, passing = _core.ScanCore(points, False).principal_components(32, None)
+    np.testing.assert_allclose(components.T @ components, np.eye(32), atol=1e-5)
+    best = np.linalg.eigvalsh(np.cov(points.T))[::-1][:32].cumsum()
+    assert np.all((points @ components).var(axis=0).cumsum()[7:] > 0.995 * best[7:])
+    assert passing[0] > passing[-1] >= 1
+
+
+def test_a_search_calls_no_blas(monkeypatch):
+    """NumPy reaches BLAS and LAPACK only through `@`, these functions and `np.linalg`."""
+    source = inspect.getsource(screens) + inspect.getsource(Scan)
+    assert not any(isinstance(node, ast.MatMult) for node in ast.walk(ast.parse(source)))
+    points = low_rank(np.random.default_rng(0), 12_000, 100)
+    scan, expected = Scan(points), Tree(points).nearest(points[:20], 3)
+    for name in "dot", "matmul", "inner", "vdot", "tensordot", "einsum", "cov", "linalg":
+        monkeypatch.setattr(np, name, None)
+    monkeypatch.setattr(screens, "worth_projecting", lambda *_: True)
+    oracle.assert_same(scan.nearest(points[:20], 3), expected)
+    assert built(scan).projected is not None
+
+
+def test_screening_threads_and_batches_change_nothing(monkeypatch):
     points, queries = np.split(gaussian(np.random.default_rng(0), 9300, 24), [9000])
     expected = Scan(points).nearest(queries, 7, SQUARED_EUCLIDEAN)
     oracle.assert_same(Scan(points).nearest(queries, 7, SQUARED_EUCLIDEAN, workers=3), expected)
@@ -259,7 +304,7 @@ def test_filtering_threads_and_batches_change_nothing(monkeypatch):
     with ThreadPoolExecutor(4) as pool:
         parts = pool.map(lambda q: shared.nearest(q, 7, SQUARED_EUCLIDEAN), np.split(queries, 60))
     oracle.assert_same(map(np.concatenate, zip(*parts, strict=True)), expected)
-    monkeypatch.setattr(scan_costs, "worth_encoding", lambda *_: False)
+    monkeypatch.setattr(screens, "worth_encoding", lambda *_: False)
     oracle.assert_same(Scan(points).nearest(queries, 7, SQUARED_EUCLIDEAN), expected)
 
 
@@ -306,7 +351,7 @@ def test_a_distance_that_overflows_is_refused():
 
 
 def test_a_projected_scan_names_a_query_that_is_not_finite(monkeypatch):
-    monkeypatch.setattr(scan_costs, "worth_projecting", lambda *_: True)
+    monkeypatch.setattr(screens, "worth_projecting", lambda *_: True)
     points = low_rank(np.random.default_rng(0), 12_000, 100)
     queries = points[:30].copy()
     queries[17, 3] = np.nan

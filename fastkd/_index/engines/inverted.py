@@ -6,6 +6,7 @@ import numpy as np
 
 from fastkd import _core
 from fastkd._index import threads
+from fastkd._index.engines import costs
 from fastkd._index.engines.engine import Engine
 from fastkd._input.arrays import Points
 from fastkd._input.sparse import SparseRows
@@ -27,7 +28,7 @@ class InvertedIndex(Engine):
         self._used_columns = np.unique(rows.columns) if wide else None
         rows = self.renumbered(rows)
         self._index = _core.InvertedCore(rows, angular, threads.poll)
-        self._cost = 20.0 + len(rows.values) / 200
+        self._cost = costs.inverted_neighbour_time(len(rows.values))
 
     def renumbered(self, rows: SparseRows) -> SparseRows:
         """``rows`` with the index's own column numbers."""

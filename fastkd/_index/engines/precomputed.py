@@ -10,6 +10,7 @@ import numpy as np
 
 from fastkd import _core
 from fastkd._index import threads
+from fastkd._index.engines import costs
 from fastkd._index.engines.engine import Engine
 from fastkd._input.arrays import Points, as_matrix, require_finite
 from fastkd._input.sparse import SparseRows, as_sparse_rows, is_sparse
@@ -43,7 +44,7 @@ class GivenDistances(Engine):
             raise ValueError("Precomputed distances must be finite and non-negative") from None
 
     def _query_cost(self) -> float:
-        return 20.0 + self.n_rows / 20
+        return costs.given_neighbour_time(self.n_rows)
 
 
 def as_distances(X: Any, first_row: int) -> Points | SparseRows:

@@ -7,6 +7,7 @@ import numpy as np
 
 from fastkd import _core
 from fastkd._index import threads
+from fastkd._index.engines import costs
 from fastkd._index.engines.engine import EUCLIDEAN, NO_EXCLUSION, Engine, Kernel, require_row_limit
 from fastkd._input.arrays import Points, require_finite
 
@@ -50,8 +51,7 @@ class Tree(Engine):
         self._core.search(question, queries, start, stop, poll)
 
     def _query_cost(self) -> float:
-        # The leaves that a search opens about double with each dimension, until it opens all.
-        return 10 + min(self.n_rows, 8 << min(self.n_columns, 30)) * self.n_columns / 8
+        return costs.tree_neighbour_time(self.n_rows, self.n_columns)
 
 
 def _build(points: Points, workers: int) -> _core.TreeCore:

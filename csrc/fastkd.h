@@ -36,6 +36,7 @@ typedef enum {
     KD_LP,
     KD_HAMMING,   /* the number of axes that differ */
     KD_QUADRATIC, /* a quadratic form for each query; only a tree answers it */
+    KD_INNER,     /* minus the inner product, which may be negative; no tree answers it */
     KD_L2_WIDE    /* internal: L2 where squares leave float64's range */
 } kd_norm;
 

@@ -7,7 +7,8 @@
  *         if (!collector_finish(c, has_tiny)) do the query again under KD_L2_WIDE
  *     collector_close(c)
  *
- * Values are never negative, except under KD_L2_WIDE. A failure stays in c->status.
+ * Values are never negative, except under KD_L2_WIDE and KD_INNER, and never -0. A failure stays in
+ * c->status.
  *
  * Parameters, here and in every header of this folder: those of simd/simd.h. */
 #ifndef KD_COLLECT_H
@@ -124,11 +125,12 @@ KERNEL void prepare_for(kd_collector *c, int64_t query, kd_norm norm) {
     double radius = question->radii[query * question->radius_step];
     c->radius_bound = kd_value_bound(norm, question->metric.squared, radius);
     c->radius_overflowed = c->radius_bound == INFINITY && radius < INFINITY;
-    c->accept = question->goal == KD_COUNT               ? accept_counted
-                : question->goal == KD_LIST              ? accept_listed
-                : c->k == 1                              ? accept_one
-                : c->k < LIST_SIZE && norm != KD_L2_WIDE ? accept_few
-                                                         : accept_many;
+    const bool has_signs = norm == KD_L2_WIDE || norm == KD_INNER;
+    c->accept = question->goal == KD_COUNT       ? accept_counted
+                : question->goal == KD_LIST      ? accept_listed
+                : c->k == 1                      ? accept_one
+                : c->k < LIST_SIZE && !has_signs ? accept_few
+                                                 : accept_many;
     c->offer = question->hidden || question->own_rows ? offer_unless_excluded : c->accept;
 }
 

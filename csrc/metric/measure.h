@@ -59,6 +59,7 @@ INLINE vec term(kd_probe probe, kd_norm norm, vec offset, int64_t axis, vec scal
     case KD_QUADRATIC: return vec_mul(vec_mul(offset, offset), vec_splat(probe.form[axis]));
     case KD_HAMMING: return vec_nonzero(offset);
     case KD_LP: return power_term(vec_min(vec_mul(vec_abs(offset), scale), vec_splat(1)), probe.p);
+    case KD_INNER: /* is no function of the offsets, so it never comes here */
     case KD_L1:
     case KD_LINF: break;
     }
@@ -140,6 +141,7 @@ INLINE vec measure_one(kd_probe probe, kd_block block, int v, double bound) {
     case KD_L1: return accumulate_one(probe, KD_L1, block, v, one);
     case KD_QUADRATIC: probe.period = NULL; return measure_quadratic(probe, block, v, bound);
     case KD_HAMMING: /* has no periodic form, so `measure` never sends it here */
+    case KD_INNER:
     case KD_LINF:
     case KD_L2_WIDE:
     case KD_LP: break;

@@ -16,6 +16,7 @@ static double wide_bound(bool squared, double radius) {
 }
 
 double kd_value_bound(kd_norm norm, bool squared, double radius) {
+    if (norm == KD_INNER && radius < 0) return radius;
     if (!(radius >= 0)) return -INFINITY;
     if (radius == INFINITY) return INFINITY;
     if (norm == KD_L2_WIDE) return wide_bound(squared, radius);

@@ -7,7 +7,7 @@
 #include "simd/common.h"
 #include "simd/packing.h"
 
-#define ISA_TARGET TARGET("avx2,fma,bmi,bmi2,popcnt")
+#define ISA_TARGET TARGET("avx2,fma,f16c,bmi,bmi2,popcnt")
 #define VEC_LANES 4
 
 #include "simd/x86_ints.h"

@@ -6,7 +6,7 @@
 
 #include "simd/common.h"
 
-#define ISA_TARGET TARGET("avx512f,avx512dq,avx512bw,avx512vl,avx512vnni,fma,bmi,bmi2,popcnt")
+#define ISA_TARGET TARGET("avx512f,avx512dq,avx512bw,avx512vl,avx512vnni,fma,f16c,bmi,bmi2,popcnt")
 #define VEC_LANES 8
 
 #include "simd/x86_ints.h"

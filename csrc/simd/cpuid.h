@@ -25,14 +25,14 @@ static inline unsigned saved_registers(void) {
 #endif
 
 static inline bool cpu_has_avx2(void) {
-    const int fma_popcnt_osxsave_avx = 1 << 12 | 1 << 23 | 1 << 27 | 1 << 28;
+    const int fma_popcnt_osxsave_avx_f16c = 1 << 12 | 1 << 23 | 1 << 27 | 1 << 28 | 1 << 29;
     const int bmi_avx2_bmi2 = 1 << 3 | 1 << 5 | 1 << 8;
     const unsigned xmm_ymm = 6;
     int registers[4];
     read_cpuid(0, registers);
     if (registers[EAX] < 7) return false;
     read_cpuid(1, registers);
-    if ((registers[ECX] & fma_popcnt_osxsave_avx) != fma_popcnt_osxsave_avx) return false;
+    if ((registers[ECX] & fma_popcnt_osxsave_avx_f16c) != fma_popcnt_osxsave_avx_f16c) return false;
     read_cpuid(7, registers);
     if ((registers[EBX] & bmi_avx2_bmi2) != bmi_avx2_bmi2) return false;
     return (saved_registers() & xmm_ymm) == xmm_ymm;

@@ -22,7 +22,7 @@ typedef struct {
     float *squares;                       /* [row] */
 } component_search;
 
-INLINE void allot_component_search(component_search *c, int64_t count, arena *a) {
+INLINE void allot_component_search(component_search *c, int64_t count, kd_arena *a) {
     const int64_t dims = c->grid.dims;
     c->grid.centre = take(a, centre_size(&c->grid), sizeof(double));
     c->levels = take(a, c->grid.row_bytes, 1);
@@ -166,15 +166,16 @@ KERNEL kd_status principal_components(const kd_rows *rows, int64_t count, float 
                                       double *passing, kd_poll *poll) {
     const kd_points *points = &rows->points;
     component_search c = {.grid = plan_codes(KD_BY_ROW, KD_L2, points->count, points->dims)};
-    arena a = {0};
+    kd_arena a = {0};
     allot_component_search(&c, count, &a);
-    if (!allocate(&a)) return KD_NO_MEMORY;
+    void *memory = allocate(&a);
+    if (!memory) return KD_NO_MEMORY;
     allot_component_search(&c, count, &a);
     kd_status status = fit_grid(&c.grid, points);
     if (status == KD_OK) status = find_components(&c, points, passing, poll);
     if (status == KD_OK)
         copy_matrix((matrix){components, points->dims, count, count, 1}, c.rotated);
-    free(a.memory);
+    free(memory);
     return status;
 }
 

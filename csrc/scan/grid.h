@@ -20,7 +20,7 @@ typedef struct {
     double *median, *low, *high; /* of each column */
 } grid_sample;
 
-INLINE void allot_sample(grid_sample *sample, arena *a) {
+INLINE void allot_sample(grid_sample *sample, kd_arena *a) {
     for (int i = 0; i < sample->count; i++)
         sample->rows[i] = take(a, sample->width, sizeof(double));
     sample->median = take(a, sample->width, sizeof(double));
@@ -141,9 +141,10 @@ ALWAYS_INLINE int64_t centre_size(const kd_codes *codes) {
 KERNEL kd_status fit_grid(kd_codes *codes, const kd_points *points) {
     const int64_t wanted = MIN(MAX(codes->n_rows / 32, SMALLEST_GRID_SAMPLE), LARGEST_GRID_SAMPLE);
     grid_sample sample = {.count = (int)MIN(wanted, points->count), .width = centre_size(codes)};
-    arena a = {0};
+    kd_arena a = {0};
     allot_sample(&sample, &a);
-    if (!allocate(&a)) return KD_NO_MEMORY;
+    void *memory = allocate(&a);
+    if (!memory) return KD_NO_MEMORY;
     allot_sample(&sample, &a);
     kd_status status = KD_OK;
     for (int i = 0, has_tiny; i < sample.count && status == KD_OK; i++) {
@@ -153,7 +154,7 @@ KERNEL kd_status fit_grid(kd_codes *codes, const kd_points *points) {
         status = inspect(&(kd_points){sample.rows[i], KD_FLOAT64, 1, sample.width}, &has_tiny);
     }
     if (status == KD_OK) fit_to_sample(codes, &sample);
-    free(a.memory);
+    free(memory);
     return status;
 }
 

@@ -20,7 +20,7 @@ typedef struct {
 } matrix;
 
 /* A matrix whose rows are padded, as right factors, products and bases must be. */
-ALWAYS_INLINE matrix take_matrix(arena *a, int64_t n_rows, int64_t n_columns) {
+ALWAYS_INLINE matrix take_matrix(kd_arena *a, int64_t n_rows, int64_t n_columns) {
     const int64_t step = round_up(n_columns, PRODUCT_COLUMNS);
     return (matrix){take(a, n_rows * step, sizeof(float)), n_rows, n_columns, step, 1};
 }

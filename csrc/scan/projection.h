@@ -60,7 +60,7 @@ typedef struct {
     matrix padded;
 } projector;
 
-INLINE projector allot_projector(const kd_screen *screen, int64_t count, arena *a) {
+INLINE projector allot_projector(const kd_screen *screen, int64_t count, kd_arena *a) {
     projector p = {0};
     if (!count) return p;
     p.clamped = take(a, count * screen->by_row.dims, sizeof(float));

@@ -7,13 +7,13 @@
 
 #define ROWS_AT_ONCE (3 * BLOCK) /* they stay in the cache, and fill the tiles of a product */
 
-INLINE void allot_codes(kd_codes *codes, arena *a) {
+INLINE void allot_codes(kd_codes *codes, kd_arena *a) {
     codes->centre = take(a, centre_size(codes), sizeof(double));
     codes->levels = take(a, codes->n_blocks * BLOCK, (size_t)codes->row_bytes);
     codes->first_rows = take(a, codes->n_blocks, sizeof(int32_t));
 }
 
-INLINE void allot_screen(kd_screen *screen, arena *a) {
+INLINE void allot_screen(kd_screen *screen, kd_arena *a) {
     allot_codes(&screen->tiled, a);
     if (!screen->n_components) return;
     allot_codes(&screen->by_row, a);
@@ -26,9 +26,9 @@ KERNEL size_t plan_screen(kd_screen *screen, const kd_rows *rows, kd_norm norm, 
     screen->n_components = n_components;
     screen->tiled = plan_codes(layout, norm, n_rows, n_components ? n_components : dims);
     if (n_components) screen->by_row = plan_codes(KD_BY_ROW, KD_L2, n_rows, dims);
-    arena a = {0};
+    kd_arena a = {0};
     allot_screen(screen, &a);
-    return arena_size(&a);
+    return arena_size(a);
 }
 
 /* A fixed rotation in no particular direction, made from a linear congruential sequence. */
@@ -47,10 +47,11 @@ KERNEL void make_rotation(matrix rotation) {
 KERNEL kd_status fit_projection(kd_screen *screen, const kd_rows *rows, const float *components) {
     const int64_t dims = rows->points.dims, size = screen->n_components;
     const int64_t count = MIN(rows->points.count, ROWS_AT_ONCE);
-    arena a = {0};
+    kd_arena a = {0};
     allot_projector(screen, count, &a);
     take_matrix(&a, size, size);
-    if (!allocate(&a)) return KD_NO_MEMORY;
+    void *memory = allocate(&a);
+    if (!memory) return KD_NO_MEMORY;
     const projector p = allot_projector(screen, count, &a);
     const matrix rotation = take_matrix(&a, size, size);
 
@@ -63,13 +64,14 @@ KERNEL kd_status fit_projection(kd_screen *screen, const kd_rows *rows, const fl
                       screen->by_row.levels, p.clamped + i * dims);
     const kd_points sample = project(screen, p, count);
     const kd_status status = fit_grid(&screen->tiled, &sample);
-    free(a.memory);
+    free(memory);
     return status;
 }
 
 KERNEL kd_status fit_screen(kd_screen *screen, const kd_rows *rows, void *memory,
                             const float *components) {
-    allot_screen(screen, &(arena){memory, 0});
+    kd_arena a = arena_at(memory);
+    allot_screen(screen, &a);
     if (!screen->n_components) return fit_grid(&screen->tiled, &rows->points);
     const kd_status status = fit_grid(&screen->by_row, &rows->points);
     return status == KD_OK ? fit_projection(screen, rows, components) : status;
@@ -79,10 +81,11 @@ KERNEL kd_status fill_screen(const kd_screen *screen, const kd_rows *rows, int64
                              int64_t stop, kd_rounding *rounding) {
     const kd_points *points = &rows->points;
     const int64_t n_projected = screen->n_components ? ROWS_AT_ONCE : 0;
-    arena a = {0};
+    kd_arena a = {0};
     allot_projector(screen, n_projected, &a);
     take(&a, 1, encoding_bytes(screen->tiled.dims));
-    if (!allocate(&a)) return KD_NO_MEMORY;
+    void *memory = allocate(&a);
+    if (!memory) return KD_NO_MEMORY;
     const projector p = allot_projector(screen, n_projected, &a);
     double *room = take(&a, 1, encoding_bytes(screen->tiled.dims));
 
@@ -101,7 +104,7 @@ KERNEL kd_status fill_screen(const kd_screen *screen, const kd_rows *rows, int64
         double error = encode_blocks(&screen->tiled, &some, first, room);
         rounding->tiled = MAX(rounding->tiled, error);
     }
-    free(a.memory);
+    free(memory);
     return KD_OK;
 }
 

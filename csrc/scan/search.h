@@ -190,13 +190,14 @@ KERNEL kd_status search(const kd_rows *rows, const kd_screen *screen, const kd_q
                  .steps_per_unit = screen ? steps_per_unit(&screen->tiled, &question->metric) : 1,
                  .row_work = (dims + 16) * (question->metric.norm == KD_LP ? 8 : 1)};
     s.room = (s.by_row ? 4096 : 1024) + 8 * k;
-    arena each = {0}, all = {0};
+    kd_arena each = {0}, all = {0};
     allot_query(&s, &(active_query){0}, &each);
     const int size =
-        batch_size(s.codes, each.used + 4 * (size_t)k * sizeof(kd_candidate), stop - start);
+        batch_size(s.codes, arena_size(each) + 4 * (size_t)k * sizeof(kd_candidate), stop - start);
     allot_scanner(&s, size, stop - start, &all);
-    all.used += (size_t)size * each.used;
-    if (!allocate(&all)) return KD_NO_MEMORY;
+    carve(&all, size, arena_size(each));
+    void *memory = allocate(&all);
+    if (!memory) return KD_NO_MEMORY;
 
     active_query *active = allot_scanner(&s, size, stop - start, &all);
     int n_open = 0;
@@ -208,7 +209,7 @@ KERNEL kd_status search(const kd_rows *rows, const kd_screen *screen, const kd_q
     for (s.window = start; s.window < stop && s.status == KD_OK; s.window += WINDOW_QUERIES)
         answer_window(&s, active, size, queries, MIN(stop - s.window, WINDOW_QUERIES));
     for (int i = 0; i < n_open; i++) collector_close(&active[i].collector);
-    free(all.memory);
+    free(memory);
     return s.status;
 }
 

@@ -14,7 +14,7 @@ INLINE int64_t shortlist_capacity(const scanner *s) {
     return s->codes ? MIN(most, s->points.count) + BLOCK : 0;
 }
 
-KERNEL void allot_query(const scanner *s, active_query *q, arena *a) {
+KERNEL void allot_query(const scanner *s, active_query *q, kd_arena *a) {
     q->probe.query = take(a, s->points.dims, sizeof(double));
     q->code = take(a, s->codes ? s->codes->n_elements : 0, sizeof *q->code);
     q->levels = take(a, s->by_row ? s->by_row->row_bytes : 0, 1);
@@ -23,7 +23,7 @@ KERNEL void allot_query(const scanner *s, active_query *q, arena *a) {
 }
 
 /* Returns room for a batch of `size` queries. */
-KERNEL active_query *allot_scanner(scanner *s, int size, int64_t n_queries, arena *a) {
+KERNEL active_query *allot_scanner(scanner *s, int size, int64_t n_queries, kd_arena *a) {
     const kd_codes *codes = s->codes;
     s->queue = take(a, 2 * MIN(n_queries, WINDOW_QUERIES), sizeof *s->queue);
     s->hits = take(a, codes != NULL, sizeof *s->hits);

@@ -9,7 +9,6 @@ import subprocess
 import sys
 import tempfile
 import textwrap
-import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -149,9 +148,11 @@ def test_a_small_stack_suffices_for_powers_of_two_along_each_axis():
 
 
 LIMIT_MEMORY = """
-        import resource
+        import os, resource
+        statm = os.open("/proc/self/statm", os.O_RDONLY)
         def allow(extra):
-            used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+            # A file object would need a buffer, for which there may be no memory left.
+            used = int(os.pread(statm, 100, 0).split()[0]) * resource.getpagesize()
             resource.setrlimit(resource.RLIMIT_AS, (used + extra, resource.RLIM_INFINITY))
 """
 needs_limits = pytest.mark.skipif(SANITIZED, reason="sanitizers abort at an address-space limit")
@@ -218,15 +219,19 @@ def test_memory_may_run_out_at_any_step():
     """)
 
 
+@linux_only
+@needs_limits
 def test_counting_keeps_no_pairs():
-    tree = KDTree(np.random.default_rng(0).random((5000, 2)))
-    tracemalloc.start()
-    try:
+    # The limit is on the whole process, so it holds for what C allocates too.
+    assert_succeeds(f"""{LIMIT_MEMORY}
+        data = rng.random((20_000, 2))
+        tree = KDTree(data)
+        allow(2**23)
         pairs = tree.count_neighbors(tree, 0.5)
-        peak = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
-    assert peak < pairs / 10
+        assert pairs > 20 * 2**23
+        assert tree.count_neighbors(tree, [0.1, 0.5], weights=np.ones(len(data)))[1] == pairs
+        assert tree.query_ball_point(data, 0.5, return_length=True).sum() == pairs
+    """)
 
 
 def test_too_many_rows_are_refused_before_they_are_read():

@@ -4,9 +4,11 @@ A suite is a module in this folder that defines
 
 - ``TESTS``, the name of the peer's test module;
 - ``rebind()``, which puts fastkd's classes under the peer's public names before collection;
-- ``EXCLUDED``, a dict from ``fnmatch`` patterns of test names (``Class::test[id]``) to reasons.
+- ``EXCLUDED``, a dict from ``fnmatch`` patterns of test names (``Class::test[id]``) to a
+  ``Reason`` each.
 
-Excluded tests still run, and must fail, so the list cannot hide a test that would pass.
+Excluded tests still run, and must fail in the way that their reason states. So the list can hide
+neither a test that would pass nor a wrong answer.
 To run a suite and see its counts: ``python tests/peers/plugin.py scipy_suite [pytest options]``.
 """
 
@@ -16,8 +18,22 @@ import subprocess
 import sys
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
+
+
+class Reason(NamedTuple):
+    """Why a test fails, with the error that it must raise and a pattern in that error's message."""
+
+    why: str
+    raises: type[BaseException]
+    message: str
+
+
+def accepted(why):
+    """The reason of a test that expects an error, which fastkd has no cause to raise."""
+    return Reason(why, pytest.fail.Exception, "DID NOT RAISE")
 
 
 class Exclusions:
@@ -31,12 +47,19 @@ class Exclusions:
             name = item.nodeid.partition("::")[2]
             for pattern, reason in self.reasons.items():
                 if fnmatchcase(name, pattern.replace("[", "[[]")):
-                    item.add_marker(pytest.mark.xfail(reason=reason, strict=True))
+                    raises = pytest.RaisesExc(reason.raises, match=reason.message)
+                    item.add_marker(
+                        pytest.mark.xfail(reason=reason.why, raises=raises, strict=True)
+                    )
 
 
-def run(suite_name):
+def run(suite_name, package, releases):
     """Run a suite in a process of its own, where rebinding harms no other test."""
     import fastkd
+
+    version = pytest.importorskip(package).__version__
+    if ".".join(version.split(".")[:2]) not in releases:
+        pytest.skip(f"the list of exclusions was not made for {package} {version}")
 
     paths = [str(Path(fastkd.__file__).parents[1]), *filter(None, [os.getenv("PYTHONPATH")])]
     done = subprocess.run(

@@ -2,13 +2,22 @@
 
 import os
 
+import pytest
+from plugin import Reason, accepted
 from sklearn import neighbors
 from sklearn.neighbors import _base, _graph
 
 import fastkd
-from fastkd.learn.nearest import KNeighborsBase
 
 TESTS = "sklearn.neighbors.tests.test_neighbors"
+
+
+class GraphSearch(fastkd.NearestNeighbors):
+    """Keeps its rows where scikit-learn's graph functions look for them."""
+
+    def fit(self, X, y=None):
+        self._fit_X = X
+        return super().fit(X)
 
 
 def rebind():
@@ -16,19 +25,45 @@ def rebind():
     for name in set(neighbors.__all__) & set(dir(fastkd)) - {"KDTree"}:
         setattr(neighbors, name, getattr(fastkd, name))
     # The tests tell by its base class whether an estimator takes k or a radius.
-    _base.KNeighborsMixin = KNeighborsBase
+    _base.KNeighborsMixin = (
+        fastkd.KNeighborsClassifier,
+        fastkd.KNeighborsRegressor,
+        fastkd.KNeighborsTransformer,
+        fastkd.NearestNeighbors,
+    )
     # scikit-learn's graph functions then test our graph methods.
-    _graph.NearestNeighbors = fastkd.NearestNeighbors
-    fastkd.NearestNeighbors._fit_X = property(lambda model: model._index.data())
+    _graph.NearestNeighbors = GraphSearch
 
 
-UNLISTED_METRIC = "By design: a metric that is not in fastkd's list is refused."
-NOT_A_METRIC = "By design: p < 1, or a matrix that makes squared distances negative, is refused."
-SPARSE_METRIC = "By design: sparse rows take only Euclidean and cosine distances."
-ANY_ALGORITHM = "By design: every algorithm takes every metric, and sparse queries."
-TIES = "By design: of equally near rows, the lowest numbered comes first."
-EARLY_REFUSAL = "By design: data that the metric cannot measure is refused by fit, not by predict."
-INTERNALS = "scikit-learn's internals: its private _fit_method."
+UNLISTED_METRIC = Reason(
+    "By design: a metric that is not in fastkd's list is refused.", ValueError, "not valid"
+)
+SMALL_POWER = Reason("By design: p < 1 is refused.", ValueError, "p must be at least 1")
+# These tests wait for a warning or for another message, and meet that refusal.
+SMALL_POWER_UNWARNED = Reason(SMALL_POWER.why, pytest.fail.Exception, "DID NOT WARN")
+SMALL_POWER_MESSAGE = Reason(SMALL_POWER.why, AssertionError, SMALL_POWER.message)
+INDEFINITE = Reason(
+    "By design: a matrix that makes squared distances negative is refused.",
+    ValueError,
+    "negative eigenvalue",
+)
+SPARSE_METRIC = Reason(
+    "By design: sparse rows take only Euclidean and cosine distances.", ValueError, "sparse input"
+)
+ANY_ALGORITHM = accepted("By design: every algorithm takes every metric, and sparse queries.")
+TIES = Reason(
+    "By design: of equally near rows, the lowest numbered comes first.",
+    AssertionError,
+    "Mismatched elements: 1 / 3",
+)
+EARLY_REFUSAL = Reason(
+    "By design: data that the metric cannot measure is refused by fit, not by predict.",
+    ValueError,
+    "only valid in 2 dimensions",
+)
+INTERNALS = Reason(
+    "scikit-learn's internals: its private _fit_method.", AttributeError, "_fit_method"
+)
 
 _UNLISTED = [
     "braycurtis",
@@ -51,9 +86,10 @@ EXCLUDED = {
     "test_nan_euclidean_support[KNeighbors*": UNLISTED_METRIC,
     "test_nan_euclidean_support[RadiusNeighborsClassifier*": UNLISTED_METRIC,
     "test_nan_euclidean_support[RadiusNeighborsRegressor*": UNLISTED_METRIC,
-    "test_neighbors_minkowski_semimetric_*": NOT_A_METRIC,
-    "test_nearest_neighbours_works_with_p_less_than_1": NOT_A_METRIC,
-    "test_*_brute_backend[*-mahalanobis]": NOT_A_METRIC,
+    "test_neighbors_minkowski_semimetric_algo_warn*": SMALL_POWER_UNWARNED,
+    "test_neighbors_minkowski_semimetric_algo_error*": SMALL_POWER_MESSAGE,
+    "test_nearest_neighbours_works_with_p_less_than_1": SMALL_POWER,
+    "test_*_brute_backend[*-mahalanobis]": INDEFINITE,
     **{
         f"test_valid_brute_metric_for_auto_algorithm[*-{metric}]": SPARSE_METRIC
         for metric in ["cityblock", "l1", "manhattan"]

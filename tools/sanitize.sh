@@ -4,7 +4,7 @@
 #   tools/sanitize.sh address [pytest arguments]     AddressSanitizer and UBSan
 #   tools/sanitize.sh thread [pytest arguments]      ThreadSanitizer
 #
-# Needs the `test` and `tools` extras. The build is a copy, under build/.
+# Needs the `test` extra, Cython and setuptools. The build is a copy, under build/.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 case ${1:-} in

@@ -12,19 +12,14 @@ permissions:
 
 jobs:
   checks:
-    runs-on: ubuntu-24.04
-    steps:
-      - uses: actions/checkout@v5
-      - uses: actions/setup-python@v6
-        with:
-          python-version: "3.11"
-      - run: bash .ci/run
+    if: startsWith(github.ref, 'refs/tags/v') # a push to a branch runs them by itself
+    uses: ./.github/workflows/checks.yml
 
   wheels:
     strategy:
       fail-fast: false
       matrix:
-        os: [ubuntu-24.04, ubuntu-24.04-arm, macos-15, macos-15-intel, windows-2025]
+        os: [ubuntu-24.04, ubuntu-24.04-arm, macos-15, macos-15-intel, windows-2025, windows-11-arm]
     runs-on: ${{ matrix.os }}
     steps:
       - uses: actions/checkout@v5
@@ -34,7 +29,7 @@ jobs:
       - run: python -m pip install "cibuildwheel==4.4.*"
       # Builds and tests each wheel as pyproject.toml says.
       - run: python -m cibuildwheel
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: wheels-${{ matrix.os }}
           path: wheelhouse/*.whl
@@ -49,7 +44,7 @@ jobs:
           python-version: "3.13"
       - run: python -m pip install build && python -m build --sdist
       - run: python -m pip install dist/*.tar.gz && python examples/classify.py
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: sdist
           path: dist/*.tar.gz
@@ -62,7 +57,7 @@ jobs:
     permissions:
       contents: write
     steps:
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v8
         with:
           path: dist
           merge-multiple: true

@@ -2,128 +2,60 @@
 #include "collect/collect.h"
 #include "sparse/layout.h"
 
-/* A posting costs as much time as this many rows of a panel column. */
-#define PANEL_ROWS_A_POSTING 10
 #define ENTRIES_AHEAD 16
-#define TWIN_SLOTS (1 << 16)
-#define SCALE_SAMPLE 1024
+#define DUPLICATE_SLOTS (1 << 16)
 
-static int64_t padded_rows(const kd_inverted *index) {
-    return (index->rows.count + STRIP - 1) / STRIP * STRIP;
-}
-
-static int64_t panel_bytes(const kd_inverted *index) {
-    return padded_rows(index) * index->panel_width * (int64_t)sizeof(float);
-}
-
-/* Never asks for 0 bytes, so that NULL always means failure. */
-static void *zeros(int64_t count, size_t size) { return calloc((size_t)count + 1, size); }
-
-/* The inverse of a typical magnitude. Like the centres, it affects only speed. */
-static double typical_scale(const kd_sparse_rows *rows) {
-    int64_t n_values = rows->indptr[rows->count], exponents = 0, count = 0;
-    for (int64_t i = 0; i < n_values; i += n_values / SCALE_SAMPLE + 1) {
-        if (rows->values[i] == 0) continue;
-        exponents += ilogb(rows->values[i]);
-        count++;
-    }
-    return ldexp(1, (int)MAX(MIN(-exponents / MAX(count, 1), 900), -900));
-}
-
-/* Each centred column's median in three rows. An offset, such as a year's or a timestamp's, would
- * otherwise take all of float32's digits. */
-static void find_centres(kd_inverted *index) {
-    double *lows = index->centres, *highs = lows + index->n_centred;
-    for (int third = 0; third < 3 && index->n_centred; third++) {
-        sparse_vector v = vector_at(&index->rows, index->rows.count * third / 3, NULL);
-        for (int64_t i = 0; i < v.size; i++) {
-            int64_t slot = index->panel_slots[v.columns[i]];
-            if (slot == NOT_IN_PANEL || slot >= index->n_centred) continue;
-            double value = v.values[i], low = lows[slot], high = highs[slot];
-            lows[slot] = third == 0   ? value
-                         : third == 1 ? MIN(low, value)
-                                      : MAX(low, MIN(high, value));
-            highs[slot] = MAX(low, value);
-        }
-    }
-}
-
-/* The fewest entries for which a column joins the panel: as few as pays, while the panel at most
- * doubles the postings' memory. */
-static int64_t panel_threshold(const kd_inverted *index, const int64_t *counts) {
-    double budget = (double)index->rows.indptr[index->rows.count] * sizeof(posting);
-    double column_bytes = (double)padded_rows(index) * sizeof(float);
-    for (int64_t threshold = index->rows.count / PANEL_ROWS_A_POSTING + 1;;
-         threshold += threshold / 4 + 1) {
-        double added = 0;
-        for (int64_t j = 0; j < index->n_columns; j++)
-            if (counts[j] >= threshold) added += column_bytes - (double)counts[j] * sizeof(posting);
-        if (added <= budget) return threshold;
-    }
-}
-
-/* Assigns each column to the panel or to a list, leaving in starts[j + 1] where list j begins. */
-static kd_status plan_columns(kd_inverted *index, kd_poll *poll, int64_t *size) {
-    const kd_sparse_rows *rows = &index->rows;
-    int64_t *counts = index->starts + 1, n_postings = 0;
-    for (int64_t row = 0; row < rows->count; row++) {
-        sparse_vector v = vector_at(rows, row, NULL);
-        for (int64_t i = 0; i < v.size; i++) counts[v.columns[i]]++;
-        if (interrupted(poll, v.size)) return KD_INTERRUPTED;
-    }
-    int64_t threshold = panel_threshold(index, counts);
-    for (int64_t j = 0; j < index->n_columns; j++) {
-        bool centred = !index->divisors && counts[j] == rows->count && rows->count >= STRIP;
-        index->panel_slots[j] = centred ? (int32_t)index->n_centred++ : NOT_IN_PANEL;
-    }
-    index->panel_width = index->n_centred;
-    for (int64_t j = 0; j < index->n_columns; j++) {
-        int64_t count = counts[j];
-        if (count >= threshold && index->panel_slots[j] == NOT_IN_PANEL)
-            index->panel_slots[j] = (int32_t)index->panel_width++;
-        counts[j] = n_postings;
-        n_postings += index->panel_slots[j] == NOT_IN_PANEL ? count : 0;
-    }
-    index->centres = zeros(2 * index->n_centred, sizeof(double));
-    *size = CACHE_LINE + panel_bytes(index) + n_postings * (int64_t)sizeof(posting);
-    return index->centres ? KD_OK : KD_NO_MEMORY;
-}
-
-/* Each entry goes to a place that no cache holds, and so may the number that says where. */
+/* A posting is written where no cache reaches, and so may be the number that says where. */
 ALWAYS_INLINE void fetch_ahead(const kd_inverted *index, const int32_t *columns) {
-    PREFETCH(index->panel_slots + columns[2 * ENTRIES_AHEAD]);
+    PREFETCH(index->slots + columns[2 * ENTRIES_AHEAD]);
     PREFETCH(index->starts + columns[2 * ENTRIES_AHEAD] + 1);
     PREFETCH(index->postings + index->starts[columns[ENTRIES_AHEAD] + 1]);
 }
 
-static kd_status post_rows(kd_inverted *index, kd_poll *poll) {
+/* Adds a row to the sketch. Its strip has been cleared. */
+ALWAYS_INLINE void sketch_row(kd_inverted *index, int64_t row, sparse_vector v) {
     const int64_t n_entries = index->rows.indptr[index->rows.count];
     const int32_t *last_to_look_ahead = index->rows.columns + MAX(n_entries - 2 * ENTRIES_AHEAD, 0);
+    float *panel = index->panel + place_in_strips(row, index->panel_width);
+    double *large = index->large + place_in_strips(row, index->n_large);
+    double squares = 0;
+    bool is_zero = true;
+    for (int64_t i = 0; i < v.size; i++) {
+        if (v.columns + i < last_to_look_ahead) fetch_ahead(index, v.columns + i);
+        if (v.values[i] == 0) continue;
+        is_zero = false;
+        int64_t slot = index->slots[v.columns[i]];
+        if (is_large(index, slot)) {
+            large[slot * STRIP] = entry(v, i);
+            continue;
+        }
+        double scaled = entry(v, i) * index->scale;
+        squares += scaled * scaled;
+        if (slot != LISTED)
+            panel[(slot - index->n_large) * STRIP] = narrowed(scaled);
+        else
+            index->postings[index->starts[v.columns[i] + 1]++] =
+                (posting){(int32_t)row, narrowed(scaled)};
+    }
+    index->half_squares[row] = half_square(index, squares, is_zero);
+}
+
+static kd_status sketch_rows(kd_inverted *index, kd_poll *poll) {
+    const int64_t width = index->panel_width, n_large = index->n_large;
     for (int64_t row = 0; row < index->rows.count; row++) {
         sparse_vector v = indexed_row(index, row);
         if (index->divisors) index->divisors[row] = unit_divisors_of(v.values, v.size);
         index->squared_norms[row] = squared_norm(v, &index->has_tiny);
         index->longest_row = MAX(index->longest_row, v.size);
-        float *panel_row = index->panel + row / STRIP * STRIP * index->panel_width + row % STRIP;
-        if (row % STRIP == 0)
-            memset(panel_row, 0, (size_t)index->panel_width * STRIP * sizeof(float));
-        double squares = 0;
-        for (int64_t i = 0; i < v.size; i++) {
-            if (v.columns + i < last_to_look_ahead) fetch_ahead(index, v.columns + i);
-            int64_t slot = index->panel_slots[v.columns[i]];
-            double coordinate = sketched(index, entry(v, i), slot);
-            squares += coordinate * coordinate;
-            if (slot != NOT_IN_PANEL)
-                panel_row[slot * STRIP] = narrowed(coordinate);
-            else
-                index->postings[index->starts[v.columns[i] + 1]++] =
-                    (posting){(int32_t)row, narrowed(coordinate)};
+        if (row % STRIP == 0) {
+            memset(index->panel + row * width, 0, (size_t)width * STRIP * sizeof(float));
+            memset(index->large + row * n_large, 0, (size_t)n_large * STRIP * sizeof(double));
         }
-        index->energies[row] = energy_of(index->divisors ? 1 : squares);
+        sketch_row(index, row, v);
         if (interrupted(poll, 8 * (v.size + 1))) return KD_INTERRUPTED;
     }
     for (int64_t row = index->rows.count; row < padded_rows(index); row++)
-        index->energies[row] = INFINITY;
+        index->half_squares[row] = INFINITY;
     return KD_OK;
 }
 
@@ -141,10 +73,11 @@ static bool identical(sparse_vector a, sparse_vector b) {
            !memcmp(a.values, b.values, (size_t)a.size * sizeof *a.values);
 }
 
-/* The sketch cannot order a pile of identical rows, as one-hot columns make, so each would be
- * measured. A row that displaces another from the table only makes a count too low. */
-static kd_status count_twins(kd_inverted *index, kd_poll *poll) {
-    const uint32_t n_slots = (uint32_t)MIN(4 * index->rows.count, TWIN_SLOTS);
+/* The sketch cannot order identical rows, of which one-hot columns make many, so each would be
+ * measured. They are found through a small cache of recent rows. When a row displaces another
+ * there, a count comes out too low, which is safe. */
+static kd_status count_duplicates(kd_inverted *index, kd_poll *poll) {
+    const uint32_t n_slots = (uint32_t)MIN(4 * index->rows.count, DUPLICATE_SLOTS);
     struct {
         uint32_t fingerprint;
         int32_t next_row; /* 0 in an empty slot */
@@ -154,9 +87,9 @@ static kd_status count_twins(kd_inverted *index, kd_poll *poll) {
     for (int32_t row = 0; row < index->rows.count && status == KD_OK; row++) {
         sparse_vector v = vector_at(&index->rows, row, NULL);
         uint32_t print = fingerprint(v), slot = print % n_slots;
-        int32_t twin = latest[slot].fingerprint == print ? latest[slot].next_row - 1 : -1;
-        if (twin >= 0 && identical(v, vector_at(&index->rows, twin, NULL)))
-            index->earlier_twins[row] = index->earlier_twins[twin] + 1;
+        int32_t earlier = latest[slot].fingerprint == print ? latest[slot].next_row - 1 : -1;
+        if (earlier >= 0 && identical(v, vector_at(&index->rows, earlier, NULL)))
+            index->earlier_duplicates[row] = index->earlier_duplicates[earlier] + 1;
         latest[slot].fingerprint = print;
         latest[slot].next_row = row + 1;
         if (interrupted(poll, v.size + 8)) status = KD_INTERRUPTED;
@@ -189,25 +122,30 @@ kd_status kd_inverted_plan(const kd_sparse_rows *rows, int64_t n_columns, bool a
     if (!index) return KD_NO_MEMORY;
     *index = (kd_inverted){.rows = *rows, .n_columns = n_columns};
     index->divisors = angular ? zeros(rows->count, sizeof(kd_unit_divisors)) : NULL;
-    index->scale = angular ? 1 : typical_scale(rows);
     index->squared_norms = zeros(rows->count, sizeof(double));
-    index->energies = zeros(padded_rows(index), sizeof(float));
+    index->half_squares = zeros(padded_rows(index), sizeof(float));
     index->by_norm = zeros(rows->count, sizeof(int32_t));
-    index->earlier_twins = zeros(rows->count, sizeof(int32_t));
+    index->earlier_duplicates = zeros(rows->count, sizeof(int32_t));
     index->starts = zeros(n_columns + 1, sizeof(int64_t));
-    index->panel_slots = zeros(n_columns, sizeof(int32_t));
+    index->slots = zeros(n_columns, sizeof(int32_t));
     if ((angular && !index->divisors) || !index->squared_norms || !index->by_norm ||
-        !index->earlier_twins || !index->energies || !index->starts || !index->panel_slots)
+        !index->earlier_duplicates || !index->half_squares || !index->starts || !index->slots)
         return KD_NO_MEMORY;
-    return plan_columns(index, poll, size);
+    int64_t n_postings = 0;
+    kd_status status = kd_plan_columns(index, poll, &n_postings);
+    int64_t full_bytes_a_row =
+        index->n_large * (int64_t)sizeof(double) + index->panel_width * (int64_t)sizeof(float);
+    *size =
+        CACHE_LINE + padded_rows(index) * full_bytes_a_row + n_postings * (int64_t)sizeof(posting);
+    return status;
 }
 
 kd_status kd_inverted_fill(kd_inverted *index, void *memory, kd_poll *poll) {
-    index->panel = aligned_to_line(memory);
-    index->postings = (posting *)((char *)index->panel + panel_bytes(index));
-    find_centres(index);
-    kd_status status = post_rows(index, poll);
-    if (status == KD_OK) status = count_twins(index, poll);
+    index->large = next_cache_line(memory);
+    index->panel = (float *)(index->large + padded_rows(index) * index->n_large);
+    index->postings = (posting *)(index->panel + padded_rows(index) * index->panel_width);
+    kd_status status = sketch_rows(index, poll);
+    if (status == KD_OK) status = count_duplicates(index, poll);
     return status == KD_OK ? order_by_norm(index, poll) : status;
 }
 
@@ -216,10 +154,9 @@ void kd_inverted_free(kd_inverted *index) {
     free(index->divisors);
     free(index->squared_norms);
     free(index->by_norm);
-    free(index->earlier_twins);
+    free(index->earlier_duplicates);
     free(index->starts);
-    free(index->centres);
-    free(index->energies);
-    free(index->panel_slots);
+    free(index->half_squares);
+    free(index->slots);
     free(index);
 }

@@ -3,7 +3,13 @@
  * With S = |q|^2 + |x|^2 and at most n entries in a vector, the float64 value of S - 2 q.x is
  * within (2n + 2) u S of the squared distance, where u = 2^-53. Where that value is at least S / 4,
  * under two bits have cancelled and it stands. A closer pair is measured again by subtracting
- * first, so a row is at 0 from itself and near-duplicates keep their order. */
+ * first, so a row is at 0 from itself and near-duplicates keep their order.
+ *
+ * Parameters: those of simd/simd.h. */
+#ifndef KD_SPARSE_EXACT_H
+#define KD_SPARSE_EXACT_H
+
+#include "sparse/query.h"
 
 #define ROWS_AHEAD 4
 #define MARKS (1 << 14)
@@ -33,7 +39,7 @@ KERNEL void offer_products(sparse_query *q, const int32_t *rows, const double *d
 
 /* Summed in the order of the row's columns. `columns` holds the query's coordinates, and `marks`
  * is set at each of their numbers modulo MARKS. Most entries fail that test, without a branch. */
-KERNEL double dot_product(const table *columns, const uint8_t *marks, sparse_vector x) {
+KERNEL double dot_product(const hash_map *columns, const uint8_t *marks, sparse_vector x) {
     kd_unit_divisors divisors = x.divisors ? *x.divisors : (kd_unit_divisors){1, 1};
     double sum = 0;
     for (int64_t first = 0; first < x.size; first += ENTRIES_A_PASS) {
@@ -47,7 +53,7 @@ KERNEL double dot_product(const table *columns, const uint8_t *marks, sparse_vec
         }
         for (int64_t i = 0; i < n_marked; i++) {
             double value = x.values[first + marked[i]] / divisors.largest;
-            sum += columns->values[*table_slot(columns, numbers[marked[i]])] * value;
+            sum += columns->values[*map_slot(columns, numbers[marked[i]])] * value;
         }
     }
     return sum * divisors.shrink;
@@ -61,32 +67,35 @@ INLINE void prefetch_row(const kd_inverted *index, int32_t row) {
     PREFETCH(index->squared_norms + row);
 }
 
-KERNEL void measure_rows(sparse_query *q, const listed_row *listed, int64_t n_listed) {
+/* Offers these rows to the collector, at their exact values. */
+KERNEL void measure_rows(sparse_query *q, const scored_row *scored, int64_t n_rows) {
     const kd_inverted *index = q->shared->index;
-    table *columns = &q->shared->columns;
-    for (int64_t i = 0; i < n_listed; i++) PREFETCH(index->rows.indptr + listed[i].row);
-    if (!table_reset(columns, q->vector.size)) {
+    hash_map *columns = &q->shared->columns;
+    for (int64_t i = 0; i < n_rows; i++) PREFETCH(index->rows.indptr + scored[i].row);
+    if (!map_reset(columns, q->vector.size)) {
         q->collector.status = KD_NO_MEMORY;
         return;
     }
-    for (int64_t i = 0; i < MIN(n_listed, ROWS_AHEAD); i++) prefetch_row(index, listed[i].row);
+    for (int64_t i = 0; i < MIN(n_rows, ROWS_AHEAD); i++) prefetch_row(index, scored[i].row);
     uint8_t marks[MARKS] = {0};
     for (int64_t i = 0; i < q->vector.size; i++) {
         int32_t column = q->vector.columns[i];
         if (column == KD_UNKNOWN_COLUMN) continue;
-        table_add(columns, column, entry(q->vector, i));
+        map_add(columns, column, entry(q->vector, i));
         marks[column & (MARKS - 1)] = 1;
     }
-    for (int64_t first = 0; first < n_listed && keep_going(q, BLOCK); first += BLOCK) {
-        int count = (int)MIN(n_listed - first, BLOCK);
+    for (int64_t first = 0; first < n_rows && keep_going(q, BLOCK); first += BLOCK) {
+        int count = (int)MIN(n_rows - first, BLOCK);
         int32_t rows[BLOCK] = {0};
         double dots[BLOCK];
         for (int lane = 0; lane < count; lane++) {
-            if (first + lane + ROWS_AHEAD < n_listed)
-                prefetch_row(index, listed[first + lane + ROWS_AHEAD].row);
-            sparse_vector x = indexed_row(index, rows[lane] = listed[first + lane].row);
+            if (first + lane + ROWS_AHEAD < n_rows)
+                prefetch_row(index, scored[first + lane + ROWS_AHEAD].row);
+            sparse_vector x = indexed_row(index, rows[lane] = scored[first + lane].row);
             dots[lane] = keep_going(q, 4 * x.size) ? dot_product(columns, marks, x) : 0;
         }
         offer_products(q, rows, dots, count);
     }
 }
+
+#endif

@@ -1,30 +1,49 @@
-/* Scoring only the rows that share a column, for queries that have few such rows.
+/* Answering a query that overlaps few rows, which is to say that few have any of its columns.
  *
- * The time does not grow with the index. */
+ * Only those rows are scored. The others are disjoint from the query, and so the nearest of them
+ * are those with the smallest norms. The time does not grow with the index.
+ *
+ * Parameters: those of simd/simd.h. */
+#ifndef KD_SPARSE_GATHER_H
+#define KD_SPARSE_GATHER_H
+
+#include "sparse/shortlist.h"
 
 /* Gathering a posting costs as much time as sweeping this many rows. */
 #define SWEPT_ROWS_A_POSTING 32
 
 ALWAYS_INLINE bool gathering_pays(const sparse_query *q) {
-    return q->n_terms == 0 && q->n_postings < q->shared->index->rows.count / SWEPT_ROWS_A_POSTING;
+    return q->n_terms == 0 && !q->has_large &&
+           q->n_postings < q->shared->index->rows.count / SWEPT_ROWS_A_POSTING;
 }
 
-INLINE void score_acquaintances(sparse_query *q, table *met) {
-    const float *energies = q->shared->index->energies;
+/* The G of shortlist.h, for a query that is 0 in every large column. */
+ALWAYS_INLINE float half_large_squares(const kd_inverted *index, int64_t row) {
+    const double *values = index->large + place_in_strips(row, index->n_large);
+    double sum = 0;
+    for (int64_t slot = 0; slot < index->n_large; slot++)
+        sum += (values[slot * STRIP] * index->scale) * (values[slot * STRIP] * index->scale);
+    return (float)MIN(sum, LARGEST_GAPS) / 2;
+}
+
+INLINE void score_overlapping(sparse_query *q, hash_map *overlapping) {
+    const float *half_squares = q->shared->index->half_squares;
     for (const list_cursor *list = q->lists; list < q->lists + q->n_lists; list++) {
         for (const posting *next = list->next; next < list->end; next++) {
-            PREFETCH(energies + next->row);
-            table_add(met, next->row, list->weight * next->value);
+            PREFETCH(half_squares + next->row);
+            map_add(overlapping, next->row, list->weight * next->value);
         }
         if (!keep_going(q, 8 * (list->end - list->next))) return;
     }
-    for (int32_t first = 1; first <= met->count && keep_going(q, BLOCK); first += BLOCK) {
+    for (int32_t first = 1; first <= overlapping->count && keep_going(q, BLOCK); first += BLOCK) {
         int32_t rows[BLOCK] = {0};
         float scores[BLOCK];
         uint32_t mask = 0;
-        for (int lane = 0; lane < MIN(met->count + 1 - first, BLOCK); lane++) {
-            rows[lane] = met->keys[first + lane];
-            scores[lane] = (float)met->values[first + lane] - q->shrink * energies[rows[lane]];
+        for (int lane = 0; lane < MIN(overlapping->count + 1 - first, BLOCK); lane++) {
+            rows[lane] = overlapping->keys[first + lane];
+            scores[lane] = (float)overlapping->values[first + lane] -
+                           half_large_squares(q->shared->index, rows[lane]) -
+                           q->shrink * half_squares[rows[lane]];
             mask |= (uint32_t)(scores[lane] > q->threshold) << lane;
         }
         if (mask) shortlist(q, scores, mask, rows);
@@ -38,13 +57,16 @@ ALWAYS_INLINE int64_t end_of_equal_norms(const kd_inverted *index, int64_t rank)
     if (index->divisors) return end;
     while (end - rank > 1) {
         int64_t middle = rank + (end - rank) / 2;
-        *(index->squared_norms[index->by_norm[middle]] == norm ? &rank : &end) = middle;
+        if (index->squared_norms[index->by_norm[middle]] == norm)
+            rank = middle;
+        else
+            end = middle;
     }
     return end;
 }
 
-/* Rows that share no column are neighbours too, in the order of their norms. */
-INLINE void offer_strangers(sparse_query *q, const table *met) {
+/* Offers the rows that are not in `overlapping`, by rising norm, until the bound is passed. */
+INLINE void offer_disjoint(sparse_query *q, const hash_map *overlapping) {
     static const double no_dots[BLOCK] = {0};
     const kd_inverted *index = q->shared->index;
     kd_collector *c = &q->collector;
@@ -59,20 +81,22 @@ INLINE void offer_strangers(sparse_query *q, const table *met) {
         int count = 0;
         for (; count < BLOCK && rank < index->rows.count; rank++) {
             rows[count] = index->by_norm[rank];
-            count += !*table_slot(met, rows[count]);
+            count += !*map_slot(overlapping, rows[count]);
         }
         offer_products(q, rows, no_dots, count);
     }
 }
 
 KERNEL void gather(sparse_query *q) {
-    table *met = &q->shared->met;
-    if (!table_reset(met, q->n_postings)) {
+    hash_map *overlapping = &q->shared->overlapping;
+    if (!map_reset(overlapping, q->n_postings)) {
         q->collector.status = KD_NO_MEMORY;
         return;
     }
-    score_acquaintances(q, met);
-    review(q, 0);
+    score_overlapping(q, overlapping);
+    trim_shortlist(q, 0);
     tighten_bound(&q->collector);
-    offer_strangers(q, met);
+    offer_disjoint(q, overlapping);
 }
+
+#endif

@@ -1,20 +1,29 @@
 /* The inverted index.
  *
- * A squared distance is |q|^2 + |x|^2 - 2 q.x, and q.x needs only the columns that both have. So
- * each column lists its rows. In text, though, a hundred common words hold nine tenths of that
- * work; such columns are stored in full, in a panel that vectors can read.
+ * A squared distance is |q|^2 + |x|^2 - 2 q.x, and q.x needs only the columns that both the query
+ * and the row have. Each column is stored in one of three ways.
  *
- * Lists and panel hold a float32 sketch of the rows, since reading them is what takes the time.
- * It only rules rows out (shortlist.h). The few that remain are measured in float64 (exact.h). */
+ *   - A listed column has a posting, which is a row and a value, for each row that has it.
+ *   - A panel column is stored in full, so that vector instructions can read it. In text, a hundred
+ *     common words would otherwise be nine tenths of the work.
+ *   - A large column, such as a year beside word counts, would take all the digits of the three
+ *     terms above. It is stored in full as float64, and subtracted from the query's value first.
+ *
+ * Together they are the sketch of the rows. Postings and panel are float32, since reading them is
+ * what takes the time, so the sketch only rules rows out (shortlist.h). The few that remain are
+ * measured from the caller's float64 rows (exact.h). plan.c decides how each column is stored, and
+ * no answer depends on its choice. */
 #ifndef KD_SPARSE_LAYOUT_H
 #define KD_SPARSE_LAYOUT_H
+
+#include <stdlib.h>
 
 #include "metric/probe.h"
 #include "sparse/sparse.h"
 #include "transform/unit.h"
 
-#define NOT_IN_PANEL (-1)
-#define STRIP 64 /* rows of the panel that are summed together */
+#define LISTED (-1) /* the slot of a listed column */
+#define STRIP 64    /* the rows of a full column that are stored, and scored, together */
 
 typedef struct {
     int32_t row;
@@ -26,28 +35,39 @@ struct kd_inverted {
     int64_t n_columns, longest_row;
     bool has_tiny;
 
-    kd_unit_divisors *divisors; /* for each row if the index is angular, or else NULL */
-    double *squared_norms;      /* see `squared_norm` */
-    int32_t *by_norm;           /* the rows in order of (norm, number) */
-    int32_t *earlier_twins;     /* each row has at least this many identical rows before it */
+    kd_unit_divisors *divisors;  /* for each row if the index is angular, or else NULL */
+    double *squared_norms;       /* see `squared_norm` */
+    int32_t *by_norm;            /* the rows in order of (norm, number) */
+    int32_t *earlier_duplicates; /* each row has at least this many identical rows before it */
 
-    /* The sketch is the rows less their centres, times a power of two that brings them near 1. */
-    double scale;
-    double *centres; /* of the first n_centred slots of the panel, whose columns every row has */
-    int64_t n_centred;
-    float *energies; /* see `energy_of`; padded to whole strips with infinity */
+    double scale;        /* the power of two that multiplies every coordinate of the sketch */
+    float *half_squares; /* see `half_square`; padded to whole strips with infinity */
 
-    /* Column j outside the panel has the postings from starts[j] up to starts[j + 1]. */
-    int64_t *starts;
+    /* For each column, LISTED or its slot. The first n_large slots are the large columns', and the
+     * next panel_width are the panel's. */
+    int32_t *slots;
+    int64_t n_large, panel_width;
+
+    int64_t *starts; /* listed column j has the postings from starts[j] up to starts[j + 1] */
     posting *postings;
-
-    int32_t *panel_slots; /* for each column, its place in the panel or NOT_IN_PANEL */
-    int64_t panel_width;
-    float *panel; /* [strip][slot][row in the strip] */
+    float *panel;  /* [strip][slot - n_large][row in the strip] */
+    double *large; /* [strip][slot][row in the strip], not yet multiplied by the scale */
 };
 
-ALWAYS_INLINE float *aligned_to_line(void *memory) {
-    return (float *)(((uintptr_t)memory | (CACHE_LINE - 1)) + 1);
+/* Never asks for 0 bytes, so that NULL always means failure. */
+ALWAYS_INLINE void *zeros(int64_t count, size_t size) { return calloc((size_t)count + 1, size); }
+
+ALWAYS_INLINE int64_t padded_rows(const kd_inverted *index) {
+    return (index->rows.count + STRIP - 1) / STRIP * STRIP;
+}
+
+/* Where a row's first value is, in an array of `width` full columns. */
+ALWAYS_INLINE int64_t place_in_strips(int64_t row, int64_t width) {
+    return row / STRIP * STRIP * width + row % STRIP;
+}
+
+ALWAYS_INLINE bool is_large(const kd_inverted *index, int64_t slot) {
+    return (uint64_t)slot < (uint64_t)index->n_large;
 }
 
 /* One row or query. Its coordinates are its values over the divisors, if it has them. */
@@ -69,6 +89,7 @@ ALWAYS_INLINE sparse_vector indexed_row(const kd_inverted *index, int64_t row) {
     return vector_at(&index->rows, row, index->divisors ? index->divisors + row : NULL);
 }
 
+/* The coordinate of a vector's entry number `i`. */
 ALWAYS_INLINE double entry(sparse_vector v, int64_t i) {
     return v.divisors ? v.values[i] / v.divisors->largest * v.divisors->shrink : v.values[i];
 }
@@ -85,30 +106,30 @@ ALWAYS_INLINE double squared_norm(sparse_vector v, bool *has_tiny) {
     return sum < 0x1p1000 ? sum : NAN;
 }
 
-/* A coordinate of the sketch, in a column that has this `slot`. */
-ALWAYS_INLINE double sketched(const kd_inverted *index, double coordinate, int64_t slot) {
-    bool centred = (uint64_t)slot < (uint64_t)index->n_centred;
-    return (centred ? coordinate - index->centres[slot] : coordinate) * index->scale;
-}
-
-/* Within these limits no product is subnormal, which would be slow, and no sum is infinite. */
+/* A scaled coordinate as float32. Within these limits no product is subnormal, which would be slow,
+ * and no sum is infinite. */
 ALWAYS_INLINE float narrowed(double coordinate) {
     return fabs(coordinate) >= 0x1p-60 && fabs(coordinate) <= 0x1p50 ? (float)coordinate : 0;
 }
 
-/* Half a sketched vector's squared length, or -infinity if the sketch cannot describe it. */
-ALWAYS_INLINE float energy_of(double squares) {
+/* Half of `squares`, the sum of a vector's squared and scaled coordinates outside the large
+ * columns; or -infinity if float32 cannot describe the vector. An angular index gives a zero vector
+ * length 1 along an axis that no other vector has. */
+ALWAYS_INLINE float half_square(const kd_inverted *index, double squares, bool is_zero) {
+    if (is_zero && index->divisors) squares = index->scale * index->scale;
     return squares < 0x1p-100 ? 0 : squares < 0x1p100 ? (float)(squares / 2) : -INFINITY;
 }
+
+/* Sets the scale and the slots, and leaves in starts[j + 1] where column j's postings begin. */
+kd_status kd_plan_columns(kd_inverted *index, kd_poll *poll, int64_t *n_postings);
 
 /* The squared distance as a value of `norm`, computed by subtracting first. */
 double kd_subtracted_squares(sparse_vector query, sparse_vector row, kd_norm norm);
 
+/* What each instruction set provides. */
 typedef struct {
     kd_status (*search)(const kd_inverted *, const kd_question *, const kd_sparse_rows *, int64_t,
                         int64_t, kd_poll *);
-    kd_status (*select)(const kd_question *, const kd_points *, const kd_sparse_rows *, int64_t,
-                        int64_t, int64_t, kd_poll *);
 } kd_sparse_kernels;
 
 #endif

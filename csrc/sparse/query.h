@@ -1,11 +1,20 @@
-/* A sparse query in flight. */
+/* The state of a sparse query while it is being answered.
+ *
+ * Parameters: those of simd/simd.h. */
+#ifndef KD_SPARSE_QUERY_H
+#define KD_SPARSE_QUERY_H
 
-/* One column of a query, and what is left of its list. */
+#include "collect/collect.h"
+#include "sparse/hash_map.h"
+#include "sparse/layout.h"
+
+/* A query's coordinate in a listed column, and the postings that it has yet to meet. */
 typedef struct {
     const posting *next, *end;
     float weight;
 } list_cursor;
 
+/* A query's coordinate in a panel column. */
 typedef struct {
     int64_t offset; /* within a strip of the panel */
     float weight;
@@ -14,7 +23,7 @@ typedef struct {
 typedef struct {
     int32_t row;
     float score;
-} listed_row;
+} scored_row;
 
 /* What the queries of one call share. */
 typedef struct {
@@ -22,10 +31,11 @@ typedef struct {
     kd_poll *poll;
     kd_question ceiling_question;
     int64_t shortlist_size;
-    int64_t enough_twins; /* a row that follows this many identical ones is not in the answer */
-    float *sums;          /* sweep.h */
-    table met;            /* gather.h */
-    table columns;        /* exact.h */
+    int64_t
+        enough_duplicates; /* a row that follows this many identical ones is not in the answer */
+    float *sums;           /* sweep.h: each query's products with a tile of rows */
+    hash_map overlapping;  /* gather.h: the products with the rows that share a column */
+    hash_map columns;      /* exact.h: the query's coordinates */
 } workspace;
 
 typedef struct {
@@ -38,26 +48,31 @@ typedef struct {
     bool has_tiny;
 
     /* Its sketch. */
+    double *large; /* a coordinate for each large column; the next two share its allocation */
     list_cursor *lists;
     panel_term *terms;
     int64_t n_lists, n_terms, n_postings, capacity;
+    bool has_large; /* whether it is other than 0 in a large column */
 
     /* shortlist.h explains these. */
-    double energy;
+    double half_square;
     float shrink, threshold;
     kd_collector ceilings;
-    listed_row *shortlist;
-    int64_t n_listed;
+    scored_row *shortlist;
+    int64_t n_shortlisted;
 } sparse_query;
 
-/* The hardware follows a longer run once it has been started. */
+/* Fetches the start of a run of bytes. The hardware follows a longer one by itself. */
 ALWAYS_INLINE void prefetch_bytes(const void *start, int64_t size) {
     for (int64_t offset = 0; offset < MIN(size, 16 * CACHE_LINE) + CACHE_LINE; offset += CACHE_LINE)
         PREFETCH((const char *)start + offset);
 }
 
+/* Counts `work`, and says whether the query has neither failed nor been interrupted. */
 INLINE bool keep_going(sparse_query *q, int64_t work) {
     kd_collector *c = &q->collector;
     if (c->status == KD_OK && interrupted(q->shared->poll, work)) c->status = KD_INTERRUPTED;
     return c->status == KD_OK;
 }
+
+#endif

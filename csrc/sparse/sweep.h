@@ -1,10 +1,19 @@
-/* Scoring every row, for queries that share a column with many of them.
+/* Answering queries that share a column with many rows, by scoring every row.
  *
- * Queries go in teams, so that a strip of the panel is fetched once for all. */
+ * Queries go in batches, so that a strip of the panel is fetched once for all of them. The rows go
+ * in tiles: first each query sums its postings for the tile, and then each strip is completed.
+ *
+ * Parameters: those of simd/simd.h. */
+#ifndef KD_SPARSE_SWEEP_H
+#define KD_SPARSE_SWEEP_H
+
+#include "collect/consecutive.h"
+#include "simd/floats.h"
+#include "sparse/shortlist.h"
 
 #define STRIP_VECTORS (STRIP / FLOAT_LANES)
-#define TEAM 48
-#define TILE 4096 /* rows; a team's sums for them stay in the second-level cache */
+#define BATCH 48
+#define TILE 4096 /* rows; a batch's sums for them stay in the second-level cache */
 #define LISTS_AHEAD 8
 
 /* A query's share of the sums. The padding spreads the shares over the cache's sets. */
@@ -39,12 +48,45 @@ INLINE void sum_postings(sparse_query *q, int64_t first, int64_t end, float *sum
     q->shared->poll->work += work;
 }
 
-/* Completes a strip's scores from the panel, and lists the rows that pass. */
-INLINE void finish_strip(sparse_query *q, const float *panel, const float *energies, int64_t first,
-                         const float *sums) {
+/* Writes the 2 G of shortlist.h for each row of the strip that starts at row `first`. */
+KERNEL void square_large_gaps(const sparse_query *q, int64_t first, float *gaps) {
+    const kd_inverted *index = q->shared->index;
+    const vec scale = vec_splat(index->scale);
+    for (int lane = 0; lane < STRIP; lane += BLOCK) {
+        const double *column = index->large + first * index->n_large + lane;
+        vec sums[BLOCK_VECTORS];
+        UNROLL
+        for (int v = 0; v < BLOCK_VECTORS; v++) sums[v] = vec_splat(0);
+        for (int64_t slot = 0; slot < index->n_large; slot++, column += STRIP) {
+            const vec own = vec_splat(q->large[slot]);
+            UNROLL
+            for (int v = 0; v < BLOCK_VECTORS; v++) {
+                vec gap = vec_mul(vec_sub(vec_load(column + v * VEC_LANES), own), scale);
+                sums[v] = vec_add(sums[v], vec_mul(gap, gap));
+            }
+        }
+        UNROLL
+        for (int v = 0; v < BLOCK_VECTORS; v++)
+            vec_store_floats(gaps + lane + v * VEC_LANES,
+                             vec_min(sums[v], vec_splat(LARGEST_GAPS)));
+    }
+}
+
+/* Completes a strip's scores from the full columns, and lists the rows that pass. */
+INLINE void finish_strip(sparse_query *q, const float *panel, const float *half_squares,
+                         int64_t first, const float *sums) {
+    const bool any_large = q->shared->index->n_large != 0;
+    float gaps[STRIP];
+    if (any_large) square_large_gaps(q, first, gaps);
     floats scores[STRIP_VECTORS];
     UNROLL
     for (int v = 0; v < STRIP_VECTORS; v++) scores[v] = floats_load(sums + v * FLOAT_LANES);
+    if (any_large) {
+        UNROLL
+        for (int v = 0; v < STRIP_VECTORS; v++)
+            scores[v] =
+                floats_mul_add(floats_splat(-0.5f), floats_load(gaps + v * FLOAT_LANES), scores[v]);
+    }
     for (const panel_term *term = q->terms; term < q->terms + q->n_terms; term++) {
         const float *column = panel + term->offset;
         floats weight = floats_splat(term->weight);
@@ -55,8 +97,8 @@ INLINE void finish_strip(sparse_query *q, const float *panel, const float *energ
     floats highest = floats_splat(-INFINITY), threshold = floats_splat(q->threshold);
     UNROLL
     for (int v = 0; v < STRIP_VECTORS; v++) {
-        floats energy = floats_load(energies + v * FLOAT_LANES);
-        scores[v] = floats_mul_add(floats_splat(-q->shrink), energy, scores[v]);
+        floats halves = floats_load(half_squares + v * FLOAT_LANES);
+        scores[v] = floats_mul_add(floats_splat(-q->shrink), halves, scores[v]);
         highest = floats_max(highest, scores[v]);
     }
     if (!UNLIKELY(floats_lt(threshold, highest))) return;
@@ -74,37 +116,41 @@ INLINE void finish_strip(sparse_query *q, const float *panel, const float *energ
     }
 }
 
-KERNEL kd_status sweep(sparse_query *team, int size) {
-    const workspace *shared = team->shared;
+/* Offers each of `size` queries every row that may be in its answer. */
+KERNEL kd_status sweep(sparse_query *batch, int size) {
+    const workspace *shared = batch->shared;
     const kd_inverted *index = shared->index;
     const int64_t stride = sums_stride(index);
     const int64_t strip_lines = index->panel_width * STRIP * (int64_t)sizeof(float) / CACHE_LINE;
-    const int64_t lines_a_member = size >= TEAM / 4 ? (strip_lines + size - 1) / size : 0;
+    const int64_t lines_a_query = size >= BATCH / 4 ? (strip_lines + size - 1) / size : 0;
     int64_t work_a_strip = 0;
-    for (int i = 0; i < size; i++) work_a_strip += (team[i].n_terms + 4) * STRIP_VECTORS;
+    for (int i = 0; i < size; i++)
+        work_a_strip += (batch[i].n_terms + 4 * index->n_large + 4) * STRIP_VECTORS;
     for (int64_t tile = 0; tile < index->rows.count; tile += TILE) {
         int64_t end = MIN(tile + TILE, index->rows.count);
         for (int i = 0; i < size; i++) {
-            sum_postings(team + i, tile, end, shared->sums + i * stride);
-            if (!keep_going(team + i, 0)) return team[i].collector.status;
+            sum_postings(batch + i, tile, end, shared->sums + i * stride);
+            if (!keep_going(batch + i, 0)) return batch[i].collector.status;
         }
         for (int64_t first = tile; first < end; first += STRIP) {
             const float *panel = index->panel + first * index->panel_width;
-            /* The members read a strip in no order, so each fetches a share of the next one. */
+            /* The queries read a strip in no order, so each fetches a share of the next one. */
             const char *ahead = (const char *)(panel + STRIP * index->panel_width);
             for (int i = 0; i < size; i++) {
-                for (int64_t line = 0; line < lines_a_member; line++, ahead += CACHE_LINE)
+                for (int64_t line = 0; line < lines_a_query; line++, ahead += CACHE_LINE)
                     PREFETCH_TO_L2(ahead);
                 const float *sums = shared->sums + i * stride + (first - tile);
-                finish_strip(team + i, panel, index->energies + first, first, sums);
-                if (UNLIKELY(team[i].collector.status != KD_OK)) return team[i].collector.status;
+                finish_strip(batch + i, panel, index->half_squares + first, first, sums);
+                if (UNLIKELY(batch[i].collector.status != KD_OK)) return batch[i].collector.status;
             }
             if (interrupted(shared->poll, work_a_strip)) return KD_INTERRUPTED;
         }
     }
     for (int i = 0; i < size; i++) {
-        review(team + i, 0);
-        if (team[i].collector.status != KD_OK) return team[i].collector.status;
+        trim_shortlist(batch + i, 0);
+        if (batch[i].collector.status != KD_OK) return batch[i].collector.status;
     }
     return KD_OK;
 }
+
+#endif

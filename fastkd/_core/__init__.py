@@ -1,7 +1,7 @@
 """The binding: take buffers, release the GIL, call C, and turn a status into an exception.
 
-Each module links the folder of ``csrc`` that has its name, if there is one. ``distinct``,
-``scatter``, ``tally`` and ``waknn`` serve only the estimators, which import them when they load.
+Each module links the folder of ``csrc`` that has its name, if there is one. Those that are not
+imported here serve only the estimators, which import them when they load.
 """
 
 from importlib.util import find_spec
@@ -25,6 +25,7 @@ from fastkd._core.call import (
 from fastkd._core.cells import CellsCore
 from fastkd._core.errors import DistanceOverflowError, NotFiniteError, RowError
 from fastkd._core.join import Listing, count_shells, row_lists
+from fastkd._core.precomputed import select_from_graph, select_from_matrix
 from fastkd._core.question import (
     HAMMING,
     L1,
@@ -58,7 +59,7 @@ from fastkd._core.shortcuts import (
     quick_query,
     quick_within,
 )
-from fastkd._core.sparse import InvertedCore, select_from_graph, select_from_matrix
+from fastkd._core.sparse import InvertedCore
 from fastkd._core.transform import (
     CENTRED_UNIT,
     FLAT,

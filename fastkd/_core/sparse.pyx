@@ -1,11 +1,10 @@
-"""The inverted index and precomputed distances. The caller has checked the rows' structure."""
+"""The inverted index over sparse rows."""
 
 cimport cython
-from libc.stdint cimport int32_t, int64_t, intptr_t
+from libc.stdint cimport int64_t
 
-from fastkd._core.call cimport (
-    Call, address, bool, kd_points, kd_poll, kd_status, new_call, points_of, share_isa,
-)
+from fastkd._core.call cimport Call, address, bool, kd_poll, kd_status, new_call, share_isa
+from fastkd._core.csr cimport kd_sparse_rows, sparse_rows_of
 from fastkd._core.question cimport Question, kd_question
 
 import numpy as np
@@ -14,11 +13,6 @@ share_isa()
 
 
 cdef extern from "sparse/sparse.h" nogil:
-    ctypedef struct kd_sparse_rows:
-        const intptr_t *indptr
-        const int32_t *columns
-        const double *values
-        int64_t count
     ctypedef struct kd_inverted
 
     kd_status kd_inverted_plan(
@@ -31,23 +25,6 @@ cdef extern from "sparse/sparse.h" nogil:
         const kd_inverted *index, const kd_question *question, const kd_sparse_rows *queries,
         int64_t start, int64_t stop, kd_poll *poll,
     )
-    kd_status kd_select_from_matrix(
-        const kd_question *question, const kd_points *distances, int64_t start, int64_t stop,
-        kd_poll *poll,
-    )
-    kd_status kd_select_from_graph(
-        const kd_question *question, const kd_sparse_rows *graph, int64_t n_rows, int64_t start,
-        int64_t stop, kd_poll *poll,
-    )
-
-
-cdef kd_sparse_rows sparse_rows_of(matrix) except *:
-    cdef kd_sparse_rows rows
-    rows.count = matrix.shape[0]
-    rows.indptr = <intptr_t *>address(matrix.indptr, (rows.count + 1) * sizeof(intptr_t))
-    rows.columns = <int32_t *>address(matrix.columns, rows.indptr[rows.count] * 4)
-    rows.values = <double *>address(matrix.values, rows.indptr[rows.count] * 8)
-    return rows
 
 
 @cython.final
@@ -87,24 +64,3 @@ cdef class InvertedCore:
         with nogil:
             status = kd_inverted_search(self.index, &asked, &rows, start, stop, &call.poll)
         call.check(status)
-
-
-def select_from_matrix(Question question, matrix, int64_t start, int64_t stop, poll):
-    cdef kd_points rows = points_of(matrix)
-    cdef kd_question asked = question.resolve(rows.dims, rows.dims, rows.count, start, stop)
-    cdef Call call = new_call(poll)
-    cdef kd_status status
-    with nogil:
-        status = kd_select_from_matrix(&asked, &rows, start, stop, &call.poll)
-    call.check(status)
-
-
-def select_from_graph(Question question, graph, int64_t start, int64_t stop, poll):
-    cdef kd_sparse_rows rows = sparse_rows_of(graph)
-    cdef int64_t n_rows = graph.shape[1]
-    cdef kd_question asked = question.resolve(n_rows, n_rows, rows.count, start, stop)
-    cdef Call call = new_call(poll)
-    cdef kd_status status
-    with nogil:
-        status = kd_select_from_graph(&asked, &rows, n_rows, start, stop, &call.poll)
-    call.check(status)

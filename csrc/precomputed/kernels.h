@@ -1,4 +1,9 @@
-/* Answering from distances that are given. */
+/* Selecting from precomputed distances, for one instruction set.
+ *
+ * Parameters: KERNELS, the name of the table to export; those of simd/simd.h. */
+#include "collect/collect.h"
+#include "collect/consecutive.h"
+#include "precomputed/precomputed.h"
 
 #define DISTANCES_AHEAD 256
 
@@ -59,9 +64,10 @@ KERNEL kd_status select_nearest(const kd_question *question, const kd_points *ma
         int64_t count = n_rows;
         bool valid;
         if (!matrix) {
-            sparse_vector edges = vector_at(graph, query, NULL);
-            count = edges.size;
-            valid = offer_distances(&c, edges.values, KD_FLOAT64, edges.columns, count);
+            const intptr_t first = graph->indptr[query];
+            count = graph->indptr[query + 1] - first;
+            valid = offer_distances(&c, graph->values + first, KD_FLOAT64, graph->columns + first,
+                                    count);
         } else if (matrix->dtype == KD_FLOAT32) {
             const float *row = (const float *)matrix->coordinates + query * n_rows;
             valid = offer_distances(&c, row, KD_FLOAT32, NULL, count);
@@ -75,3 +81,5 @@ KERNEL kd_status select_nearest(const kd_question *question, const kd_points *ma
     }
     return collector_close(&c);
 }
+
+const kd_precomputed_kernels KERNELS = {select_nearest};

@@ -1,0 +1,2 @@
+#define KERNELS kd_precomputed_portable
+#include "precomputed/kernels.h"

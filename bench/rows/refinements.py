@@ -67,6 +67,14 @@ def thinning_cases(name, X, y):
         )
 
 
+def log_of_events(rows_a_time):
+    """Noise with random labels. Unless this is None, the first column is a rising time."""
+    X = data.gaussian(100_000, 3).copy()
+    if rows_a_time:
+        X[:, 0] = 1.7e9 + np.arange(len(X)) // rows_a_time * 86_400
+    return X, np.random.default_rng(1).integers(2, size=len(X))
+
+
 @row("refinements")
 def refinements():
     X, Q = data.gaussian(100_000, 10), data.gaussian(10_000, 10, seed=1)
@@ -85,6 +93,14 @@ def refinements():
     for method in "fcnn", "hart":
         sampler = fastkd.CondensedNearestNeighbors(method)
         yield seconds_to_fit(f"condense 1M x 3, 10% noise, {method}", sampler, noisy_octants)
+        for name, rows_a_time in ("timestamp", 1), ("date", 30):
+            yield Case(
+                f"condense 100k x 3, the first column a {name}, {method}",
+                partial(kept_rows, sampler, *log_of_events(rows_a_time)),
+                {"fastkd on noise": partial(kept_rows, sampler, *log_of_events(None))},
+                lambda ours, theirs: 0.9 < len(ours) / len(theirs) < 1.1,
+                Target(floor=0.3, goal=1),
+            )
     if data.path("news20_counts.npz"):
         yield seconds_to_fit("WAkNN, all of news20", fastkd.WAkNNClassifier(), newsgroups)
 

@@ -19,6 +19,9 @@ Advance: TypeAlias = Callable[[int], None]
 _COLUMNS_A_PART = 10
 _FEWEST_PART_ROWS = 1024
 _LOOK_AHEAD = 256
+_PARTS_OF_A_LINE = 8
+# On any data, the few sites of the first rounds own most of the rows.
+_FEWEST_ROUNDS_OF_A_LINE = 32
 
 
 class CondensedNearestNeighbors(Sampler):
@@ -84,8 +87,14 @@ def _fcnn(points: Points, codes: Codes, workers: int, advance: Advance) -> Indic
     rounds = [_central_rows(points, codes)]
     while len(newest := rounds[-1]):
         cells.add(newest)
-        advance(len(newest))
-        rounds.append(_nearest_to_each_owner(cells, _wrong(cells, codes)))
+        if len(rounds) > _FEWEST_ROUNDS_OF_A_LINE and (frontier := cells.frontier(codes, newest)):
+            sites = np.concatenate(rounds)
+            while len(sites):
+                advance(len(rounds[-1]))
+                rounds.append(sites := frontier.next_round(sites))
+        else:
+            advance(len(newest))
+            rounds.append(_nearest_to_each_owner(cells, _wrong(cells, codes)))
     return np.concatenate(rounds)
 
 
@@ -120,7 +129,8 @@ def _hart(points: Points, codes: Codes, workers: int, advance: Advance) -> Indic
     while n_before < len(chosen):
         n_before = len(chosen)
         for part, cells in enumerate(parts):
-            cells.add(np.array(chosen[n_shown[part] :], np.intp))
+            along_line = any(each.along_line for each in parts)
+            cells.add(np.array(chosen[n_shown[part] :], np.intp), along_line)
             for row in _sweep(cells, codes):
                 chosen.append(row)
                 advance(1)
@@ -132,8 +142,27 @@ def _sweep(cells: Cells, codes: Codes) -> Iterator[int]:
     """Pass over the rows, and make a site of each that is wrong when its turn comes."""
     start = 0
     while start < len(cells.owners):
+        if cells.along_line and len(cells.owners) > 2 * _FEWEST_PART_ROWS:
+            yield from _sweep_in_parts(cells, codes, start)
+            return
         first = _wrong(cells, codes, start, start + _LOOK_AHEAD)[:1]
         if len(first):
             cells.add(site := first + cells.rows.start)
             yield site.item()
         start = first.item() + 1 if len(first) else start + _LOOK_AHEAD
+
+
+def _sweep_in_parts(cells: Cells, codes: Codes, first: int) -> Iterator[int]:
+    """The rest of a sweep in which each site would take over all the rows after it.
+
+    A part's sites are shown to the other rows in one batch. A part that is still long is divided in
+    its turn, so a row takes part in a logarithmic number of batches.
+    """
+    n_rows = len(cells.owners)
+    size = max(n_rows // _PARTS_OF_A_LINE + 1, _FEWEST_PART_ROWS)
+    for start in range(first, n_rows, size):
+        sites = []
+        for site in _sweep(cells.part(start, min(start + size, n_rows)), codes):
+            sites.append(site)
+            yield site
+        cells.add(np.array(sites, np.intp), along_line=True)

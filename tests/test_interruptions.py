@@ -26,6 +26,7 @@ def assert_polls(tree, question, queries):
 def test_a_search_that_opens_boxes_but_few_leaves_polls():
     angles = np.linspace(0, 2 * np.pi, 300_000)
     tree, queries = Tree(np.c_[np.cos(angles), np.sin(angles)]), np.zeros((16_000, 2))
+    queries[:, 0] = np.arange(len(queries)) * 1e-12  # equal queries would be answered once
     counts = np.empty(len(queries), np.intp)
     radius = np.array([1 - 4e-4])
     assert_polls(tree, _core.ask_count(EUCLIDEAN, NO_EXCLUSION, radius, counts), queries)

@@ -15,6 +15,7 @@
 #define KD_COLLECT_H
 
 #include "collect/few.h"
+#include "collect/question.h"
 #include "collect/radius.h"
 
 KERNEL void offer_unless_excluded(kd_collector *c, const double *values, uint32_t mask,
@@ -131,7 +132,7 @@ KERNEL void prepare_for(kd_collector *c, int64_t query, kd_norm norm) {
                 : c->k == 1                      ? accept_one
                 : c->k < LIST_SIZE && !has_signs ? accept_few
                                                  : accept_many;
-    c->offer = question->hidden || question->own_rows ? offer_unless_excluded : c->accept;
+    c->offer = has_filter(question) || question->own_rows ? offer_unless_excluded : c->accept;
 }
 
 INLINE void collector_begin(kd_collector *c, int64_t query, kd_norm norm) {

@@ -1,6 +1,6 @@
 /* The parts of the tree that need no vectors, and the choice of kernels for those that do. */
 #include "base/dispatch.h"
-#include "tree/layout.h"
+#include "tree/repeats.h"
 
 typedef kd_tree_kernels kd_tree_float32_kernels, kd_tree_float64_kernels;
 KERNELS_BY_ISA(for_float32, kd_tree_float32);
@@ -90,7 +90,7 @@ void kd_tree_finish(kd_tree *tree, bool has_tiny) {
     }
 }
 
-kd_status kd_tree_search(const kd_tree *tree, const kd_question *question, const kd_points *queries,
+kd_status kd_tree_traverse(const kd_tree *tree, const kd_question *question, const kd_points *queries,
                          int64_t start, int64_t stop, kd_poll *poll) {
     return kernels_for(tree)->search(tree, question, queries, start, stop, poll);
 }

@@ -1,0 +1,22 @@
+/* What a question leaves a search free to do. Every shortcut asks here, so a field that is added to
+ * kd_question must be accounted for here too. */
+#ifndef KD_QUESTION_H
+#define KD_QUESTION_H
+
+#include "base/compiler.h"
+#include "fastkd.h"
+
+/* Whether a filter hides rows. A query's own row does not count. */
+ALWAYS_INLINE bool has_filter(const kd_question *question) { return question->hidden; }
+
+/* Whether queries differ in more than their coordinates and own rows. */
+ALWAYS_INLINE bool varies_by_query(const kd_question *question) {
+    return question->radius_step || question->metric.norm == KD_QUADRATIC;
+}
+
+/* Whether it asks for the nearest k of all rows, but perhaps the query's own, and for no more. */
+ALWAYS_INLINE bool is_plain_nearest(const kd_question *question) {
+    return question->goal == KD_NEAREST && !has_filter(question) && !varies_by_query(question);
+}
+
+#endif

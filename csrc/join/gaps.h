@@ -1,7 +1,13 @@
 /* Bounds on the values between a box and a group of boxes or points.
  *
  * The gaps along the axes are written out as if they were points, and measured from the origin.
- * They take the same steps as a pair of points does, so the bounds hold to the last bit. */
+ * They are thus rounded by the same operations as the differences between two points, and rounding
+ * preserves order, so the bounds hold to the last bit. */
+#ifndef KD_JOIN_GAPS_H
+#define KD_JOIN_GAPS_H
+
+#include "join/state.h"
+#include "metric/measure.h"
 
 /* Stored axis by axis, `stride` apart. A point is a box whose two edges are the same. */
 typedef struct {
@@ -14,8 +20,9 @@ ALWAYS_INLINE extents extents_of(kd_node node) {
     return (extents){edges, edges + KD_FANOUT, 2 * KD_FANOUT};
 }
 
-/* `measure`, with `target` NEAREST_CORNERS or FARTHEST_CORNERS. */
-INLINE uint32_t measure_gaps(const kd_joiner *j, kd_probe probe, extents box, extents group,
+/* Writes the smallest or the largest value between `box` and each member of `group`, as `target`
+ * asks, and returns the members for which that is within the bound. */
+INLINE uint32_t measure_gaps(const kd_join_state *j, kd_probe probe, extents box, extents group,
                              int vectors, kd_target target, double bound, double *values) {
     double *gaps = j->gaps;
     for (int64_t axis = 0; axis < probe.dims; axis++) {
@@ -36,7 +43,8 @@ INLINE uint32_t measure_gaps(const kd_joiner *j, kd_probe probe, extents box, ex
     }
     probe.period = NULL;
     if (target == FARTHEST_CORNERS && probe.norm == KD_LP) {
-        /* KD_LP measures from below, but no norm exceeds KD_L1 by more than rounding. */
+        /* Under KD_LP `measure` gives a lower bound. KD_L1 gives an upper one, once it is enlarged
+         * to cover rounding. */
         probe.norm = KD_L1;
         for (int64_t i = 0; i < probe.dims * vectors * VEC_LANES; i++) gaps[i] *= 1 + 0x1p-20;
     }
@@ -53,3 +61,5 @@ ALWAYS_INLINE bool wraps_around(kd_probe probe, extents a, extents b) {
     }
     return wraps;
 }
+
+#endif

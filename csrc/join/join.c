@@ -2,9 +2,11 @@
 #include <stdlib.h>
 
 #include "base/dispatch.h"
-#include "join/joiner.h"
+#include "join/state.h"
 
 #define RUNS_AHEAD 8
+#define FEWEST_PARTS 64       /* in a tree that has as many leaves */
+#define MOST_SHELLS (1 << 20) /* in all the parts together, which bounds their memory */
 
 KERNELS_BY_ISA(kernels, kd_join);
 
@@ -31,29 +33,34 @@ static bool needs_wide_values(const kd_join *join, bool with_distances) {
     return false;
 }
 
+static void lay_out(kd_join_state *j, kd_arena *arena) {
+    const int64_t dims = j->left->dims;
+    j->sums = carve(arena, j->n_bounds, sizeof(double));
+    j->bounds = carve(arena, j->n_bounds, sizeof(double));
+    j->gaps = carve(arena, BLOCK * dims, sizeof(double));
+    j->left_leaf = carve(arena, BLOCK * dims, sizeof(double));
+    j->right_leaf = carve(arena, BLOCK * dims, sizeof(double));
+    j->point = carve(arena, dims, sizeof(double));
+    j->origin = carve(arena, dims, sizeof(double));
+}
+
 /* Returns the memory to free when the join is over, or NULL if there is none to be had. */
-static void *prepare(kd_joiner *j, const kd_join *join, bool with_distances, kd_poll *poll) {
-    const int64_t dims = join->left->dims, leaf = BLOCK * dims;
-    char *memory =
-        malloc((size_t)(3 * leaf + 2 * dims + join->n_radii) * sizeof(double) + CACHE_LINE);
+static void *prepare(kd_join_state *j, const kd_join *join, bool with_distances, kd_poll *poll) {
+    *j = (kd_join_state){
+        .left = join->left, .right = join->right, .n_bounds = join->n_radii, .poll = poll};
+    kd_arena arena = arena_at(NULL);
+    lay_out(j, &arena);
+    void *memory = malloc(arena_size(arena));
     if (!memory) return NULL;
-    double *leaves = (double *)(memory + CACHE_LINE - (uintptr_t)memory % CACHE_LINE);
-    double *point = leaves + 3 * leaf, *origin = point + dims, *bounds = origin + dims;
+    arena = arena_at(memory);
+    lay_out(j, &arena);
+
     kd_norm norm = join->metric.norm;
     if (norm == KD_L2 && needs_wide_values(join, with_distances)) norm = KD_L2_WIDE;
-    for (int64_t axis = 0; axis < dims; axis++) origin[axis] = 0;
+    for (int64_t axis = 0; axis < join->left->dims; axis++) j->origin[axis] = 0;
     for (int64_t i = 0; i < join->n_radii; i++)
-        bounds[i] = kd_value_bound(norm, false, join->radii[i]);
-    *j = (kd_joiner){.left = join->left,
-                     .right = join->right,
-                     .probe = probe_for(&join->metric, norm, dims, origin, 0),
-                     .bounds = bounds,
-                     .n_bounds = join->n_radii,
-                     .gaps = leaves,
-                     .left_leaf = leaves + leaf,
-                     .right_leaf = leaves + 2 * leaf,
-                     .point = point,
-                     .poll = poll};
+        j->bounds[i] = kd_value_bound(norm, false, join->radii[i]);
+    j->probe = probe_for(&join->metric, norm, join->left->dims, j->origin, 0);
     return memory;
 }
 
@@ -61,27 +68,28 @@ static bool is_empty(const kd_join *join) {
     return !join->left->n_rows || !join->right->n_rows || !join->n_radii;
 }
 
-kd_status kd_join_count(const kd_join *join, int64_t *counts, kd_poll *poll) {
-    if (is_empty(join)) return KD_OK;
-    kd_joiner j;
-    void *memory = prepare(&j, join, false, poll);
-    if (!memory) return KD_NO_MEMORY;
-    j.mirrored = join->left == join->right;
-    kd_status status = kernels[kd_isa_in_use()]->count(&j, counts);
-    free(memory);
-    return status;
+/* A part is a range of the left tree's nodes on this level. */
+static int level_of_parts(const kd_tree *tree) {
+    int level = tree->n_levels - 1;
+    while (level > 0 && tree->level_size[level] < FEWEST_PARTS) level--;
+    return level;
 }
 
-/* Free `arranged->points` afterwards, whatever the status. */
-static kd_status arrange_weights(const kd_tree *tree, const double *weights, kd_weights *arranged,
-                                 kd_poll *poll) {
-    const int64_t n_points = tree->n_leaves * BLOCK;
-    double *points = calloc((size_t)(n_points + tree->level_start[tree->n_levels]), sizeof *points);
-    if (!points) return KD_NO_MEMORY;
-    double *boxes = points + n_points;
-    *arranged = (kd_weights){points, boxes};
+int64_t kd_join_n_parts(const kd_join *join) {
+    if (is_empty(join)) return 0;
+    const int64_t n_nodes = join->left->level_size[level_of_parts(join->left)];
+    return MIN(n_nodes, MAX(MOST_SHELLS / join->n_radii, 1));
+}
+
+int64_t kd_weights_size(const kd_tree *tree) {
+    return tree->n_leaves * BLOCK + tree->level_start[tree->n_levels];
+}
+
+kd_status kd_weights_arrange(const kd_tree *tree, const double *weights, double *arranged,
+                             kd_poll *poll) {
+    double *boxes = arranged + tree->n_leaves * BLOCK;
     for (int64_t i = 0; i < tree->n_rows; i++) {
-        boxes[i / BLOCK] += points[i] = weights[tree->rows[i]];
+        boxes[i / BLOCK] += arranged[i] = weights[tree->rows[i]];
         if (i % BLOCK == 0 && interrupted(poll, BLOCK)) return KD_INTERRUPTED;
     }
     for (int level = 1; level < tree->n_levels; level++)
@@ -91,32 +99,58 @@ static kd_status arrange_weights(const kd_tree *tree, const double *weights, kd_
     return KD_OK;
 }
 
-kd_status kd_join_weigh(const kd_join *join, const double *left_weights,
-                        const double *right_weights, double *totals, kd_poll *poll) {
-    if (is_empty(join)) return KD_OK;
-    kd_joiner j;
+static kd_weights weights_of(const kd_tree *tree, const double *arranged) {
+    return (kd_weights){arranged, arranged + tree->n_leaves * BLOCK};
+}
+
+/* The sums are int64 without weights, and float64 with them. */
+static kd_status sum_parts(const kd_join *join, const double *left_weights,
+                           const double *right_weights, int64_t start, int64_t stop, char *sums,
+                           kd_poll *poll) {
+    if (start == stop) return KD_OK;
+    kd_join_state j;
     void *memory = prepare(&j, join, false, poll);
     if (!memory) return KD_NO_MEMORY;
-    j.mirrored = join->left == join->right && left_weights == right_weights;
-    kd_weights left = {0}, right = {0};
-    kd_status status = arrange_weights(join->left, left_weights, &left, poll);
-    if (status == KD_OK && !j.mirrored)
-        status = arrange_weights(join->right, right_weights, &right, poll);
-    if (status == KD_OK)
-        status = kernels[kd_isa_in_use()]->weigh(&j, left, j.mirrored ? left : right, totals);
-    free(left.points);
-    free(right.points);
+    j.symmetric = join->left == join->right && left_weights == right_weights;
+    const kd_join_kernels *use = kernels[kd_isa_in_use()];
+    const int level = level_of_parts(join->left);
+    const int64_t n_nodes = join->left->level_size[level], n_parts = kd_join_n_parts(join);
+    const size_t size = (size_t)join->n_radii * sizeof(double);
+    kd_status status = KD_OK;
+    for (int64_t part = start; part < stop && status == KD_OK; part++, sums += size) {
+        /* Summing straight into the caller's array would make threads share its cache lines. */
+        memset(j.sums, 0, size);
+        kd_node node = {join->left, level, n_nodes * part / n_parts};
+        for (; node.box < n_nodes * (part + 1) / n_parts && status == KD_OK; node.box++)
+            status = left_weights ? use->weigh(&j, node, weights_of(join->left, left_weights),
+                                               weights_of(join->right, right_weights), j.sums)
+                                  : use->count(&j, node, j.sums);
+        memcpy(sums, j.sums, size);
+    }
     free(memory);
     return status;
 }
 
+kd_status kd_join_count(const kd_join *join, int64_t start, int64_t stop, int64_t *counts,
+                        kd_poll *poll) {
+    return sum_parts(join, NULL, NULL, start, stop, (char *)counts, poll);
+}
+
+kd_status kd_join_weigh(const kd_join *join, const double *left_weights,
+                        const double *right_weights, int64_t start, int64_t stop, double *totals,
+                        kd_poll *poll) {
+    return sum_parts(join, left_weights, right_weights, start, stop, (char *)totals, poll);
+}
+
 kd_status kd_join_list(const kd_join *join, kd_listing *listing, kd_poll *poll) {
     if (is_empty(join)) {
-        for (int64_t row = 0; row < join->left->n_rows; row++) listing->runs[row] = (kd_run){0, 0};
-        listing->next_leaf = join->left->n_leaves;
+        const int64_t stop = MIN(listing->stop_leaf * BLOCK, join->left->n_rows);
+        for (int64_t i = listing->next_leaf * BLOCK; i < stop; i++)
+            listing->runs[join->left->rows[i]] = (kd_run){listing->rows, listing->distances, 0};
+        listing->next_leaf = listing->stop_leaf;
         return KD_OK;
     }
-    kd_joiner j;
+    kd_join_state j;
     void *memory = prepare(&j, join, listing->distances, poll);
     if (!memory) return KD_NO_MEMORY;
     kd_status status = kernels[kd_isa_in_use()]->list(&j, listing);
@@ -124,27 +158,24 @@ kd_status kd_join_list(const kd_join *join, kd_listing *listing, kd_poll *poll) 
     return status;
 }
 
-kd_status kd_listing_records(const kd_listing *listing, int64_t n_runs, void *records,
-                             kd_poll *poll) {
-    const int32_t *rows = listing->rows;
-    const double *distances = listing->distances;
+kd_status kd_write_pairs(const kd_run *runs, int64_t start, int64_t stop, void *records,
+                         kd_poll *poll) {
     char *next = records;
-    for (int64_t row = 0; row < n_runs; row++) {
-        const kd_run run = listing->runs[row];
-        const kd_run ahead = listing->runs[MIN(row + RUNS_AHEAD, n_runs - 1)];
-        for (int64_t i = ahead.start; i < MIN(ahead.stop, ahead.start + 2 * BLOCK); i += 8) {
-            PREFETCH(rows + i);
-            if (distances) PREFETCH(distances + i);
+    for (int64_t row = start; row < stop; row++) {
+        const kd_run run = runs[row], ahead = runs[MIN(row + RUNS_AHEAD, stop - 1)];
+        for (int64_t i = 0; i < MIN(ahead.count, 2 * BLOCK); i += CACHE_LINE / sizeof(double)) {
+            PREFETCH(ahead.rows + i);
+            if (ahead.distances) PREFETCH(ahead.distances + i);
         }
-        for (int64_t i = run.start; i < run.stop; i++) {
-            const intptr_t pair[2] = {(intptr_t)row, rows[i]};
+        for (int64_t i = 0; i < run.count; i++) {
+            const intptr_t pair[2] = {(intptr_t)row, run.rows[i]};
             memcpy(next, pair, sizeof pair);
             next += sizeof pair;
-            if (!distances) continue;
-            memcpy(next, distances + i, sizeof(double));
+            if (!run.distances) continue;
+            memcpy(next, run.distances + i, sizeof(double));
             next += sizeof(double);
         }
-        if (interrupted(poll, run.stop - run.start + 1)) return KD_INTERRUPTED;
+        if (interrupted(poll, run.count + 1)) return KD_INTERRUPTED;
     }
     return KD_OK;
 }

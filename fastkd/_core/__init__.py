@@ -24,7 +24,7 @@ from fastkd._core.call import (
 )
 from fastkd._core.cells import CellsCore
 from fastkd._core.errors import DistanceOverflowError, NotFiniteError, RowError
-from fastkd._core.join import Listing, count_shells, row_lists
+from fastkd._core.join import Counting, Listing, row_lists
 from fastkd._core.precomputed import select_from_graph, select_from_matrix
 from fastkd._core.question import (
     HAMMING,
@@ -95,6 +95,7 @@ __all__ = [
     "SPHERE",
     "UNIT",
     "CellsCore",
+    "Counting",
     "DistanceOverflowError",
     "InvertedCore",
     "Listing",
@@ -109,7 +110,6 @@ __all__ = [
     "ask_list",
     "ask_nearest",
     "column_sums",
-    "count_shells",
     "flush_denormals",
     "inspect_points",
     "isa_in_use",

@@ -8,18 +8,27 @@ from fastkd._core.tree import TreeCore
 from fastkd._index.engines.engine import Kernel
 from fastkd._input.arrays import Floats, Indices
 
-def count_shells(
-    left: TreeCore,
-    right: TreeCore,
-    kernel: Kernel,
-    radii: Floats,
-    weights: tuple[Floats, Floats] | None,
-    poll: Callable[[], None],
-) -> Floats | Indices: ...
+@final
+class Counting:
+    n_parts: int
+    def __init__(
+        self,
+        left: TreeCore,
+        right: TreeCore,
+        kernel: Kernel,
+        radii: Floats,
+        weights: tuple[Floats, Floats] | None,
+        poll: Callable[[], None],
+    ) -> None: ...
+    def count(self, parts: range, poll: Callable[[], None]) -> None: ...
+    def total(self) -> Floats | Indices: ...
+
 def row_lists(indptr: Indices, indices: Indices, n_rows: int) -> NDArray[np.object_]: ...
 
 @final
 class Listing:
+    n_leaves: int
+    n_rows: int
     def __init__(
         self,
         left: TreeCore,
@@ -28,9 +37,9 @@ class Listing:
         radius: float,
         later_rows_only: bool,
         with_distances: bool,
-        poll: Callable[[], None],
     ) -> None: ...
-    def fill(self, capacity: int) -> bool: ...
-    def array(self) -> Any: ...
+    def fill(self, leaves: range, capacity: int, poll: Callable[[], None]) -> range: ...
+    def allocate(self, ranges: Iterable[range]) -> tuple[Any, list[int]]: ...
+    def write(self, rows: range, pairs: Any, first: int, poll: Callable[[], None]) -> None: ...
     def lists(self) -> list[list[int]]: ...
     def keyed(self, values: Iterable[float] | None) -> Any: ...

@@ -1,6 +1,7 @@
 """The joins of csrc/join/join.h, and the Python objects that SciPy makes of pairs."""
 
 cimport cython
+from cpython.buffer cimport PyBUF_WRITABLE
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.list cimport PyList_New
 from cpython.ref cimport Py_INCREF, PyObject
@@ -31,25 +32,33 @@ cdef extern from "join/join.h" nogil:
         const double *radii
         int64_t n_radii
     ctypedef struct kd_run:
-        int64_t start, stop
+        const int32_t *rows
+        int64_t count
     ctypedef struct kd_listing:
         kd_run *runs
         int32_t *rows
         double *distances
-        int64_t count, capacity, next_leaf
+        int64_t count, capacity, next_leaf, stop_leaf
         bool later_rows_only
 
-    kd_status kd_join_count(const kd_join *join, int64_t *counts, kd_poll *poll)
+    int64_t kd_join_n_parts(const kd_join *join)
+    kd_status kd_join_count(
+        const kd_join *join, int64_t start, int64_t stop, int64_t *counts, kd_poll *poll
+    )
+    int64_t kd_weights_size(const kd_tree *tree)
+    kd_status kd_weights_arrange(
+        const kd_tree *tree, const double *weights, double *arranged, kd_poll *poll
+    )
     kd_status kd_join_weigh(
         const kd_join *join, const double *left_weights, const double *right_weights,
-        double *totals, kd_poll *poll,
+        int64_t start, int64_t stop, double *totals, kd_poll *poll,
     )
     kd_status kd_join_list(const kd_join *join, kd_listing *listing, kd_poll *poll)
-    kd_status kd_listing_records(
-        const kd_listing *listing, int64_t n_runs, void *records, kd_poll *poll
+    kd_status kd_write_pairs(
+        const kd_run *runs, int64_t start, int64_t stop, void *records, kd_poll *poll
     )
 
-cdef object empty = np.empty
+cdef object empty = np.empty, zeros = np.zeros
 cdef object INT32 = np.dtype(np.int32), INT64 = np.dtype(np.int64), INTP = np.dtype(np.intp)
 cdef object FLOAT64 = np.dtype(np.float64)
 cdef object RECORD = np.dtype([("i", INTP), ("j", INTP), ("v", FLOAT64)], align=True)
@@ -65,101 +74,194 @@ cdef kd_join join_of(
     )
 
 
-def count_shells(TreeCore left, TreeCore right, kernel, radii, weights, poll):
-    """The number of pairs in each shell; their weight, if `weights` holds two arrays."""
-    cdef int64_t n_radii = len(radii)
-    cdef kd_join join = join_of(left, right, kernel, <double *>address(radii, n_radii * 8), n_radii)
-    shells = np.zeros(n_radii, INT64 if weights is None else FLOAT64)
-    cdef void *output = address(shells, n_radii * 8)
+cdef int require_range(int64_t start, int64_t stop, int64_t count) except -1:
+    if not 0 <= start <= stop <= count:
+        raise ValueError(f"range({start}, {stop}) is not within range({count})")
+    return 0
+
+
+cdef arranged_weights(TreeCore core, weights, poll):
+    cdef double *by_row = <double *>address(weights, core.tree.n_rows * 8)
+    arranged = zeros(kd_weights_size(&core.tree))
+    cdef double *output = <double *>address(arranged, arranged.nbytes)
     cdef Call call = new_call(poll)
     cdef kd_status status
-    if weights is None:
-        with nogil:
-            status = kd_join_count(&join, <int64_t *>output, &call.poll)
-    else:
-        ours = <double *>address(weights[0], left.tree.n_rows * 8)
-        theirs = <double *>address(weights[1], right.tree.n_rows * 8)
-        with nogil:
-            status = kd_join_weigh(&join, ours, theirs, <double *>output, &call.poll)
+    with nogil:
+        status = kd_weights_arrange(&core.tree, by_row, output, &call.poll)
     call.check(status)
-    return shells
+    return arranged
+
+
+@cython.final
+cdef class Counting:
+    """The number of pairs in each shell; their weight, if `weights` holds two arrays.
+
+    Call `count` on ranges that cover `range(n_parts)`, on any threads, and then `total`.
+    """
+
+    cdef kd_join join
+    cdef readonly int64_t n_parts
+    cdef double *left_weights
+    cdef double *right_weights
+    cdef void *sums  # a row for each part
+    cdef object owners
+
+    def __cinit__(self, TreeCore left, TreeCore right, kernel, radii, weights, poll):
+        cdef int64_t n_radii = len(radii)
+        self.join = join_of(left, right, kernel, <double *>address(radii, n_radii * 8), n_radii)
+        self.n_parts = kd_join_n_parts(&self.join)
+        sums = empty(self.n_parts * n_radii)
+        self.sums = address(sums, self.n_parts * n_radii * 8)
+        left_weights = right_weights = None
+        if weights is not None:
+            left_weights = right_weights = arranged_weights(left, weights[0], poll)
+            if left is not right or weights[0] is not weights[1]:
+                right_weights = arranged_weights(right, weights[1], poll)
+        self.left_weights = <double *>address(left_weights, kd_weights_size(&left.tree) * 8)
+        self.right_weights = <double *>address(right_weights, kd_weights_size(&right.tree) * 8)
+        self.owners = left, right, kernel, radii, sums, left_weights, right_weights
+
+    def count(self, parts, poll):
+        cdef int64_t start = parts.start, stop = parts.stop, first = start * self.join.n_radii
+        require_range(start, stop, self.n_parts)
+        cdef Call call = new_call(poll)
+        cdef kd_status status
+        with nogil:
+            if self.left_weights:
+                status = kd_join_weigh(
+                    &self.join, self.left_weights, self.right_weights, start, stop,
+                    <double *>self.sums + first, &call.poll,
+                )
+            else:
+                status = kd_join_count(
+                    &self.join, start, stop, <int64_t *>self.sums + first, &call.poll
+                )
+        call.check(status)
+
+    def total(self):
+        cdef int64_t n_radii = self.join.n_radii, part, shell
+        shells = zeros(n_radii, FLOAT64 if self.left_weights else INT64)
+        cdef void *totals = address(shells, n_radii * 8)
+        cdef Call call = new_call(None)
+        for part in range(self.n_parts):
+            for shell in range(n_radii):
+                if self.left_weights:
+                    (<double *>totals)[shell] += (<double *>self.sums)[part * n_radii + shell]
+                else:
+                    (<int64_t *>totals)[shell] += (<int64_t *>self.sums)[part * n_radii + shell]
+        return shells
 
 
 @cython.final
 cdef class Listing:
-    """The pairs within a radius, to be read once `fill` has returned true."""
+    """The pairs within a radius.
+
+    Call `fill` until it has done each of `range(n_leaves)` once, on any threads. Only then may the
+    pairs be read.
+    """
 
     cdef kd_join join
-    cdef kd_listing listing
+    cdef kd_run *runs
     cdef double radius
-    cdef bint with_distances
-    cdef object owners, runs, rows, distances, poll
+    cdef bint later_rows_only, with_distances
+    cdef readonly int64_t n_leaves, n_rows  # of the left tree
+    cdef list owners
 
     def __cinit__(
         self, TreeCore left, TreeCore right, kernel, double radius, bint later_rows_only,
-        bint with_distances, poll,
+        bint with_distances,
     ):
-        self.owners, self.poll = (left, right, kernel), poll
-        self.radius, self.with_distances = radius, with_distances
+        self.radius, self.n_leaves, self.n_rows = radius, left.tree.n_leaves, left.tree.n_rows
+        self.later_rows_only, self.with_distances = later_rows_only, with_distances
         self.join = join_of(left, right, kernel, &self.radius, 1)
-        self.runs = empty(2 * left.tree.n_rows, INT64)
-        self.listing.runs = <kd_run *>address(self.runs, left.tree.n_rows * sizeof(kd_run))
-        self.listing.later_rows_only = later_rows_only
+        runs = empty(self.n_rows * (sizeof(kd_run) // 8), INT64)
+        self.runs = <kd_run *>address(runs, self.n_rows * sizeof(kd_run))
+        self.owners = [left, right, kernel, runs]
 
-    def fill(self, int64_t capacity):
-        """Go on listing, with room for `capacity` pairs in all. Return whether that was enough."""
-        cdef kd_listing *listing = &self.listing
-        self.rows = enlarged(self.rows, listing.count, capacity, INT32)
-        listing.rows = <int32_t *>address(self.rows, capacity * 4)
-        if self.with_distances:
-            self.distances = enlarged(self.distances, listing.count, capacity, FLOAT64)
-            listing.distances = <double *>address(self.distances, capacity * 8)
-        listing.capacity = capacity
-        cdef Call call = new_call(self.poll)
+    def fill(self, leaves, int64_t capacity, poll):
+        """List the pairs of a range of the left tree's leaves, in new room for `capacity` pairs.
+
+        Returns the range of the leaves for which there was no room.
+        """
+        cdef kd_listing listing
+        listing.next_leaf, listing.stop_leaf = leaves.start, leaves.stop
+        require_range(listing.next_leaf, listing.stop_leaf, self.n_leaves)
+        rows = empty(capacity, INT32)
+        distances = empty(capacity) if self.with_distances else None
+        listing.runs, listing.later_rows_only = self.runs, self.later_rows_only
+        listing.rows = <int32_t *>address(rows, capacity * 4)
+        listing.distances = <double *>address(distances, capacity * 8)
+        listing.count, listing.capacity = 0, capacity
+        self.owners.append((rows, distances))
+        cdef Call call = new_call(poll)
         cdef kd_status status
         with nogil:
-            status = kd_join_list(&self.join, listing, &call.poll)
+            status = kd_join_list(&self.join, &listing, &call.poll)
         call.check(status)
-        return listing.next_leaf == self.join.left.n_leaves
+        return range(listing.next_leaf, listing.stop_leaf)
 
-    def array(self):
-        """The pairs in order: as rows of two, or with their distances as records."""
-        cdef int64_t count = self.listing.count
-        pairs = empty(count, RECORD) if self.with_distances else empty((count, 2), INTP)
-        cdef void *records = address(pairs, count * (2 * sizeof(intptr_t) + 8 * self.with_distances))
-        cdef Call call = new_call(self.poll)
+    cdef int64_t n_pairs(self, int64_t start, int64_t stop) except -1:
+        require_range(start, stop, self.n_rows)
+        cdef int64_t count = 0, row
+        for row in range(start, stop):
+            count += self.runs[row].count
+        return count
+
+    def allocate(self, ranges):
+        """An array for the pairs of consecutive ranges of left rows, and each range's start in it.
+
+        A pair is a row of two, or with its distance a record.
+        """
+        cdef int64_t count = 0
+        starts = []
+        for rows in ranges:
+            starts.append(count)
+            count += self.n_pairs(rows.start, rows.stop)
+        return empty(count, RECORD) if self.with_distances else empty((count, 2), INTP), starts
+
+    def write(self, rows, pairs, int64_t first, poll):
+        """Write a range of left rows' pairs in order; `pairs` and `first` come from `allocate`."""
+        cdef int64_t start = rows.start, stop = rows.stop
+        require_range(start, stop, self.n_rows)
+        cdef int64_t size = 2 * sizeof(intptr_t) + 8 * self.with_distances
+        cdef char *records = <char *>address(pairs, len(pairs) * size, PyBUF_WRITABLE)
+        cdef Call call = new_call(poll)
         cdef kd_status status
         with nogil:
-            status = kd_listing_records(&self.listing, self.join.left.n_rows, records, &call.poll)
+            status = kd_write_pairs(self.runs, start, stop, records + first * size, &call.poll)
         call.check(status)
-        return pairs
+
+    cdef RowNumbers row_numbers(self):
+        return RowNumbers(self.join.right.n_rows, self.n_pairs(0, self.n_rows))
 
     def lists(self):
-        """Each left row's partners."""
-        cdef Numbers numbers = Numbers(self.join.right.n_rows, self.listing.count)
-        cdef list lists = [None] * self.join.left.n_rows
+        """Each left row's neighbours."""
+        cdef RowNumbers numbers = self.row_numbers()
+        cdef list lists = [None] * self.n_rows
         cdef int32_t row
-        # In the tree's order, one list after another takes the same integers, still in cache.
-        for row in self.join.left.rows[: self.join.left.n_rows]:
-            run = self.listing.runs[row]
-            lists[row] = hidden_list(numbers, self.listing.rows + run.start, run.stop - run.start)
-        return revealed(lists)
+        # In the tree's order, consecutive lists hold mostly the same integers, which stay in cache.
+        for row in self.join.left.rows[: self.n_rows]:
+            lists[row] = untracked_list(numbers, self.runs[row].rows, self.runs[row].count)
+        return tracked(lists)
 
     def keyed(self, values):
         """The pairs as tuples: a set, or a dict to the items of `values` unless that is None."""
-        cdef Numbers numbers = Numbers(self.join.right.n_rows, self.listing.count)
+        cdef RowNumbers numbers = self.row_numbers()
         cdef set keys = set()
         cdef dict entries = {}
         cdef int64_t row, i
+        cdef kd_run run
         remaining = None if values is None else iter(values)
-        for row in range(self.join.left.n_rows):
+        for row in range(self.n_rows):
             PyErr_CheckSignals()
-            left = row
-            for i in range(self.listing.runs[row].start, self.listing.runs[row].stop):
-                numbers.expect(self.listing.rows[i])
-            for i in range(self.listing.runs[row].start, self.listing.runs[row].stop):
-                pair = (left, numbers.get(self.listing.rows[i]))
-                PyObject_GC_UnTrack(<PyObject *>pair)  # as the collector would, at a higher price
+            left, run = row, self.runs[row]
+            for i in range(run.count):
+                numbers.prefetch(run.rows[i])
+            for i in range(run.count):
+                pair = (left, numbers.get(run.rows[i]))
+                # The garbage collector would untrack a tuple of integers too, but only after
+                # spending time on it.
+                PyObject_GC_UnTrack(<PyObject *>pair)
                 if values is None:
                     keys.add(pair)
                 else:
@@ -167,15 +269,8 @@ cdef class Listing:
         return keys if values is None else entries
 
 
-cdef enlarged(array, int64_t used, int64_t size, dtype):
-    larger = empty(size, dtype)
-    if used:
-        larger[:used] = array[:used]
-    return larger
-
-
 @cython.final
-cdef class Numbers:
+cdef class RowNumbers:
     """Row numbers as Python integers, each made only once if most will be needed often."""
 
     cdef PyObject **shared
@@ -189,7 +284,7 @@ cdef class Numbers:
     cdef inline get(self, int64_t row):
         return <object>self.shared[row] if self.shared else <object>row
 
-    cdef inline void expect(self, int64_t row) noexcept:
+    cdef inline void prefetch(self, int64_t row) noexcept:
         if self.shared:
             PREFETCH(self.shared[row])
 
@@ -200,15 +295,15 @@ ctypedef fused row_number:
 
 
 # Left to itself, the garbage collector reads all the earlier lists again and again as new ones
-# are made, which triples the time.
+# are made, which triples the time. So it is told of them only when all are done.
 
-cdef list hidden_list(Numbers numbers, const row_number *rows, Py_ssize_t count):
+cdef list untracked_list(RowNumbers numbers, const row_number *rows, Py_ssize_t count):
     PyErr_CheckSignals()
     cdef list items = PyList_New(count)
     PyObject_GC_UnTrack(<PyObject *>items)
     cdef Py_ssize_t i
     for i in range(count):
-        numbers.expect(rows[i])
+        numbers.prefetch(rows[i])
     for i in range(count):
         item = numbers.get(rows[i])
         Py_INCREF(item)
@@ -216,20 +311,20 @@ cdef list hidden_list(Numbers numbers, const row_number *rows, Py_ssize_t count)
     return items
 
 
-cdef list revealed(list lists):
+cdef list tracked(list lists):
     for items in lists:
         PyObject_GC_Track(<PyObject *>items)
     return lists
 
 
 cdef lists_between(const intptr_t *offsets, Py_ssize_t count, indices, int64_t n_rows):
-    cdef Numbers numbers = Numbers(n_rows, offsets[count])
+    cdef RowNumbers numbers = RowNumbers(n_rows, offsets[count])
     cdef intptr_t *rows = <intptr_t *>address(indices, offsets[count] * sizeof(intptr_t))
     cdef list lists = []
     cdef Py_ssize_t i
     for i in range(count):
-        lists.append(hidden_list(numbers, rows + offsets[i], offsets[i + 1] - offsets[i]))
-    return np.fromiter(revealed(lists), object, count)
+        lists.append(untracked_list(numbers, rows + offsets[i], offsets[i + 1] - offsets[i]))
+    return np.fromiter(tracked(lists), object, count)
 
 
 def row_lists(indptr, indices, int64_t n_rows):

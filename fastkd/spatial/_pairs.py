@@ -9,13 +9,15 @@ from fastkd import _core
 from fastkd._core import TreeCore
 from fastkd._index.engines.engine import Kernel
 from fastkd._index.engines.tree import Tree
-from fastkd._index.threads import poll
+from fastkd._index.threads import Poll, even_ranges, poll, run, worth_starting
 from fastkd._input.arrays import Floats, Indices, Points
 
 MATRIX_TYPES = ("dok_matrix", "coo_matrix", "dok_array", "coo_array", "dict", "ndarray")
 
 # A listing starts with this much room, which costs nothing until it is used.
 _PAIRS_A_ROW, _MOST_UNCOUNTED_PAIRS = 64, 1 << 23
+_NANOSECONDS_A_ROW = 100  # about the least that a join spends
+_TASKS_A_THREAD = 8  # so that a thread that has met a dense region holds up no other
 # Roughly the peak for each pair, by the container that it ends in.
 _BYTES_A_PAIR = {"list": 16, "ndarray": 40, "coo": 64, "set": 120, "dict": 180, "dok": 190}
 
@@ -27,14 +29,15 @@ def count_pairs(
     kernel: Kernel,
     weights: tuple[Floats, Floats] | None,
     cumulative: bool,
+    workers: int = 1,
 ) -> Floats | Indices:
     """The number or weight of the pairs within each radius, or in the shell that ends at it."""
     if len(radii) <= 1:
-        return _core.count_shells(left, right, kernel, radii, weights, poll)
+        return _count_shells(left, right, radii, kernel, weights, workers)
     if not cumulative and (radii[1:] < radii[:-1]).any():
         raise ValueError("r must be non-decreasing for non-cumulative counting")
     order = radii.argsort(kind="stable")
-    shells = _core.count_shells(left, right, kernel, radii[order], weights, poll)
+    shells = _count_shells(left, right, radii[order], kernel, weights, workers)
     if cumulative:
         shells[order] = shells.cumsum()
     return shells
@@ -50,25 +53,32 @@ def row_lists(
 
 
 def partner_lists(
-    left: TreeCore, right: TreeCore, radius: float, kernel: Kernel
+    left: TreeCore, right: TreeCore, radius: float, kernel: Kernel, workers: int = 1
 ) -> list[list[int]]:
     """For each left row, the ascending list of the right rows within ``radius``."""
-    return _list(left, right, radius, kernel, "list").lists()
+    return _list(left, right, radius, kernel, "list", workers).lists()
 
 
-def close_pairs(tree: TreeCore, radius: float, kernel: Kernel, output_type: str) -> Any:
+def close_pairs(
+    tree: TreeCore, radius: float, kernel: Kernel, output_type: str, workers: int = 1
+) -> Any:
     """The pairs of rows ``i < j`` within ``radius``, as a set or a sorted array."""
-    listing = _list(tree, tree, radius, kernel, output_type, later_rows_only=True)
-    return listing.array() if output_type == "ndarray" else listing.keyed(None)
+    listing = _list(tree, tree, radius, kernel, output_type, workers, later_rows_only=True)
+    return _as_array(listing, workers) if output_type == "ndarray" else listing.keyed(None)
 
 
 def distance_matrix(
-    left: TreeCore, right: TreeCore, radius: float, kernel: Kernel, output_type: str
+    left: TreeCore,
+    right: TreeCore,
+    radius: float,
+    kernel: Kernel,
+    output_type: str,
+    workers: int = 1,
 ) -> Any:
     """The distances within ``radius`` as one of ``MATRIX_TYPES``. Zeros are stored too."""
     container = output_type.partition("_")[0]
-    listing = _list(left, right, radius, kernel, container, distances=True)
-    records = listing.array()
+    listing = _list(left, right, radius, kernel, container, workers, distances=True)
+    records = _as_array(listing, workers)
     if container == "ndarray":
         return records
     if container == "dict":
@@ -88,25 +98,66 @@ def distance_matrix(
     return kind(scipy.sparse.coo_matrix(entries, shape))
 
 
+def _divide(count: int, n_rows: int, workers: int) -> tuple[list[range], int]:
+    """``range(count)`` as tasks, and the threads for them, in a job about ``n_rows`` rows."""
+    if workers == 1 or (workers := worth_starting(workers, n_rows * _NANOSECONDS_A_ROW)) == 1:
+        return [range(count)], 1
+    return even_ranges(count, count // (workers * _TASKS_A_THREAD), workers), workers
+
+
+def _count_shells(
+    left: TreeCore,
+    right: TreeCore,
+    radii: Floats,
+    kernel: Kernel,
+    weights: tuple[Floats, Floats] | None,
+    workers: int,
+) -> Floats | Indices:
+    counting = _core.Counting(left, right, kernel, radii, weights, poll)
+    run(counting.count, *_divide(counting.n_parts, left.shape[0] + right.shape[0], workers))
+    return counting.total()
+
+
 def _list(
     left: TreeCore,
     right: TreeCore,
     radius: float,
     kernel: Kernel,
     container: str,
+    workers: int,
     *,
     later_rows_only: bool = False,
     distances: bool = False,
 ) -> _core.Listing:
-    listing = _core.Listing(left, right, kernel, radius, later_rows_only, distances, poll)
-    if not listing.fill(min(left.shape[0] * _PAIRS_A_ROW, _MOST_UNCOUNTED_PAIRS)):
-        n_pairs = int(count_pairs(left, right, np.array([radius]), kernel, None, True)[0])
-        if later_rows_only:
-            n_pairs = (n_pairs - left.shape[0]) // 2
-        _require_room(n_pairs, container)
-        if not listing.fill(n_pairs):
-            raise RuntimeError("fastkd listed more pairs than it counted; please report this")
+    listing = _core.Listing(left, right, kernel, radius, later_rows_only, distances)
+    tasks, threads = _divide(listing.n_leaves, listing.n_rows + right.shape[0], workers)
+    room = min(listing.n_rows * _PAIRS_A_ROW, _MOST_UNCOUNTED_PAIRS) // max(1, len(tasks))
+    tasks = run(lambda leaves, poll: listing.fill(leaves, room, poll), tasks, threads)
+    if not any(tasks):
+        return listing
+
+    n_pairs = int(_count_shells(left, right, np.array([radius]), kernel, None, workers)[0])
+    if later_rows_only:
+        n_pairs = (n_pairs - listing.n_rows) // 2
+    _require_room(n_pairs, container)
+    n_unlisted = sum(map(len, tasks))
+
+    def finish(leaves: range, poll: Poll) -> None:
+        room = n_pairs * len(leaves) // n_unlisted
+        while leaves := listing.fill(leaves, room, poll):
+            room = 2 * room + 1
+
+    run(finish, filter(None, tasks), threads)
     return listing
+
+
+def _as_array(listing: _core.Listing, workers: int) -> Any:
+    tasks, threads = _divide(listing.n_rows, listing.n_rows, workers)
+    pairs, starts = listing.allocate(tasks)
+    run(
+        lambda task, poll: listing.write(task[0], pairs, task[1], poll), zip(tasks, starts), threads
+    )
+    return pairs
 
 
 def _require_room(n_pairs: int, container: str) -> None:

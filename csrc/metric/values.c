@@ -21,9 +21,14 @@ double kd_value_bound(kd_norm norm, bool squared, double radius) {
     if (radius == INFINITY) return INFINITY;
     if (norm == KD_L2_WIDE) return wide_bound(squared, radius);
     if (norm != KD_L2 || squared) return fabs(radius);
-    /* The root of a rounded square is the radius again, and may be for the next sum or two. */
+    /* The root of a rounded square is the radius again, and may be for the next sum or two. The
+     * steps are counted because, were denormals flushed, every one of them would have the root 0.
+     */
     double bound = radius * radius;
-    while (bound < INFINITY && sqrt(double_of(bits_of(bound) + 1)) <= radius)
-        bound = double_of(bits_of(bound) + 1);
+    for (int step = 0; step < 4 && bound < INFINITY; step++) {
+        double next = double_of(bits_of(bound) + 1);
+        if (sqrt(next) > radius) break;
+        bound = next;
+    }
     return bound;
 }

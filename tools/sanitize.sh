@@ -20,7 +20,9 @@ git ls-files -z --cached --others --exclude-standard | xargs -0 cp -p --parents 
 cd "$copy"
 # At -O2, or with each check inlined, the unrolled kernels take several times as long to compile.
 sed -i 's/"-O2"/"-O1"/; s/"-g0"/"-g1"/' setup.py
-flags="-fsanitize=$checks -fno-sanitize-recover=all"
+# Three of UBSan's checks nearly double that time, and AddressSanitizer already reports an access
+# through a null pointer or beyond an allocation.
+flags="-fsanitize=$checks -fno-sanitize=null,object-size,pointer-overflow -fno-sanitize-recover=all"
 CFLAGS="$flags --param=asan-instrumentation-with-call-threshold=0" LDFLAGS=$flags \
     python setup.py -q build_ext --inplace
 

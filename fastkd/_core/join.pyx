@@ -4,6 +4,7 @@ cimport cython
 from cpython.buffer cimport PyBUF_WRITABLE
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.list cimport PyList_New
+from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.ref cimport Py_INCREF, PyObject
 from libc.stdint cimport int32_t, int64_t, intptr_t
 
@@ -59,8 +60,7 @@ cdef extern from "join/join.h" nogil:
     )
 
 cdef object empty = np.empty, zeros = np.zeros
-cdef object INT32 = np.dtype(np.int32), INT64 = np.dtype(np.int64), INTP = np.dtype(np.intp)
-cdef object FLOAT64 = np.dtype(np.float64)
+cdef object INT64 = np.dtype(np.int64), INTP = np.dtype(np.intp), FLOAT64 = np.dtype(np.float64)
 cdef object RECORD = np.dtype([("i", INTP), ("j", INTP), ("v", FLOAT64)], align=True)
 
 
@@ -74,16 +74,20 @@ cdef kd_join join_of(
     )
 
 
-cdef int require_range(int64_t start, int64_t stop, int64_t count) except -1:
+cdef (int64_t, int64_t) ends_of(part, int64_t count) except *:
+    """The ends of a range within `range(count)`. None stands for all of that."""
+    if part is None:
+        return 0, count
+    cdef int64_t start = part.start, stop = part.stop
     if not 0 <= start <= stop <= count:
-        raise ValueError(f"range({start}, {stop}) is not within range({count})")
-    return 0
+        raise ValueError(f"{part} is not within range({count})")
+    return start, stop
 
 
 cdef arranged_weights(TreeCore core, weights, poll):
     cdef double *by_row = <double *>address(weights, core.tree.n_rows * 8)
     arranged = zeros(kd_weights_size(&core.tree))
-    cdef double *output = <double *>address(arranged, arranged.nbytes)
+    cdef double *output = <double *>address(arranged, kd_weights_size(&core.tree) * 8)
     cdef Call call = new_call(poll)
     cdef kd_status status
     with nogil:
@@ -96,7 +100,8 @@ cdef arranged_weights(TreeCore core, weights, poll):
 cdef class Counting:
     """The number of pairs in each shell; their weight, if `weights` holds two arrays.
 
-    Call `count` on ranges that cover `range(n_parts)`, on any threads, and then `total`.
+    Call `count` on ranges that cover `range(n_parts)`, on any threads, and then `total`. Here
+    and in Listing, None in place of a range stands for the whole.
     """
 
     cdef kd_join join
@@ -110,20 +115,26 @@ cdef class Counting:
         cdef int64_t n_radii = len(radii)
         self.join = join_of(left, right, kernel, <double *>address(radii, n_radii * 8), n_radii)
         self.n_parts = kd_join_n_parts(&self.join)
-        sums = empty(self.n_parts * n_radii)
-        self.sums = address(sums, self.n_parts * n_radii * 8)
-        left_weights = right_weights = None
-        if weights is not None:
-            left_weights = right_weights = arranged_weights(left, weights[0], poll)
-            if left is not right or weights[0] is not weights[1]:
-                right_weights = arranged_weights(right, weights[1], poll)
+        self.owners = left, right, kernel, radii
+        self.sums = PyMem_Malloc(self.n_parts * n_radii * 8)
+        if not self.sums:
+            raise MemoryError
+        if weights is None:
+            return
+        left_weights = right_weights = arranged_weights(left, weights[0], poll)
+        if left is not right or weights[0] is not weights[1]:
+            right_weights = arranged_weights(right, weights[1], poll)
         self.left_weights = <double *>address(left_weights, kd_weights_size(&left.tree) * 8)
         self.right_weights = <double *>address(right_weights, kd_weights_size(&right.tree) * 8)
-        self.owners = left, right, kernel, radii, sums, left_weights, right_weights
+        self.owners += left_weights, right_weights
+
+    def __dealloc__(self):
+        PyMem_Free(self.sums)
 
     def count(self, parts, poll):
-        cdef int64_t start = parts.start, stop = parts.stop, first = start * self.join.n_radii
-        require_range(start, stop, self.n_parts)
+        cdef int64_t start, stop
+        start, stop = ends_of(parts, self.n_parts)
+        cdef int64_t first = start * self.join.n_radii
         cdef Call call = new_call(poll)
         cdef kd_status status
         with nogil:
@@ -165,6 +176,7 @@ cdef class Listing:
     cdef double radius
     cdef bint later_rows_only, with_distances
     cdef readonly int64_t n_leaves, n_rows  # of the left tree
+    cdef int64_t pair_bytes
     cdef list owners
 
     def __cinit__(
@@ -173,35 +185,42 @@ cdef class Listing:
     ):
         self.radius, self.n_leaves, self.n_rows = radius, left.tree.n_leaves, left.tree.n_rows
         self.later_rows_only, self.with_distances = later_rows_only, with_distances
+        self.pair_bytes = sizeof(int32_t) + sizeof(double) * with_distances
         self.join = join_of(left, right, kernel, &self.radius, 1)
         runs = empty(self.n_rows * (sizeof(kd_run) // 8), INT64)
         self.runs = <kd_run *>address(runs, self.n_rows * sizeof(kd_run))
         self.owners = [left, right, kernel, runs]
 
-    def fill(self, leaves, int64_t capacity, poll):
-        """List the pairs of a range of the left tree's leaves, in new room for `capacity` pairs.
+    def buffers(self, count, int64_t capacity):
+        """An array with `count` rows, each of which can hold `capacity` pairs for `fill`."""
+        return empty((count, (capacity * self.pair_bytes + 7) // 8), INT64)
 
-        Returns the range of the leaves for which there was no room.
+    def fill(self, leaves, buffer, poll):
+        """List the pairs of a range of the left tree's leaves, in a buffer not used before.
+
+        Returns the range of the leaves for which there was no room, or None.
         """
         cdef kd_listing listing
-        listing.next_leaf, listing.stop_leaf = leaves.start, leaves.stop
-        require_range(listing.next_leaf, listing.stop_leaf, self.n_leaves)
-        rows = empty(capacity, INT32)
-        distances = empty(capacity) if self.with_distances else None
+        listing.next_leaf, listing.stop_leaf = ends_of(leaves, self.n_leaves)
+        cdef int64_t size = buffer.nbytes
+        cdef double *start = <double *>address(buffer, size, PyBUF_WRITABLE)
+        self.owners.append(buffer)
         listing.runs, listing.later_rows_only = self.runs, self.later_rows_only
-        listing.rows = <int32_t *>address(rows, capacity * 4)
-        listing.distances = <double *>address(distances, capacity * 8)
-        listing.count, listing.capacity = 0, capacity
-        self.owners.append((rows, distances))
+        listing.count, listing.capacity = 0, size // self.pair_bytes
+        listing.distances = start if self.with_distances else NULL
+        listing.rows = <int32_t *>(start + listing.capacity * self.with_distances)
         cdef Call call = new_call(poll)
         cdef kd_status status
         with nogil:
             status = kd_join_list(&self.join, &listing, &call.poll)
         call.check(status)
+        if listing.next_leaf == listing.stop_leaf:
+            return None
         return range(listing.next_leaf, listing.stop_leaf)
 
-    cdef int64_t n_pairs(self, int64_t start, int64_t stop) except -1:
-        require_range(start, stop, self.n_rows)
+    cdef int64_t n_pairs(self, rows) except -1:
+        cdef int64_t start, stop
+        start, stop = ends_of(rows, self.n_rows)
         cdef int64_t count = 0, row
         for row in range(start, stop):
             count += self.runs[row].count
@@ -216,13 +235,13 @@ cdef class Listing:
         starts = []
         for rows in ranges:
             starts.append(count)
-            count += self.n_pairs(rows.start, rows.stop)
+            count += self.n_pairs(rows)
         return empty(count, RECORD) if self.with_distances else empty((count, 2), INTP), starts
 
     def write(self, rows, pairs, int64_t first, poll):
         """Write a range of left rows' pairs in order; `pairs` and `first` come from `allocate`."""
-        cdef int64_t start = rows.start, stop = rows.stop
-        require_range(start, stop, self.n_rows)
+        cdef int64_t start, stop
+        start, stop = ends_of(rows, self.n_rows)
         cdef int64_t size = 2 * sizeof(intptr_t) + 8 * self.with_distances
         cdef char *records = <char *>address(pairs, len(pairs) * size, PyBUF_WRITABLE)
         cdef Call call = new_call(poll)
@@ -232,7 +251,7 @@ cdef class Listing:
         call.check(status)
 
     cdef RowNumbers row_numbers(self):
-        return RowNumbers(self.join.right.n_rows, self.n_pairs(0, self.n_rows))
+        return RowNumbers(self.join.right.n_rows, self.n_pairs(None))
 
     def lists(self):
         """Each left row's neighbours."""

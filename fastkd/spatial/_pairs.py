@@ -1,5 +1,7 @@
 """The pairs within a radius: counted, or listed in the containers that SciPy returns."""
 
+import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -98,11 +100,16 @@ def distance_matrix(
     return kind(scipy.sparse.coo_matrix(entries, shape))
 
 
-def _divide(count: int, n_rows: int, workers: int) -> tuple[list[range], int]:
-    """``range(count)`` as tasks, and the threads for them, in a job about ``n_rows`` rows."""
-    if workers == 1 or (workers := worth_starting(workers, n_rows * _NANOSECONDS_A_ROW)) == 1:
-        return [range(count)], 1
-    return even_ranges(count, count // (workers * _TASKS_A_THREAD), workers), workers
+def _threads(left: TreeCore, right: TreeCore, workers: int) -> int:
+    return worth_starting(workers, (left.shape[0] + right.shape[0]) * _NANOSECONDS_A_ROW)
+
+
+def _tasks(count: int, threads: int) -> list[range]:
+    return even_ranges(count, count // (threads * _TASKS_A_THREAD), threads)
+
+
+# On one thread the functions below do without `run`, which would add half to the time of a small
+# join.
 
 
 def _count_shells(
@@ -114,7 +121,11 @@ def _count_shells(
     workers: int,
 ) -> Floats | Indices:
     counting = _core.Counting(left, right, kernel, radii, weights, poll)
-    run(counting.count, *_divide(counting.n_parts, left.shape[0] + right.shape[0], workers))
+    if workers == 1:
+        counting.count(None, poll)
+    else:
+        threads = _threads(left, right, workers)
+        run(counting.count, _tasks(counting.n_parts, threads), threads)
     return counting.total()
 
 
@@ -130,33 +141,51 @@ def _list(
     distances: bool = False,
 ) -> _core.Listing:
     listing = _core.Listing(left, right, kernel, radius, later_rows_only, distances)
-    tasks, threads = _divide(listing.n_leaves, listing.n_rows + right.shape[0], workers)
-    room = min(listing.n_rows * _PAIRS_A_ROW, _MOST_UNCOUNTED_PAIRS) // max(1, len(tasks))
-    tasks = run(lambda leaves, poll: listing.fill(leaves, room, poll), tasks, threads)
-    if not any(tasks):
+    room = min(listing.n_rows * _PAIRS_A_ROW, _MOST_UNCOUNTED_PAIRS)
+    if workers == 1 or (workers := _threads(left, right, workers)) == 1:
+        remainders = [listing.fill(None, listing.buffers(1, room), poll)]
+    else:
+        tasks = _tasks(listing.n_leaves, workers)
+        # The buffers are one allocation, because only a large one gets huge pages.
+        buffers = listing.buffers(len(tasks), room // max(1, len(tasks)))
+        remainders = run(partial(_fill, listing), zip(tasks, buffers), workers)
+    if not any(remainders):
         return listing
 
     n_pairs = int(_count_shells(left, right, np.array([radius]), kernel, None, workers)[0])
     if later_rows_only:
         n_pairs = (n_pairs - listing.n_rows) // 2
     _require_room(n_pairs, container)
-    n_unlisted = sum(map(len, tasks))
-
-    def finish(leaves: range, poll: Poll) -> None:
-        room = n_pairs * len(leaves) // n_unlisted
-        while leaves := listing.fill(leaves, room, poll):
-            room = 2 * room + 1
-
-    run(finish, filter(None, tasks), threads)
+    tasks = [leaves for leaves in remainders if leaves]
+    run(partial(_finish, listing, n_pairs / sum(map(len, tasks))), tasks, workers)
     return listing
 
 
+def _fill(listing: _core.Listing, task: tuple[range, Any], poll: Poll) -> range | None:
+    return listing.fill(*task, poll)
+
+
+def _finish(listing: _core.Listing, pairs_a_leaf: float, leaves: range, poll: Poll) -> None:
+    room = math.ceil(pairs_a_leaf * len(leaves))
+    while remainder := listing.fill(leaves, listing.buffers(1, room), poll):
+        leaves, room = remainder, 2 * room + 1
+
+
 def _as_array(listing: _core.Listing, workers: int) -> Any:
-    tasks, threads = _divide(listing.n_rows, listing.n_rows, workers)
-    pairs, starts = listing.allocate(tasks)
-    run(
-        lambda task, poll: listing.write(task[0], pairs, task[1], poll), zip(tasks, starts), threads
-    )
+    if (
+        workers == 1
+        or (workers := worth_starting(workers, listing.n_rows * _NANOSECONDS_A_ROW)) == 1
+    ):
+        pairs, _ = listing.allocate([None])
+        listing.write(None, pairs, 0, poll)
+    else:
+        tasks = _tasks(listing.n_rows, workers)
+        pairs, starts = listing.allocate(tasks)
+        run(
+            lambda i, poll: listing.write(tasks[i], pairs, starts[i], poll),
+            range(len(tasks)),
+            workers,
+        )
     return pairs
 
 

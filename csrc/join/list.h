@@ -107,8 +107,11 @@ KERNEL kd_status list_pairs(const kd_join_state *state, kd_listing *listing) {
     j->later_rows_only = listing->later_rows_only;
     while (j->status == KD_OK && listing->next_leaf < listing->stop_leaf) {
         kd_node leaf = {j->left, 0, listing->next_leaf};
-        for (int lane = 0; lane < BLOCK; lane++)
-            PREFETCH(listing->runs + j->left->rows[leaf.box * BLOCK + lane]);
+        for (int lane = 0; lane < BLOCK; lane++) {
+            const kd_run *run = listing->runs + j->left->rows[leaf.box * BLOCK + lane];
+            PREFETCH(run);
+            PREFETCH(&run->count); /* which may be on the next cache line */
+        }
         if (join_node(j, leaf) != KD_OK) break;
         write_runs(&l, leaf);
         listing->next_leaf++;

@@ -10,6 +10,7 @@
 
 #define MAX_CURSORS 16
 #define MAX_STACK_AXES 32
+#define OUTPUTS_BETWEEN_TOUCHES (1 << 17)
 
 /* Boxes that share a parent, and a bit for each one that may still hold part of the answer. */
 typedef struct {
@@ -50,10 +51,10 @@ typedef struct {
     kd_status status;
 
     const kd_points *queries;
-    int64_t start; /* the query that tasks are numbered from */
+    int64_t start, stop; /* tasks are numbered from `start` */
     kd_task *tasks;
     int32_t n_tasks;
-    bool reordered;
+    bool reordered, touched;
     kd_task *wide_tasks; /* queries whose squares left their range, to be answered again */
     int32_t n_wide;
 
@@ -61,6 +62,10 @@ typedef struct {
     cursor *cursors;
     size_t size;
 } batch;
+
+ALWAYS_INLINE bool is_euclidean(const batch *b) {
+    return b->norm == KD_L2 && !b->question->metric.period;
+}
 
 /* Stack memory for a single query, which would otherwise spend a tenth of its time in malloc. */
 typedef struct {
@@ -112,6 +117,24 @@ ALWAYS_INLINE void prefetch_answer(const kd_question *question, int64_t number) 
     for (int64_t i = last; i > first - CACHE_LINE / 8; i -= CACHE_LINE / 8) {
         PREFETCH(question->indices + MAX(i, first));
         if (question->distances) PREFETCH(question->distances + MAX(i, first));
+    }
+}
+
+/* Writes to each page of the output in turn, polling in between. Reordered queries would fault in
+ * all its huge pages at once, which on a virtual machine can take longer than Ctrl-C should wait.
+ */
+INLINE void touch_output(batch *b) {
+    const kd_question *question = b->question;
+    const int64_t start = b->start, stop = b->stop;
+    if (question->goal == KD_COUNT || b->touched) return;
+    b->touched = true;
+    const bool lists = question->goal == KD_LIST;
+    const int64_t end = lists ? question->offsets[stop] : stop * question->k;
+    int64_t i = (lists ? question->offsets[start] : start * question->k) + OUTPUTS_BETWEEN_TOUCHES;
+    for (; i < end && b->status == KD_OK; i += OUTPUTS_BETWEEN_TOUCHES) {
+        question->indices[i] = 0;
+        if (question->distances) question->distances[i] = 0;
+        if (interrupted_after(b->poll, WORK_BETWEEN_CHECKS)) b->status = KD_INTERRUPTED;
     }
 }
 

@@ -40,9 +40,6 @@ INLINE vec gather(const stored *column, const int32_t *rows, int64_t dims) {
     return vec_of(some);
 }
 
-INLINE double lowest_lane(vec values) { return vec_first(vec_lowest(values)); }
-INLINE double highest_lane(vec values) { return -lowest_lane(vec_mul(values, vec_splat(-1))); }
-
 /* The axis, other than `except`, along which a sample of the rows spreads farthest. */
 INLINE int32_t widest_axis(const builder *b, const int32_t *rows, int64_t count, int samples,
                            int32_t except) {

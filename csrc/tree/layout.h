@@ -27,6 +27,13 @@ ALWAYS_INLINE double *box_edges(const kd_tree *tree, int64_t dims, uint64_t numb
     return tree->boxes + number / KD_FANOUT * dims * 2 * KD_FANOUT + number % KD_FANOUT;
 }
 
+/* Clears the lanes that only pad the last leaf. */
+ALWAYS_INLINE uint32_t without_padding(const kd_tree *tree, int64_t leaf, uint32_t lanes) {
+    if (UNLIKELY(leaf == tree->n_leaves - 1))
+        lanes &= UINT32_MAX >> (tree->n_leaves * BLOCK - tree->n_rows);
+    return lanes;
+}
+
 typedef struct {
     kd_status (*grow)(kd_tree *, const kd_points *, int64_t, int, int32_t *, int *, kd_poll *);
     kd_status (*search)(const kd_tree *, const kd_question *, const kd_points *, int64_t, int64_t,
@@ -40,9 +47,12 @@ typedef struct {
     int32_t query, home;
 } kd_task;
 
-/* Makes a task of each of the `count` queries from `start`, in the order in which to answer them.
- * `tasks` has room for twice as many, and the result is its first or its second half. */
-kd_task *kd_tree_order_queries(const kd_tree *tree, const kd_points *queries, int64_t start,
-                               int32_t count, kd_task *tasks);
+/* Sets the home of each task, whose query is numbered from `start`. */
+void kd_tree_find_homes(const kd_tree *tree, const kd_points *queries, int64_t start, int32_t count,
+                        kd_task *tasks);
+
+/* The order in which to answer the tasks. `tasks` has room for twice as many, and the result is its
+ * first or its second half. */
+kd_task *kd_tree_order_tasks(const kd_tree *tree, int32_t count, kd_task *tasks);
 
 #endif

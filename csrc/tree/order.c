@@ -3,34 +3,32 @@
 
 #include "tree/layout.h"
 
-#define DESCENTS 8 /* at once, to hide the latency of each step's dependent loads */
+#define DESCENTS 32 /* at once, to hide the latency of each step's dependent loads */
 #define CACHED_BYTES (256 * 1024)
 #define MAX_BUCKET_BITS 12
 #define NEARBY_LEAVES 64
 
 ALWAYS_INLINE void find_homes(const kd_tree *tree, const void *queries, kd_dtype dtype,
                               int32_t count, kd_task *tasks) {
-    for (int64_t first = 0; first < count; first += DESCENTS) {
-        const char *points[DESCENTS]; /* the last query stands in for those beyond it */
+    const int32_t *axes = tree->split_axes;
+    const double *values = tree->split_values;
+    for (; count > 0; count -= DESCENTS, tasks += DESCENTS) {
+        const int some = MIN(count, DESCENTS);
+        const char *points[DESCENTS];
         size_t nodes[DESCENTS];
-        UNROLL
-        for (int i = 0; i < DESCENTS; i++) {
-            points[i] =
-                (const char *)queries + MIN(first + i, count - 1) * tree->dims * dtype_size(dtype);
+        for (int i = 0; i < some; i++) {
+            points[i] = (const char *)queries + tasks[i].query * tree->dims * dtype_size(dtype);
             nodes[i] = KD_ROOT;
         }
         for (int level = 0; level < tree->depth; level++) {
             UNROLL
-            for (int i = 0; i < DESCENTS; i++) {
-                double x = coordinate_at(points[i], dtype, tree->split_axes[nodes[i]]);
-                nodes[i] = 2 * nodes[i] + (x > tree->split_values[nodes[i]]);
+            for (int i = 0; i < some; i++) {
+                const size_t node = nodes[i];
+                nodes[i] = 2 * node + (coordinate_at(points[i], dtype, axes[node]) > values[node]);
             }
         }
-        UNROLL
-        for (int i = 0; i < DESCENTS; i++) {
-            int32_t query = (int32_t)MIN(first + i, count - 1);
-            tasks[query] = (kd_task){query, (int32_t)(nodes[i] - ((size_t)1 << tree->depth))};
-        }
+        for (int i = 0; i < some; i++)
+            tasks[i].home = (int32_t)(nodes[i] - ((size_t)1 << tree->depth));
     }
 }
 
@@ -55,14 +53,17 @@ static void order_by_home(const kd_tree *tree, const kd_task *tasks, int32_t cou
     for (int32_t i = 0; i < count; i++) ordered[next[tasks[i].home >> shift]++] = tasks[i];
 }
 
-kd_task *kd_tree_order_queries(const kd_tree *tree, const kd_points *queries, int64_t start,
-                               int32_t count, kd_task *tasks) {
+void kd_tree_find_homes(const kd_tree *tree, const kd_points *queries, int64_t start, int32_t count,
+                        kd_task *tasks) {
     const void *window =
         (const char *)queries->coordinates + start * tree->dims * dtype_size(queries->dtype);
     if (queries->dtype == KD_FLOAT32)
         find_homes(tree, window, KD_FLOAT32, count, tasks);
     else
         find_homes(tree, window, KD_FLOAT64, count, tasks);
+}
+
+kd_task *kd_tree_order_tasks(const kd_tree *tree, int32_t count, kd_task *tasks) {
     if (!worth_ordering(tree, tasks, count)) return tasks;
     order_by_home(tree, tasks, count, tasks + count);
     return tasks + count;

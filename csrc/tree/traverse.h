@@ -51,8 +51,7 @@ INLINE void open_leaves(traversal tr, const worklist *cursors) {
         cursor *cur = cursors->members[i];
         uint32_t within = measure(probe_of(tr, cur), leaf_points(tr, cur->box),
                                   cur->collector.bound, cur->values);
-        if (UNLIKELY(cur->box == tree->n_leaves - 1))
-            within &= UINT32_MAX >> (tree->n_leaves * BLOCK - tree->n_rows);
+        within = without_padding(tree, cur->box, within);
         cur->within = within;
         PREFETCH(tree->rows + (int64_t)cur->box * BLOCK);
         PREFETCH(tree->rows + (int64_t)cur->box * BLOCK + BLOCK / 2);
@@ -224,7 +223,7 @@ KERNEL void traverse_any(batch *b) { traverse_with(b, false, b->norm, b->tree->d
 
 /* Answers each of b->tasks, unless b->status says why not. */
 INLINE void traverse(batch *b) {
-    if (b->norm != KD_L2 || b->question->metric.period)
+    if (!is_euclidean(b))
         traverse_any(b);
     else if (b->tree->dims == 2)
         traverse_2d(b);

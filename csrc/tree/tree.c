@@ -90,8 +90,8 @@ void kd_tree_finish(kd_tree *tree, bool has_tiny) {
     }
 }
 
-kd_status kd_tree_traverse(const kd_tree *tree, const kd_question *question, const kd_points *queries,
-                         int64_t start, int64_t stop, kd_poll *poll) {
+kd_status kd_tree_traverse(const kd_tree *tree, const kd_question *question,
+                           const kd_points *queries, int64_t start, int64_t stop, kd_poll *poll) {
     return kernels_for(tree)->search(tree, question, queries, start, stop, poll);
 }
 

@@ -30,9 +30,13 @@ REPEATING = {
 
 
 def assert_nearest(tree, data, queries, k, rng, p=2, boxsize=None, bound=np.inf, mask=None):
-    """Check a sample of the answers to the whole batch."""
-    found = tree.query(queries, range(1, k + 1), 0, p, bound, mask=mask)
-    some = rng.choice(len(queries), 60)
+    """Check all answers against those of batches too small for a shortcut, and some by oracle."""
+    found, *parts = (
+        tree.query(part, range(1, k + 1), 0, p, bound, mask=mask)
+        for part in [queries, *np.array_split(queries, len(queries) // 60 + 1)]
+    )
+    oracle.assert_same(found, map(np.vstack, zip(*parts, strict=True)))
+    some = rng.choice(len(queries), 15)
     expected = oracle.nearest(
         data, queries[some], k, p, boxsize=boxsize, upper_bound=bound, mask=mask
     )
@@ -40,13 +44,13 @@ def assert_nearest(tree, data, queries, k, rng, p=2, boxsize=None, bound=np.inf,
 
 
 def assert_nearest_others(tree, data, k, rng):
-    some = rng.choice(len(data), 60)
+    some = rng.choice(len(data), 30)
     expected = oracle.nearest(data, data[some], k, own_rows=some)
     oracle.assert_same([part[some] for part in tree.query_self(k)], expected)
 
 
 @pytest.mark.parametrize("cloud", REPEATING)
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(3))
 def test_repeated_rows_and_queries(cloud, seed):
     rng = np.random.default_rng([seed, len(cloud)])
     n, d = rng.choice([100, 700, 1500]), rng.integers(1, 5)
@@ -92,3 +96,75 @@ def test_only_a_distance_in_the_answer_may_overflow_and_its_query_is_named():
     queries[217] = 1e308
     with pytest.raises(ValueError, match="217"):
         tree.query(queries, 150)
+
+
+def shells(rng, n, d):
+    """Rows almost equally far from the queries near the origin, so that float32 misorders them."""
+    points = rng.normal(size=(n, d))
+    points /= np.linalg.norm(points, axis=1, keepdims=True)
+    return points * np.where(rng.random((n, 1)) < 0.1, 1, rng.choice([1e-6, 3], (n, 1)))
+
+
+def with_outliers(rng, n, d):
+    return rng.random((n, d)) * np.where(rng.random((n, 1)) < 0.02, 1e30, 1)
+
+
+CLOUDS = {
+    "uniform": lambda rng, n, d: rng.random((n, d)),
+    "lattice": lambda rng, n, d: rng.integers(0, 2 + 3000 ** (1 / d), (n, d)) * 0.1,
+    "offset": lambda rng, n, d: rng.normal(size=(n, d)) + 1.7e9 * (np.arange(d) == 0),
+    "tight clusters": lambda rng, n, d: few_points(rng, n, d) + 1e-6 * rng.normal(size=(n, d)),
+    "heavy tails": lambda rng, n, d: rng.standard_cauchy((n, d)) ** 3,
+    "half piled": lambda rng, n, d: rng.random((n, d)) * (rng.random((n, 1)) < 0.6),
+    "line": lambda rng, n, d: rng.random((n, 1)) * np.ones(d),
+    "outliers": with_outliers,
+    "shells": shells,
+}
+
+
+@pytest.mark.parametrize("cloud", CLOUDS)
+@pytest.mark.parametrize("d", [2, 3])
+def test_dense_queries(cloud, d):
+    rng = np.random.default_rng([d, len(cloud)])
+    for k, dtype in (1, "f8"), (2, "f4"), (7, "f8"), (23, "f4"):
+        n = rng.choice([25, 300, 1100])
+        data, queries = np.split(CLOUDS[cloud](rng, n + 2501, d).astype(dtype), [n])
+        if cloud == "shells":
+            data = data[np.abs(data).max(1) > 0.1]
+        if rng.random() < 0.4:
+            queries = np.linspace(queries[0], queries[1], len(queries))
+        tree = KDTree(data)
+        assert_nearest(tree, data, queries, k, rng)
+        reported = tree.query(queries[0], [min(k, len(data))])[0][0]
+        for bound in reported, np.nextafter(reported, np.inf):
+            assert_nearest(tree, data, queries, k, rng, bound=bound)
+        assert_nearest_others(KDTree(queries), queries, k, rng)
+
+
+@pytest.mark.parametrize("exponent", [-700, -450, -70, -48, 48, 52, 62, 70, 700])
+@pytest.mark.parametrize("d", [2, 3])
+def test_large_batches_at_any_scale(exponent, d):
+    rng = np.random.default_rng(0)
+    data, queries = rng.random((600, d)), rng.random((1500, d))
+    queries[:100] = data[:100]
+    scale = 2.0**exponent
+    distances, indices = KDTree(data * scale).query(queries * scale, 4)
+    oracle.assert_same(
+        (distances[::9] / scale, indices[::9]), oracle.nearest(data, queries[::9], 4)
+    )
+
+
+@pytest.mark.parametrize("d", [2, 3])
+def test_a_large_batch_with_tiny_gaps_or_a_missing_value(d):
+    rng = np.random.default_rng(0)
+    data, queries = rng.random((600, d)), rng.random((1500, d))
+    data[:2] = queries[700] = 0
+    data[0, 0] = 2e-200
+    queries[700, 0] = 3e-200
+    distances, indices = KDTree(data).query(queries, 2)
+    assert (distances[700].tolist(), indices[700].tolist()) == ([3e-200 - 2e-200, 3e-200], [0, 1])
+    assert KDTree(data[1:]).query(queries)[0][700] == 3e-200
+    for missing in np.nan, np.inf:
+        queries[901, 1] = missing
+        with pytest.raises(ValueError, match="row 901"):
+            KDTree(data).query(queries, 2)

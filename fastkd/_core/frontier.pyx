@@ -17,6 +17,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport intptr_t
 from libc.stdlib cimport calloc, free, realloc
 
+from fastkd._core.call cimport Call, new_call
 from fastkd._core.tree cimport TreeCore
 
 import numpy as np
@@ -55,6 +56,7 @@ cdef class Frontier:
     cdef intptr_t n_choosers, n_waiting
 
     def __cinit__(self, TreeCore tree not None, points, labels):
+        cdef Call call = new_call(None)
         self.n_rows, self.dims = points.shape
         if not tree.tree.n_rows == self.n_rows == len(labels):
             raise ValueError("the tree, the points and the labels differ in their rows")
@@ -84,6 +86,7 @@ cdef class Frontier:
 
     def next_round(self, const intptr_t[::1] sites):
         """Add these sites in order, and return every site's choice, ascending."""
+        cdef Call call = new_call(None)
         cdef intptr_t i
         for i in range(len(sites)):
             if not 0 <= sites[i] < self.n_rows:

@@ -20,8 +20,8 @@ from scipy.optimize import least_squares
 from bench import data
 from fastkd import _core
 from fastkd._index.engines import costs, screens
-from fastkd._index.engines.engine import EUCLIDEAN
 from fastkd._index.engines.tree import Tree
+from fastkd._index.kernels import EUCLIDEAN
 
 # A formula, which reads the table when it is called, and the nanoseconds that it should give.
 Timing = tuple[Callable[[], float], float]

@@ -1,7 +1,7 @@
 """Every example in the docstrings, the README and the manual runs, and prints what it shows."""
 
 import doctest
-import importlib
+import importlib.util
 import inspect
 import pkgutil
 import re
@@ -15,7 +15,10 @@ import fastkd
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/*.md"))]
-MODULES = [module.name for module in pkgutil.walk_packages(fastkd.__path__, "fastkd.")]
+PACKAGES = ["fastkd", "fastkd.spatial", "fastkd.neighbors", "fastkd.methods"]
+PACKAGES += ["fastkd.dask"] if importlib.util.find_spec("dask") else []
+# The summary starts on the first line, and an extended summary and "See Also" are optional.
+MATTERS_OF_TASTE = {"GL01", "ES01", "SA01"}
 OPTIONAL = {"dask", "imblearn", "matplotlib", "pandas", "polars", "scipy", "sklearn", "tqdm"}
 
 
@@ -38,11 +41,36 @@ def scratch_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("MPLBACKEND", "agg")
 
 
-@pytest.mark.parametrize("name", ["fastkd", *MODULES])
-def test_docstrings(name):
-    if name == "fastkd.dask":
-        pytest.importorskip("dask")
-    check(doctest.DocTestFinder().find(importlib.import_module(name), globs={}))
+def public_objects():
+    """Each public name, and each method that fastkd itself gives a public class, by its path."""
+    found = {}
+    for package in PACKAGES:
+        for name in importlib.import_module(package).__all__:
+            value = getattr(sys.modules[package], name)
+            found.setdefault(value, f"{package}.{name}")
+            for method, function in inspect.getmembers(value, inspect.isfunction):
+                if not method.startswith("_") and function.__module__.startswith("fastkd."):
+                    found.setdefault(inspect.unwrap(function), f"{package}.{name}.{method}")
+    return list(found.values())
+
+
+@pytest.mark.parametrize("path", public_objects())
+def test_a_docstring_has_an_example_that_runs(path):
+    text = inspect.getdoc(pkgutil.resolve_name(path))
+    examples = doctest.DocTestParser().get_doctest(text, {}, path, None, 0)
+    assert examples.examples or pkgutil.resolve_name(path).__module__.startswith("fastkd._compat")
+    check([examples])
+
+
+@pytest.mark.parametrize("path", public_objects())
+def test_a_docstring_is_whole(path):
+    validation = pytest.importorskip("numpydoc.validate")
+    errors = validation.validate(path)["errors"]
+    assert [error for error in errors if error[0] not in MATTERS_OF_TASTE] == []
+    assert "$" not in inspect.getdoc(pkgutil.resolve_name(path))
+    assert all(
+        len(str(p)) < 120 for p in inspect.signature(pkgutil.resolve_name(path)).parameters.values()
+    )
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -52,12 +80,10 @@ def test_pages(page):
     check([doctest.DocTestParser().get_doctest(text, {}, page.name, str(page), 0)])
 
 
-@pytest.mark.parametrize("name", fastkd.__all__)
-def test_the_reference_names_every_parameter_and_method(name):
-    public = getattr(fastkd, name)
-    methods = [method for method in dir(public) if not re.match("_|set_|get_metadata", method)]
+def test_the_index_lists_every_public_name():
     words = set(re.findall(r"\w+", (ROOT / "docs" / "api.md").read_text(encoding="utf-8")))
-    assert not {name, *inspect.signature(public).parameters, *methods} - words
+    names = {path.rpartition(".")[2] for path in public_objects()}
+    assert names - words <= {"get_params", "set_params"}
 
 
 def test_the_example_classifies_well():

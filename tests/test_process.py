@@ -17,8 +17,8 @@ import pytest
 
 import fastkd
 from fastkd import KDTree, _core
-from fastkd._index.engines.engine import EUCLIDEAN, NO_EXCLUSION
 from fastkd._index.engines.tree import Tree
+from fastkd._index.request import NEAREST, Answer, Request
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="relies on Linux's memory limits")
 SANITIZED = "san" in os.getenv("LD_PRELOAD", "")
@@ -250,7 +250,7 @@ def test_offsets_beyond_32_bits():
     data, queries = rng.random((300, 40)), hollow(np.float32)
     queries[-20:] = rng.random((20, 40))
     distances, indices = hollow(np.float64), hollow(np.intp)
-    question = _core.ask_nearest(EUCLIDEAN, NO_EXCLUSION, np.inf, 0, indices, distances, None)
+    question = _core.Question(Request(NEAREST, queries, 40), Answer(indices, distances))
     Tree(data)._search(question, queries, n - 20, n, lambda: None)
     assert queries.size > 2**32
     oracle.assert_same((distances[-20:], indices[-20:]), oracle.nearest(data, queries[-20:], 40))

@@ -25,18 +25,19 @@ from fastkd._core.call import (
 from fastkd._core.cells import CellsCore
 from fastkd._core.errors import DistanceOverflowError, NotFiniteError, RowError
 from fastkd._core.join import Counting, Listing, row_lists
+from fastkd._core.merge import merge_into
 from fastkd._core.precomputed import select_from_graph, select_from_matrix
 from fastkd._core.question import (
+    COUNT,
     HAMMING,
     L1,
     L2,
     LINF,
+    LIST,
     LP,
+    NEAREST,
     QUADRATIC,
     Question,
-    ask_count,
-    ask_list,
-    ask_nearest,
 )
 from fastkd._core.scan import (
     BYTES,
@@ -78,6 +79,7 @@ __all__ = [
     "CODE_BLOCK",
     "COMPONENT_SAMPLE",
     "COMPONENT_STEP",
+    "COUNT",
     "FEWEST_AXES",
     "FINE",
     "FLAT",
@@ -86,9 +88,11 @@ __all__ = [
     "L1",
     "L2",
     "LINF",
+    "LIST",
     "LP",
     "MAX_ROWS",
     "MOST_AXES",
+    "NEAREST",
     "OUT_OF_RANGE",
     "QUADRATIC",
     "ROOT",
@@ -106,14 +110,12 @@ __all__ = [
     "ScanCore",
     "Screen",
     "TreeCore",
-    "ask_count",
-    "ask_list",
-    "ask_nearest",
     "column_sums",
     "flush_denormals",
     "inspect_points",
     "isa_in_use",
     "keep_denormals",
+    "merge_into",
     "quick_ball",
     "quick_build",
     "quick_lengths",

@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastkd._core.tree import TreeCore
-from fastkd._index.engines.engine import Kernel
+from fastkd._index.kernels import Kernel
 from fastkd._input.arrays import Floats, Indices
 
 @final

@@ -47,8 +47,6 @@ cdef class Question:
     cdef kd_question resolve(
         self, int64_t n_rows, int64_t dims, int64_t n_queries, int64_t start, int64_t stop
     ) except *
-    cdef int set_radii(self, radii) except -1
-    cdef int set_outputs(self, int64_t size, indices, distances, sort_keys) except -1
 
 
 cdef kd_metric minkowski_metric(kernel, int64_t dims) except *

@@ -1,8 +1,10 @@
 from typing import final
 
-from fastkd._index.engines.engine import Exclusion, Kernel
-from fastkd._input.arrays import Floats, Indices
+from fastkd._index.request import Answer, Request
 
+NEAREST: int
+LIST: int
+COUNT: int
 L1: int
 L2: int
 LINF: int
@@ -11,24 +13,5 @@ HAMMING: int
 QUADRATIC: int
 
 @final
-class Question: ...
-
-def ask_nearest(
-    kernel: Kernel,
-    exclusion: Exclusion,
-    radius: float,
-    eps: float,
-    indices: Indices,
-    distances: Floats | None,
-    sort_keys: Floats | None,
-) -> Question: ...
-def ask_count(kernel: Kernel, exclusion: Exclusion, radii: Floats, counts: Indices) -> Question: ...
-def ask_list(
-    kernel: Kernel,
-    exclusion: Exclusion,
-    radii: Floats,
-    indptr: Indices,
-    by_row: bool,
-    indices: Indices,
-    distances: Floats | None,
-) -> Question: ...
+class Question:
+    def __init__(self, request: Request, answer: Answer) -> None: ...

@@ -7,14 +7,54 @@ from libc.stdint cimport int64_t, intptr_t, uint8_t
 
 from fastkd._core.call cimport KD_MAX_ROWS, address
 
+from numpy import ndarray
 
+
+NEAREST, LIST, COUNT = <int>KD_NEAREST, <int>KD_LIST, <int>KD_COUNT
 L1, L2, LINF, LP = <int>KD_L1, <int>KD_L2, <int>KD_LINF, <int>KD_LP
 HAMMING, QUADRATIC = <int>KD_HAMMING, <int>KD_QUADRATIC
 
 
 @cython.final
 cdef class Question:
-    """Holds its arrays, whose sizes it checks, so that C stays inside them."""
+    """A `Request` and the `Answer` to fill, as C reads them.
+
+    It holds their arrays, whose sizes it checks, so that C stays inside them.
+    """
+
+    def __cinit__(self, request, answer):
+        cdef kd_question *asked = &self.asked
+        cdef int64_t n_queries = request.queries.shape[0], size = 0
+        # As plain tuples these unpack without an iterator.
+        norm, asked.metric.p, asked.metric.squared, self.period, self.forms = request.kernel[:]
+        self.hidden, own_rows = request.filter[:]
+        indices, distances, sort_keys, indptr, counts = answer[:]
+        radius = request.radius
+        self.n_queries, self.arrays = n_queries, (radius, own_rows, answer)
+
+        asked.goal, asked.metric.norm = <kd_goal><int>request.goal, <kd_norm><int>norm
+        if asked.metric.norm == KD_QUADRATIC:
+            asked.metric.form_rows = max(1, self.forms.shape[1])
+        asked.own_rows = <intptr_t *>address(own_rows, n_queries * sizeof(intptr_t))
+        if isinstance(radius, ndarray):
+            asked.radii, asked.radius_step = <double *>address(radius, n_queries * 8), 1
+        else:
+            self.radius, asked.radii = radius, &self.radius
+
+        if asked.goal == KD_COUNT:
+            asked.counts = integers(counts, n_queries)
+            return
+        if asked.goal == KD_LIST:
+            asked.by_row, asked.offsets = request.by_row, integers(indptr, n_queries + 1)
+            size = asked.offsets[n_queries]
+        else:
+            asked.k, asked.eps = request.k, request.eps
+            size = n_queries * asked.k
+            if asked.k < 1:
+                raise ValueError("k must be at least 1")
+        asked.indices = integers(indices, size)
+        asked.distances = <double *>address(distances, size * 8, PyBUF_WRITABLE)
+        asked.sort_keys = <double *>address(sort_keys, size * 8, PyBUF_WRITABLE)
 
     cdef kd_question resolve(
         self, int64_t n_rows, int64_t dims, int64_t n_queries, int64_t start, int64_t stop
@@ -30,19 +70,11 @@ cdef class Question:
         asked.hidden = <uint8_t *>address(self.hidden, n_rows)
         return asked
 
-    cdef int set_radii(self, radii) except -1:
-        cdef int64_t count = radii.size
-        if count not in (1, self.n_queries):
-            raise ValueError(f"expected one radius, or one for each of {self.n_queries} queries")
-        self.asked.radii = <double *>address(radii, count * 8)
-        self.asked.radius_step = count != 1
-        return 0
 
-    cdef int set_outputs(self, int64_t size, indices, distances, sort_keys) except -1:
-        self.asked.indices = <intptr_t *>address(indices, size * sizeof(intptr_t), PyBUF_WRITABLE)
-        self.asked.distances = <double *>address(distances, size * 8, PyBUF_WRITABLE)
-        self.asked.sort_keys = <double *>address(sort_keys, size * 8, PyBUF_WRITABLE)
-        return 0
+cdef intptr_t *integers(array, int64_t count) except? NULL:
+    if array is None:
+        raise ValueError("the answer lacks an array that the request needs")
+    return <intptr_t *>address(array, count * sizeof(intptr_t), PyBUF_WRITABLE)
 
 
 cdef kd_metric minkowski_metric(kernel, int64_t dims) except *:
@@ -50,57 +82,3 @@ cdef kd_metric minkowski_metric(kernel, int64_t dims) except *:
     norm, p = <object>PyTuple_GetItem(kernel, 0), <object>PyTuple_GetItem(kernel, 1)
     squared, period = <object>PyTuple_GetItem(kernel, 2), <object>PyTuple_GetItem(kernel, 3)
     return kd_metric(<kd_norm><int>norm, p, squared, <double *>address(period, dims * 8), NULL, 0)
-
-
-cdef Question ask(kd_goal goal, int64_t n_queries, kernel, exclusion, arrays):
-    cdef Question question = Question.__new__(Question)
-    cdef kd_question *asked = &question.asked
-    # As plain tuples these unpack without an iterator.
-    norm, asked.metric.p, asked.metric.squared, question.period, question.forms = kernel[:]
-    question.hidden, own_rows = exclusion[:]
-    question.n_queries = n_queries
-    question.arrays = arrays, own_rows
-    asked.goal = goal
-    asked.metric.norm = <kd_norm><int>norm
-    if asked.metric.norm == KD_QUADRATIC:
-        asked.metric.form_rows = max(1, question.forms.shape[1])
-    asked.own_rows = <intptr_t *>address(own_rows, n_queries * sizeof(intptr_t))
-    return question
-
-
-def ask_nearest(
-    kernel, exclusion, double radius, double eps, indices, distances, sort_keys
-):
-    cdef int64_t n_queries, k
-    n_queries, k = indices.shape
-    cdef Question question = ask(
-        KD_NEAREST, n_queries, kernel, exclusion, (indices, distances, sort_keys)
-    )
-    question.radius = radius
-    question.asked.radii = &question.radius
-    question.asked.k = k
-    question.asked.eps = eps
-    if k < 1:
-        raise ValueError("k must be at least 1")
-    question.set_outputs(n_queries * k, indices, distances, sort_keys)
-    return question
-
-
-def ask_count(kernel, exclusion, radii, counts):
-    cdef Question question = ask(KD_COUNT, len(counts), kernel, exclusion, (radii, counts))
-    question.set_radii(radii)
-    question.asked.counts = <intptr_t *>address(
-        counts, question.n_queries * sizeof(intptr_t), PyBUF_WRITABLE
-    )
-    return question
-
-
-def ask_list(kernel, exclusion, radii, indptr, bint by_row, indices, distances):
-    cdef Question question = ask(
-        KD_LIST, len(indptr) - 1, kernel, exclusion, (radii, indptr, indices, distances)
-    )
-    question.set_radii(radii)
-    question.asked.by_row = by_row
-    question.asked.offsets = <intptr_t *>address(indptr, len(indptr) * sizeof(intptr_t))
-    question.set_outputs(question.asked.offsets[question.n_queries], indices, distances, None)
-    return question

@@ -2,7 +2,7 @@ from collections.abc import Callable
 from typing import Any
 
 from fastkd._core.tree import TreeCore
-from fastkd._index.engines.engine import Kernel
+from fastkd._index.kernels import Kernel
 from fastkd._input.arrays import Floats, Indices
 
 def quick_query(

@@ -174,7 +174,7 @@ def quick_query(TreeCore core, x, k, kernel, bound, poll):
 
 @cython.binding(False)
 def quick_nearest(TreeCore core, x, k, kernel, poll):
-    """`Engine.nearest`, or None."""
+    """An estimator's distances and indices, or None."""
     cdef Call call = new_call(poll)
     cdef Request request
     if not (read_request(core, x, UNBOUNDED, kernel, &request) and request.is_batch):

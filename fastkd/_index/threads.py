@@ -3,10 +3,11 @@
 Threads live only as long as a job, so a forked child inherits no pool that could hang it.
 """
 
+import functools
 import operator
-import os
 import threading
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from itertools import pairwise
 from typing import Any, TypeAlias, TypeVar
 
@@ -39,13 +40,23 @@ def poll() -> None:
 
 def worker_count(workers: int | None) -> int:
     """A thread count from ``None`` (one), a count, or -1 (every usable CPU), -2 (all but one)..."""
-    count = 1 if workers is None else operator.index(workers)
+    try:
+        count = 1 if workers is None else operator.index(workers)
+    except TypeError:
+        raise TypeError(f"The number of threads must be an integer, got {workers!r}") from None
     if count == 0:
         raise ValueError("Invalid number of workers 0: give a positive count, or -1 for all CPUs")
     if count > 0:
         return count
-    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return max(1, (usable or 1) + 1 + count)
+    return max(1, _usable_cpus() + 1 + count)
+
+
+@functools.cache
+def _usable_cpus() -> int:
+    """It allows for affinity and a container's quota, which takes longer than a small search."""
+    import joblib
+
+    return int(joblib.cpu_count())
 
 
 def worth_starting(workers: int, nanoseconds: float) -> int:
@@ -96,8 +107,9 @@ def run(task: Callable[[Item, Poll], Result], items: Iterable[Item], workers: in
 
     helpers = [threading.Thread(target=work, name="fastkd") for _ in range(workers - 1)]
     try:
-        for helper in helpers:
-            helper.start()
+        with suppress(RuntimeError):  # the system has no more threads, so the others do the work
+            for helper in helpers:
+                helper.start()
         work()
         _join(helpers)
     except BaseException as error:

@@ -8,6 +8,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from fastkd._core import RowError
+
+Array: TypeAlias = NDArray[Any]
 Points: TypeAlias = NDArray[np.float32] | NDArray[np.float64]
 Floats: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.intp]
@@ -15,41 +18,59 @@ Bools: TypeAlias = NDArray[np.bool_]
 
 _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 _VALUES_PER_CHECK = 1 << 20
-_FEW_VALUES = 2000  # quicker to convert one by one than to read a frame's dtypes
+_ENCODE_TEXT = "Encode text as numbers first, such as by one-hot encoding"
 
 
-class NotRealError(TypeError, ValueError):
+class NotRealError(RowError, TypeError):
     """Values that are not real numbers, for which SciPy and scikit-learn raise different types."""
 
 
-def as_points(values: Any, name: str, first_row: int = 0) -> Points:
+def as_points(values: Any, name: str) -> Points:
     """``values`` as a C-contiguous float32 or float64 array of the same shape and numbers.
 
     A clean array is returned as it is. NaN and infinity pass: see ``require_finite``.
-    Messages number the rows from ``first_row``.
     """
-    array = values if type(values) is np.ndarray else _as_array(values, name, first_row)
+    array = values if type(values) is np.ndarray else as_array(values, name)
     dtype = array.dtype
     if dtype is _FLOAT64 or dtype is _FLOAT32:
         flags = array.flags
         if flags.c_contiguous and flags.aligned:
             return array
     if dtype.kind == "O":
-        return _objects_as_points(array, name, first_row)
+        return _objects_as_points(array, name)
     if dtype.kind == "c":
-        raise NotRealError(f"Complex data not supported: {name} holds complex data")
+        raise NotRealError(f"Complex data not supported: {name} holds complex data", 0)
     if dtype.kind not in "biuf":
-        raise NotRealError(f"{name} must hold real numbers, got dtype {dtype}; convert it first")
+        advice = _ENCODE_TEXT if dtype.kind in "SUT" else "Convert it first"
+        raise NotRealError(f"{name} must hold real numbers, got dtype {dtype}. {advice}", 0)
     storage = _FLOAT32 if np.can_cast(dtype, _FLOAT32) else _FLOAT64
     with np.errstate(over="ignore"):  # a long double that overflows is refused as infinite
         return np.require(array, storage, ["C_CONTIGUOUS", "ALIGNED"]).reshape(array.shape)
 
 
-def as_matrix(values: Any, name: str) -> Points:
-    """``as_points``, for input that must have a row for each point and at least one column."""
-    points = as_points(values, name)
-    require_matrix(points.shape, name)
-    return points
+def as_array(values: Any, name: str) -> Array:
+    """``values`` as an array of whatever dtype they have. A column of vectors becomes a matrix."""
+    if isinstance(values, list | tuple):
+        if values and isinstance(values[0], np.ndarray) and any(map(np.ma.is_masked, values)):
+            values = np.ma.array(values)
+    elif is_sparse(values):
+        raise TypeError(f"Sparse data was passed for {name}, but dense data is required")
+    # NumPy's conversion drops a mask, and would expose the filler beneath it.
+    if isinstance(values, np.ndarray) and np.ma.is_masked(values):
+        message = f"Input {name} has masked entries, first in row {{row}}; drop or fill them"
+        raise error_at(np.ma.getmaskarray(values), message)
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"{name} is not a rectangular array of numbers: {error}") from error
+    if array.dtype.kind == "O" and array.ndim == 1 and len(array) and np.ndim(array[0]) == 1:
+        return as_array(array.tolist(), name)
+    return array
+
+
+def is_sparse(X: object) -> bool:
+    """Whether ``X`` is one of SciPy's sparse types, found out without importing SciPy."""
+    return hasattr(type(X), "tocsr")
 
 
 def require_matrix(shape: tuple[int, ...], name: str) -> None:
@@ -66,64 +87,50 @@ def require_matrix(shape: tuple[int, ...], name: str) -> None:
         )
 
 
-def require_finite(points: Points, name: str, first_row: int = 0) -> None:
-    """Raise a ``ValueError`` that names the first row holding NaN or infinity.
-
-    Rows are numbered from ``first_row``. The check needs a fixed working set.
-    """
+def require_finite(points: Points, name: str) -> None:
+    """Raise a ``RowError`` at the first NaN or infinity. The check needs a fixed working set."""
     step = max(1, _VALUES_PER_CHECK * len(points) // max(1, points.size))
     for start in range(0, len(points), step):
         finite = np.isfinite(points[start : start + step])
         if not finite.all():
-            row = first_row + start + _first_row(~finite)
-            raise ValueError(
-                f"Input {name} contains NaN or infinity, first in row {row}; values must be finite"
-            )
+            error = error_at(~finite, not_finite_message(name))
+            error.row += start
+            raise error
 
 
-def _first_row(flags: Bools) -> int:
-    return int(np.unravel_index(flags.argmax(), flags.shape or (1,))[0])
+def not_finite_message(name: str) -> str:
+    """The complaint about NaN or infinity in the argument called ``name``, for ``error_at``."""
+    return f"Input {name} contains NaN or infinity, first in row {{row}}; values must be finite"
 
 
-def _as_array(values: Any, name: str, first_row: int) -> NDArray[Any]:
-    if isinstance(values, list | tuple):
-        if values and isinstance(values[0], np.ndarray) and any(map(np.ma.is_masked, values)):
-            values = np.ma.array(values)
-    elif hasattr(type(values), "tocsr"):
-        raise TypeError(f"Sparse data was passed for {name}, but dense data is required")
-    elif hasattr(type(values), "iloc") and _would_become_objects(values):
-        values = values.to_numpy(np.float64, na_value=np.nan)
-    # NumPy's conversion drops a mask, and would expose the filler beneath it.
-    if isinstance(values, np.ndarray) and np.ma.is_masked(values):
-        row = first_row + _first_row(np.ma.getmaskarray(values))
-        raise ValueError(f"Input {name} has masked entries, first in row {row}; drop or fill them")
-    try:
-        return np.asarray(values)
-    except ValueError as error:
-        raise ValueError(f"{name} is not a rectangular array of numbers: {error}") from error
+def error_at(flags: Bools, message: str) -> RowError:
+    """An error at the row, and in a matrix the column, of the first of the ``flags``."""
+    position = np.unravel_index(flags.argmax(), flags.shape or (1,))
+    return error_in(tuple(map(int, position)), message)
 
 
-def _would_become_objects(frame: Any) -> bool:
-    """Whether pandas would make an object of each number: beside booleans, or if nullable."""
-    if not hasattr(frame, "to_numpy") or frame.ndim != 2 or frame.size < _FEW_VALUES:
-        return False
-    dtypes = set(frame.dtypes)
-    kinds = {dtype.kind for dtype in dtypes}
-    nullable = not all(isinstance(dtype, np.dtype) for dtype in dtypes)
-    return kinds <= set("biuf") and (nullable or kinds > {"b"})
+def error_in(position: tuple[int, ...], message: str, kind: type[RowError] = RowError) -> RowError:
+    """The same for a known ``position``, which starts with the row."""
+    if len(position) == 2:
+        return kind(message + " (see column {column})", *position)
+    return kind(message, position[0])
 
 
-def _objects_as_points(array: NDArray[np.object_], name: str, first_row: int) -> Floats:
+def _objects_as_points(array: NDArray[np.object_], name: str) -> Floats:
     try:
         return array.astype(np.float64, order="C")
     except (TypeError, ValueError, OverflowError):
+        if array.ndim == 0 and not isinstance(array.item(), int | str):
+            kind = type(array.item()).__name__
+            message = f"{name} must be an array, a list or a frame of numbers, but is a {kind}"
+            raise NotRealError(message, 0) from None
         # NumPy says neither which value it could not convert nor where.
         for position, value in np.ndenumerate(np.atleast_1d(array)):
             try:
                 float(value)
             except (TypeError, ValueError, OverflowError) as error:
-                raise NotRealError(
-                    f"Input {name} contains {value!r:.40} in row {first_row + position[0]}, "
-                    f"which is missing (NaN) or not a real number: {error}"
-                ) from None
+                is_text = isinstance(value, str | bytes)
+                cause = f"text. {_ENCODE_TEXT}" if is_text else "missing (NaN) or not a real number"
+                message = f"Input {name} contains {value!r:.40} in row {{row}}, which is {cause}"
+                raise error_in(position, f"{message}: {error}", NotRealError) from None
         raise

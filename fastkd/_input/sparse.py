@@ -1,15 +1,26 @@
 """Turning SciPy's sparse matrices into clean rows, without making them dense or changing them."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastkd._input.arrays import Floats, Indices, Points, as_points, require_matrix
+from fastkd._core import RowError
+from fastkd._input.arrays import (
+    Floats,
+    Indices,
+    Points,
+    as_points,
+    error_in,
+    not_finite_message,
+    require_matrix,
+)
 
 
-class SparseRows(NamedTuple):
+@dataclass(eq=False)
+class SparseRows:
     """A matrix in CSR form. Each row's columns ascend without repeats, and values are finite."""
 
     indptr: Indices
@@ -27,14 +38,23 @@ class SparseRows(NamedTuple):
             indptr, _narrow(columns, points.shape[1]), values, (len(points), points.shape[1])
         )
 
-    def dense_block(self, start: int, stop: int) -> Floats:
-        """Rows ``start`` to ``stop`` as an array."""
-        indptr = self.indptr[start : stop + 1]
-        entries = slice(indptr[0], indptr[-1])
-        block = np.zeros((len(indptr) - 1, self.shape[1]))
-        rows = np.repeat(np.arange(len(block)), np.diff(indptr))
-        block[rows, self.columns[entries]] = self.values[entries]
-        return block
+    def __getitem__(self, rows: slice | Indices) -> "SparseRows":
+        """Some of the rows. Those of a slice share memory with these."""
+        starts, stops = self.indptr[:-1][rows], self.indptr[1:][rows]
+        indptr = np.append(0, np.cumsum(stops - starts))
+        entries: slice | Indices
+        if isinstance(rows, slice) and len(starts):
+            entries = slice(starts[0], stops[-1])
+        else:
+            entries = np.arange(indptr[-1]) + np.repeat(starts - indptr[:-1], stops - starts)
+        shape = (len(starts), self.shape[1])
+        return SparseRows(indptr, self.columns[entries], self.values[entries], shape)
+
+    def to_dense(self) -> Floats:
+        """The rows as an array."""
+        points = np.zeros(self.shape)
+        points[np.repeat(np.arange(len(points)), np.diff(self.indptr)), self.columns] = self.values
+        return points
 
     def row_of(self, entry: int | np.intp) -> int:
         """The row that holds ``values[entry]``."""
@@ -64,44 +84,37 @@ class SparseRows(NamedTuple):
         deviations = units * np.sqrt((squares + n_zeros * means**2) / n_rows)
         return np.where(deviations > 0, deviations, 1.0)
 
-    def divided_by(self, divisors: Floats, first_row: int) -> "SparseRows":
+    def divided_by(self, divisors: Floats) -> "SparseRows":
         """These rows with each column divided by its own number."""
         with np.errstate(over="ignore", under="ignore"):
             values = self.values / divisors[self.columns]
         if (overflowed := np.isinf(values)).any():
-            row = first_row + self.row_of(overflowed.argmax())
-            raise ValueError(f"Row {row} of X overflows float64 when it is standardized")
-        return self._replace(values=values)
+            row = self.row_of(overflowed.argmax())
+            raise RowError("Row {row} of X overflows float64 when it is standardized", row)
+        return SparseRows(self.indptr, self.columns, values, self.shape)
 
 
-def is_sparse(X: object) -> bool:
-    """Whether ``X`` is one of SciPy's sparse types, found out without importing SciPy."""
-    return hasattr(type(X), "tocsr")
-
-
-def as_sparse_rows(X: Any, first_row: int = 0) -> SparseRows:
+def as_sparse_rows(X: Any) -> SparseRows:
     """A SciPy matrix's rows, with repeated entries summed and stored zeros kept.
 
-    The result may share memory with ``X``. Errors number the rows from ``first_row``.
+    The result may share memory with ``X``.
     """
     require_matrix(X.shape, "X")
     matrix = as_csr(X)
-    rows = _checked_rows(matrix.indptr, matrix.indices, matrix.data, matrix.shape, first_row)
+    rows = _checked_rows(matrix.indptr, matrix.indices, matrix.data, matrix.shape)
     if not _columns_ascend(rows):
         # A new matrix has no cached, and perhaps stale, belief that it is in order already.
         matrix = type(matrix)((matrix.data, matrix.indices, matrix.indptr), X.shape, copy=True)
         matrix.sum_duplicates()
-        rows = _checked_rows(matrix.indptr, matrix.indices, matrix.data, matrix.shape, first_row)
+        rows = _checked_rows(matrix.indptr, matrix.indices, matrix.data, matrix.shape)
     return rows
 
 
-def restore_rows(fields: Mapping[str, Any]) -> Any:
-    """The SciPy matrix for a pickled ``SparseRows._asdict()``."""
-    try:
-        indptr, columns, values = (np.asarray(fields[key]) for key in SparseRows._fields[:3])
-        return _checked_rows(indptr, columns, values, fields["shape"], 0).to_scipy()
-    except (KeyError, TypeError, IndexError) as error:
-        raise ValueError(f"This fastkd pickle has damaged sparse rows: {error!r}") from error
+def restore_rows(fields: Mapping[str, Any]) -> SparseRows:
+    """The rows whose ``vars`` were stored, checked as new input would be."""
+    indptr, columns, values = (np.asarray(fields[key]) for key in ("indptr", "columns", "values"))
+    rows = _checked_rows(indptr, columns, values, fields["shape"])
+    return rows if _columns_ascend(rows) else as_sparse_rows(rows.to_scipy())
 
 
 def as_csr(X: Any) -> Any:
@@ -114,9 +127,7 @@ def as_csr(X: Any) -> Any:
     return X.tocsr()
 
 
-def _checked_rows(
-    indptr: Any, columns: Any, values: Any, shape: tuple[int, int], first_row: int
-) -> SparseRows:
+def _checked_rows(indptr: Any, columns: Any, values: Any, shape: tuple[int, int]) -> SparseRows:
     """CSR arrays, checked in all but the order of their columns."""
     _require_structure(indptr, columns, len(values), shape)
     rows = SparseRows(
@@ -127,10 +138,8 @@ def _checked_rows(
     )
     finite = np.isfinite(rows.values)
     if not finite.all():
-        row = first_row + rows.row_of(finite.argmin())
-        raise ValueError(
-            f"Input X contains NaN or infinity, first in row {row}; values must be finite"
-        )
+        entry = finite.argmin()
+        raise error_in((rows.row_of(entry), int(rows.columns[entry])), not_finite_message("X"))
     return rows
 
 

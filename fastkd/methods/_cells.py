@@ -11,8 +11,9 @@ from fastkd import _core
 from fastkd._core.frontier import Frontier
 from fastkd._index import threads
 from fastkd._index.engines.choose import choose_engine
-from fastkd._index.engines.engine import EUCLIDEAN
 from fastkd._index.engines.tree import Tree
+from fastkd._index.kernels import EUCLIDEAN
+from fastkd._index.request import NEAREST, Request
 from fastkd._input.arrays import Floats, Indices, Points
 
 #: The sort key of a distance of 0.
@@ -63,7 +64,7 @@ class Cells:
     def _cover(self, rows: slice, owners: Indices, keys: Floats) -> None:
         self.rows, self.owners, self.keys, self.along_line = rows, owners, keys, False
         self._work_a_site = self._unchecked_work = 0.0
-        self._tree = Tree(self._points[rows], self._workers)._core
+        self._tree = Tree(self._points[rows], self._workers).core
         self._core = _core.CellsCore(
             self._tree, self._points, self._wide, self._scale, owners, keys
         )
@@ -111,11 +112,10 @@ class Cells:
 
     def _add_by_searching(self, sites: Indices) -> None:
         """Where the tree cannot prune, the scan's filters beat measuring every pair."""
-        keys = np.empty((len(self.keys), 1))
         engine = choose_engine(self._points[sites], EUCLIDEAN, "auto", self._workers)
-        _, nearest = engine.nearest(
-            self._points[self.rows], 1, EUCLIDEAN, self._workers, distances=False, sort_keys=keys
-        )
+        queries = self._points[self.rows]
+        request = Request(NEAREST, queries, distances=False, sort_keys=True, workers=self._workers)
+        nearest, _, keys, *_ = engine.search(request)
         nearer = np.flatnonzero(keys[:, 0] < self.keys)
         self.owners[nearer], self.keys[nearer] = sites[nearest[nearer, 0]], keys[nearer, 0]
 

@@ -1,1 +1,7 @@
-"""SciPy's interface."""
+"""SciPy's interface: what replaces ``scipy.spatial.KDTree``."""
+
+from fastkd.spatial._kdtree import KDTree
+
+cKDTree = KDTree
+
+__all__ = ["KDTree", "cKDTree"]

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from fastkd._input.arrays import Bools, Floats, Indices, as_points, require_finite
+from fastkd._input.arrays import Array, Floats, Indices, as_points, require_finite
+from fastkd._input.parameters import require_real
 
 
 def as_ranks(k: Any) -> Indices:
@@ -41,34 +42,41 @@ def as_radius(r: Any, name: str) -> float:
     return radii.item()
 
 
-def radius_of_each(r: Any, batch_shape: tuple[int, ...]) -> Floats:
+def radius_of_each(r: Any, batch_shape: tuple[int, ...]) -> float | Floats:
     """One radius for all the queries, or one for each."""
     radii = as_radii(r, "r")
-    if radii.size != 1:
-        try:
-            radii = np.broadcast_to(radii, batch_shape)
-        except ValueError:
-            raise ValueError(
-                f"r must be one number or one for each query, {batch_shape}, "
-                f"got shape {radii.shape}"
-            ) from None
-    return radii.ravel()
+    if radii.size == 1:
+        return radii.item()
+    try:
+        return np.broadcast_to(radii, batch_shape).ravel()
+    except ValueError:
+        raise ValueError(
+            f"r must be one number or one for each query, {batch_shape}, got shape {radii.shape}"
+        ) from None
 
 
 def inclusive_radius(distance_upper_bound: Any) -> float:
     """The largest distance that is strictly below the bound."""
     bound = as_radius(distance_upper_bound, "distance_upper_bound")
+    if bound < 0:
+        raise ValueError(f"distance_upper_bound must not be negative, got {bound}")
     return bound if bound == math.inf else math.nextafter(bound, -math.inf)
 
 
-def as_mask(mask: Any, n_rows: int) -> Bools:
-    """A flag for each row. Integers count as flags only if all are 0 or 1, as in pykdtree."""
+def as_mask(mask: Any, n_rows: int) -> Array:
+    """A byte for each row, non-zero to hide it.
+
+    Bytes are taken as they are, as in pykdtree: checking them would take longer than a query. Wider
+    numbers must all be 0 or 1, since they could be meant as row numbers.
+    """
     flags = np.asarray(mask)
     if flags.shape != (n_rows,):
         raise ValueError(f"mask must have a flag for each of {n_rows} rows, got {flags.shape}")
-    if flags.dtype != np.bool_ and not np.isin(flags, (0, 1)).all():
+    if flags.dtype.kind in "biu" and flags.itemsize == 1:
+        return np.ascontiguousarray(flags)
+    if not np.isin(flags, (0, 1)).all():
         raise ValueError(f"mask must be boolean, got other values of dtype {flags.dtype}")
-    return np.ascontiguousarray(flags, np.bool_)
+    return flags.astype(bool)
 
 
 def as_weight_pair(
@@ -99,13 +107,8 @@ def _as_weights(weights: Any, n_rows: int) -> Floats:
     return values
 
 
-def require_eps(eps: float) -> None:
-    """Raise a ``ValueError`` unless ``eps`` is a relative error."""
-    if not 0 <= eps < math.inf:
-        raise ValueError(f"eps must be finite and not negative, got {eps!r}")
-
-
-def require_choice(value: str, name: str, choices: tuple[str, ...]) -> None:
-    """Raise a ``ValueError`` that lists the ``choices`` unless ``value`` is one."""
-    if value not in choices:
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}")
+def as_eps(eps: Any) -> float:
+    """``eps`` as a relative error."""
+    if require_real(eps, "eps") == math.inf:
+        raise ValueError("eps must be finite")
+    return float(eps)

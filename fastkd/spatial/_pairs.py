@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from fastkd import _core
 from fastkd._core import TreeCore
-from fastkd._index.engines.engine import Kernel
-from fastkd._index.engines.tree import Tree
+from fastkd._index.kernels import Kernel
+from fastkd._index.request import Answer
 from fastkd._index.threads import Poll, even_ranges, poll, run, worth_starting
-from fastkd._input.arrays import Floats, Indices, Points
+from fastkd._input.arrays import Floats, Indices
 
 MATRIX_TYPES = ("dok_matrix", "coo_matrix", "dok_array", "coo_array", "dict", "ndarray")
 
@@ -45,13 +45,10 @@ def count_pairs(
     return shells
 
 
-def row_lists(
-    tree: Tree, queries: Points, radii: Floats, kernel: Kernel, workers: int
-) -> NDArray[np.object_]:
-    """For each query, the ascending list of the rows within its radius."""
-    hits = tree.within(queries, radii, kernel, workers, by_row=True, distances=False)
-    _require_room(len(hits.indices), "list")
-    return _core.row_lists(hits.indptr, hits.indices, tree.n_rows)
+def row_lists(answer: Answer, n_rows: int) -> NDArray[np.object_]:
+    """A Python list of each query's rows, from a tree of ``n_rows``."""
+    _require_room(len(answer.indices), "list")
+    return _core.row_lists(answer.indptr, answer.indices, n_rows)
 
 
 def partner_lists(

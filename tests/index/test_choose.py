@@ -3,11 +3,12 @@
 import numpy as np
 import oracle
 import pytest
+from searching import Index
 
 from fastkd._index.engines.choose import choose_engine
-from fastkd._index.engines.engine import EUCLIDEAN, MANHATTAN
 from fastkd._index.engines.scan import Scan
 from fastkd._index.engines.tree import Tree
+from fastkd._index.kernels import EUCLIDEAN, MANHATTAN
 
 
 def low_rank(n, d, rank):
@@ -53,11 +54,11 @@ def test_an_error_names_the_row_of_the_data_and_not_of_the_sample():
     points = low_rank(9000, 20, 20)
     points[7777:] = np.nan
     with pytest.raises(ValueError, match="7777"):
-        choose_engine(points, EUCLIDEAN, "auto")
+        Index(points)
 
 
 def test_probes_whose_distances_overflow_do_not_fail_the_fit():
     points = low_rank(300, 20, 20)
     points[50:] = np.sign(points[50:]) * 1e308
-    found = choose_engine(points, EUCLIDEAN, "auto").nearest(points[:5], 3)
+    found = Index(points).nearest(points[:5], 3)
     oracle.assert_same(found, oracle.nearest(points[:50], points[:5], 3))

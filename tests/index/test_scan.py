@@ -10,12 +10,12 @@ import oracle
 import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
+from searching import Index, Scan, Tree
 
 from fastkd import _core
 from fastkd._index.engines import screens
-from fastkd._index.engines.engine import EUCLIDEAN, HAMMING, SQUARED_EUCLIDEAN, Exclusion, minkowski
-from fastkd._index.engines.scan import Scan
-from fastkd._index.engines.tree import Tree
+from fastkd._index.kernels import EUCLIDEAN, HAMMING, SQUARED_EUCLIDEAN, minkowski
+from fastkd._index.request import Filter
 
 
 def gaussian(rng, n, d):
@@ -120,7 +120,7 @@ def test_nearest(isa, job, p, k, exclude):
     points, queries, rng = job
     hidden = rng.random(len(points)) < rng.random() if exclude else None
     own = rng.integers(len(points), size=len(queries), dtype=np.intp) if exclude else None
-    found = Scan(points).nearest(queries, k, kernel_of(p), exclusion=Exclusion(hidden, own))
+    found = Scan(points).nearest(queries, k, kernel_of(p), filter=Filter(hidden, own))
     oracle.assert_same(found, oracle.nearest(points, queries, k, p, mask=hidden, own_rows=own))
 
 
@@ -339,9 +339,9 @@ def test_non_finite_rows_are_named(isa, dtype, value):
     bad = points.copy()
     bad[123, 8] = value
     with pytest.raises(ValueError, match="123"):
-        Scan(bad)
+        Index(bad, algorithm="brute")
     with pytest.raises(ValueError, match="123"):
-        Scan(points).nearest(bad, 1)
+        Index(points, algorithm="brute").nearest(bad, 1)
 
 
 def test_a_distance_that_overflows_is_refused():
@@ -356,4 +356,4 @@ def test_a_projected_scan_names_a_query_that_is_not_finite(monkeypatch):
     queries = points[:30].copy()
     queries[17, 3] = np.nan
     with pytest.raises(ValueError, match="17"):
-        Scan(points).nearest(queries, 1)
+        Index(points, algorithm="brute").nearest(queries, 1)

@@ -10,10 +10,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from oracle import assert_same
+from searching import Index
 
 from fastkd._index import threads
-from fastkd.search import index as index_module
-from fastkd.search.index import Index
+from fastkd._index.searchers import transformed
 
 sparse = pytest.importorskip("scipy.sparse")
 seeds = st.integers(0, 2**32)
@@ -181,7 +181,7 @@ def test_messy_input_gives_the_clean_answer_and_is_left_alone(metric):
 @pytest.mark.parametrize("standardize", [False, True])
 @pytest.mark.parametrize("metric", ["minkowski", "l2", "sqeuclidean", "cosine"])
 def test_sparse_and_dense_mix(metric, standardize, monkeypatch):
-    monkeypatch.setattr(index_module, "_VALUES_PER_DENSE_BLOCK", 200)
+    monkeypatch.setattr(transformed, "_VALUES_PER_DENSE_CHUNK", 200)
     X = documents(np.random.default_rng(2), 60, 30, 8, 0.5, whole=False)
     X[:, 3], X[:, 4] = 0.1, 0
     own_rows, forms = np.arange(len(X)), (np.asarray, sparse.csr_array)
@@ -228,10 +228,10 @@ def test_the_index_owns_its_rows_and_pickles_them_plainly():
     for each in index, pickle.loads(content):
         assert_same(each.nearest(original, 3), answer)
         assert (each.data() != original).nnz == 0
-    state = index.__getstate__()
+    state = index.state()
     state["rows"]["columns"] = state["rows"]["columns"] + 20
     with pytest.raises(ValueError, match="damaged"):
-        Index.__new__(Index).__setstate__(state)
+        Index.from_state(state)
 
 
 @pytest.mark.parametrize("form", ["csr", "csc", "coo"])
@@ -280,8 +280,9 @@ def test_a_long_search_can_be_interrupted(metric, monkeypatch):
 
 def test_dense_input_imports_no_scipy():
     program = (
-        "import sys; from fastkd.search.index import Index;"
-        "Index([[1, 2], [3, 1], [0, 0]], 'mahalanobis').nearest([[1, 1]], 1);"
+        "import sys; sys.modules['sklearn'] = None; from fastkd import NearestNeighbors;"
+        "model = NearestNeighbors(metric='mahalanobis').fit([[1, 2], [3, 1], [0, 0]]);"
+        "model.kneighbors([[1, 1]], 1);"
         "sys.exit('scipy' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", program], check=True)

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fastkd import CondensedNearestNeighbors
-from fastkd.learn import condensed
 from fastkd.methods import _cells
+from fastkd.methods import _condensed as condensed
 
 TIMES = {
     "seconds": lambda rng, n: 1.7e9 + np.arange(n),

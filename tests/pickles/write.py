@@ -12,7 +12,7 @@ import numpy as np
 
 import fastkd
 import fastkd.dask
-from fastkd.pickling import FORMAT_VERSION
+from fastkd._storage.pickles import FORMAT_VERSION
 
 rng = np.random.default_rng(0)
 X, Q = rng.random((24, 3)), rng.random((6, 3))

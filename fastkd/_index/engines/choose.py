@@ -9,10 +9,10 @@ import numpy as np
 
 from fastkd import _core
 from fastkd._index.engines import costs, screens
-from fastkd._index.engines.engine import Engine, Kernel
 from fastkd._index.engines.scan import Scan
 from fastkd._index.engines.screens import sample_numbers, sample_rows
 from fastkd._index.engines.tree import Tree
+from fastkd._index.kernels import Kernel
 from fastkd._input.arrays import Points
 
 _SAMPLE_SHARE = 16
@@ -29,7 +29,7 @@ _FEW_COLUMNS = {_core.L2: 5, _core.LINF: 5, _core.L1: 4, _core.LP: 3, _core.HAMM
 
 def choose_engine(
     points: Points, kernel: Kernel, algorithm: str, workers: int = 1, owned: bool = False
-) -> Engine:
+) -> Tree | Scan:
     """The engine that ``algorithm`` names: ``kd_tree``, ``brute``, or else the faster one.
 
     It may keep ``points`` without a copy if they are ``owned``: nothing else will change them.
@@ -42,7 +42,7 @@ def choose_engine(
         return Tree(points, workers)
     try:
         trial = _winning_trial(points, kernel, workers)
-    except ValueError:  # NaN, whose row the engine will name, or a probe's distance overflowed
+    except ValueError:  # NaN, which the engine will refuse, or a probe's distance overflowed
         trial = None
     if trial is None:
         return Scan(points, workers, owned)

@@ -8,14 +8,14 @@ from fastkd import _core
 from fastkd._index import threads
 from fastkd._index.engines import costs
 from fastkd._index.engines.engine import Engine
-from fastkd._input.arrays import Points
+from fastkd._index.request import Answer, Request
 from fastkd._input.sparse import SparseRows
 
 _UNKNOWN_COLUMN = -1
 
 
 class InvertedIndex(Engine):
-    """Sparse ``rows`` under the Euclidean kernels. Queries are what ``renumbered`` returns.
+    """Sparse ``rows`` under the Euclidean kernels. Queries are ``SparseRows`` too.
 
     The caller must not change the rows afterwards. With ``angular``, rows and queries are taken at
     length 1, and a zero vector is at right angles to everything.
@@ -26,11 +26,15 @@ class InvertedIndex(Engine):
         # Hashed features can number 2**40, so a table of all columns is kept only if it is small.
         wide = self.n_columns > min(len(rows.values), 2**31 - 1)
         self._used_columns = np.unique(rows.columns) if wide else None
-        rows = self.renumbered(rows)
+        rows = self._renumbered(rows)
         self._index = _core.InvertedCore(rows, angular, threads.poll)
         self._cost = costs.inverted_neighbour_time(len(rows.values))
 
-    def renumbered(self, rows: SparseRows) -> SparseRows:
+    def search(self, request: Request) -> Answer:
+        """See ``Searcher``."""
+        return super().search(request.replace(queries=self._renumbered(request.queries)))
+
+    def _renumbered(self, rows: SparseRows) -> SparseRows:
         """``rows`` with the index's own column numbers."""
         used = self._used_columns
         if used is None:
@@ -40,10 +44,7 @@ class InvertedIndex(Engine):
             columns[used.take(columns, mode="clip") != rows.columns] = _UNKNOWN_COLUMN
         else:
             columns[:] = _UNKNOWN_COLUMN
-        return rows._replace(columns=columns, shape=(rows.shape[0], len(used)))
-
-    def points(self) -> Points:
-        raise TypeError("Sparse rows are never made dense")
+        return SparseRows(rows.indptr, columns, rows.values, (rows.shape[0], len(used)))
 
     def _search(
         self, question: _core.Question, queries: Any, start: int, stop: int, poll: threads.Poll

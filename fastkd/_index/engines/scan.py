@@ -7,9 +7,9 @@ import numpy as np
 from fastkd import _core
 from fastkd._index import threads
 from fastkd._index.engines import costs
-from fastkd._index.engines.engine import Engine, require_row_limit
+from fastkd._index.engines.engine import Engine
 from fastkd._index.engines.screens import Screens, pieces
-from fastkd._input.arrays import Points, require_finite
+from fastkd._input.arrays import Points
 
 
 class Scan(Engine):
@@ -17,7 +17,6 @@ class Scan(Engine):
 
     def __init__(self, points: Points, workers: int = 1, owned: bool = False) -> None:
         self.n_rows, self.n_columns = points.shape
-        require_row_limit(self.n_rows)
         kept = points if owned else np.empty_like(points)
 
         def copy(rows: slice, poll: threads.Poll) -> bool:
@@ -25,19 +24,16 @@ class Scan(Engine):
                 kept[rows] = points[rows]
             return _core.inspect_points(kept[rows])
 
-        try:
-            has_tiny = any(threads.run(copy, pieces(*points.shape), workers))
-        except _core.NotFiniteError:
-            require_finite(points, "data")
-            raise
+        has_tiny = any(threads.run(copy, pieces(*points.shape), workers))
         kept.flags.writeable = False
         self._rows = _core.ScanCore(kept, has_tiny)
         self._screens = Screens(self._rows)
 
     def points(self) -> Points:
+        """The points, which the caller must not change."""
         return self._rows.points
 
-    def _answer(self, question: _core.Question, queries: Any, workers: int, k: int = 1) -> None:
+    def _answer(self, question: _core.Question, queries: Any, workers: int, k: int) -> None:
         self._screens.expect(question, queries, workers)
         super()._answer(question, queries, workers, k)
 

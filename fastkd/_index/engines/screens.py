@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from fastkd import _core
 from fastkd._index import threads
 from fastkd._index.engines import costs
-from fastkd._index.engines.engine import EUCLIDEAN, NO_EXCLUSION, Kernel
+from fastkd._index.engines.engine import trial_question
+from fastkd._index.kernels import EUCLIDEAN, Kernel
 from fastkd._input.arrays import Points
 
 PROJECTION_SIZES = (8, 16, 32, 48, 64, 96, 128, 192)
@@ -129,8 +130,7 @@ def work(
     rows: _core.ScanCore, screen: _core.Screen | None, queries: Points, k: int, kernel: Kernel
 ) -> int:
     """What a search for the nearest ``k`` costs, in coordinates measured exactly."""
-    indices = np.empty((len(queries), k), np.intp)
-    question = _core.ask_nearest(kernel, NO_EXCLUSION, math.inf, 0, indices, None, None)
+    question = trial_question(queries, k, kernel)
     return rows.search(screen, question, queries, 0, len(queries), threads.poll)
 
 

@@ -1,15 +1,13 @@
 """The kd-tree engine."""
 
-import math
 from typing import Any
-
-import numpy as np
 
 from fastkd import _core
 from fastkd._index import threads
 from fastkd._index.engines import costs
-from fastkd._index.engines.engine import EUCLIDEAN, NO_EXCLUSION, Engine, Kernel, require_row_limit
-from fastkd._input.arrays import Points, require_finite
+from fastkd._index.engines.engine import Engine, trial_question
+from fastkd._index.kernels import Kernel
+from fastkd._input.arrays import Points
 
 _ALL_LEVELS = 64
 _BUILD_NANOSECONDS_PER_ROW = 15
@@ -21,34 +19,29 @@ class Tree(Engine):
 
     def __init__(self, points: Points, workers: int = 1) -> None:
         self.n_rows, self.n_columns = points.shape
-        require_row_limit(self.n_rows)
-        try:
-            self._core = _core.quick_build(points, threads.poll) or _build(points, workers)
-        except _core.NotFiniteError:
-            require_finite(points, "data")
-            raise
+        self.core = _core.quick_build(points, threads.poll) or _build(points, workers)
 
     @classmethod
     def around(cls, core: _core.TreeCore) -> "Tree":
         """The engine of a tree that is already built."""
         tree = object.__new__(cls)
-        tree._core = core
+        tree.core = core
         tree.n_rows, tree.n_columns = core.shape
         return tree
 
     def points(self) -> Points:
-        return self._core.points()
+        """A copy of the points, in their original order."""
+        return self.core.points()
 
-    def work(self, queries: Points, k: int, kernel: Kernel = EUCLIDEAN) -> int:
+    def work(self, queries: Points, k: int, kernel: Kernel) -> int:
         """How many coordinates of the points a search for the nearest ``k`` visits."""
-        indices = np.empty((len(queries), k), np.intp)
-        question = _core.ask_nearest(kernel, NO_EXCLUSION, math.inf, 0, indices, None, None)
-        return self._core.search(question, queries, 0, len(queries), threads.poll)
+        question = trial_question(queries, k, kernel)
+        return self.core.search(question, queries, 0, len(queries), threads.poll)
 
     def _search(
         self, question: _core.Question, queries: Any, start: int, stop: int, poll: threads.Poll
     ) -> None:
-        self._core.search(question, queries, start, stop, poll)
+        self.core.search(question, queries, start, stop, poll)
 
     def _query_cost(self) -> float:
         return costs.tree_neighbour_time(self.n_rows, self.n_columns)

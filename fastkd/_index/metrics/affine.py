@@ -4,12 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastkd._index.metrics.moments import Table
-from fastkd._input.arrays import Floats, as_points, require_finite
+from fastkd._index.metrics.moments import ColumnStatistics
+from fastkd._input.arrays import Floats, Indices, as_points, require_finite
 
 _EPSILON = float(np.finfo(np.float64).eps)
 # Rounding a matrix to float32 moves its eigenvalues by about this much.
 _NEGATIVE_NOISE = 1e-6
+# Below this share of the largest, a covariance's eigenvalue has lost half of its digits.
+_ILL_CONDITIONED = 1e-8
 _HARMLESS_OFFSET = 2.0**20  # deviations, which leaves ten digits
 
 
@@ -25,38 +27,38 @@ class Affine(NamedTuple):
     matrix: Floats | None = None
 
 
-def weigh_axes(table: Table, p: float, w: Any = None) -> Affine:
+def weigh_axes(columns: ColumnStatistics, p: float, w: Any = None) -> Affine:
     """The map under which the ``p``-norm is ``sum(w * abs(v)**p) ** (1 / p)``."""
     if w is None:
         return Affine()
-    weights = _non_negative(w, "w", table.n_columns)
-    return Affine(table.origin, np.where(weights > 0, weights ** (1 / p), 0.0))
+    weights = _non_negative(w, "w", columns.n_columns)
+    return Affine(columns.origin, np.where(weights > 0, weights ** (1 / p), 0.0))
 
 
-def remove_offsets(table: Table, deviations: Floats) -> Affine:
+def remove_offsets(columns: ColumnStatistics, deviations: Floats) -> Affine:
     """The map that shifts just those columns whose offset would swamp them once divided."""
-    swamped = np.abs(table.origin) / _HARMLESS_OFFSET > deviations
-    return Affine(np.where(swamped, table.origin, 0.0)) if swamped.any() else Affine()
+    swamped = np.abs(columns.origin) / _HARMLESS_OFFSET > deviations
+    return Affine(np.where(swamped, columns.origin, 0.0)) if swamped.any() else Affine()
 
 
-def equalize_variances(table: Table, V: Any = None) -> Affine:
+def equalize_variances(columns: ColumnStatistics, V: Any = None) -> Affine:
     """The map for ``seuclidean``. Like a pseudo-inverse, it ignores a column of no variance."""
     if V is None:
-        return Affine(table.origin, _reciprocal(table.deviations(ddof=1)))
-    return Affine(table.origin, _reciprocal(np.sqrt(_non_negative(V, "V", table.n_columns))))
+        return Affine(columns.origin, _reciprocal(columns.deviations(ddof=1)))
+    return Affine(columns.origin, _reciprocal(np.sqrt(_non_negative(V, "V", columns.n_columns))))
 
 
-def whiten(table: Table, V: Any = None, VI: Any = None) -> Affine:
+def whiten(columns: ColumnStatistics, V: Any = None, VI: Any = None) -> Affine:
     """The map for ``mahalanobis``, which takes the pseudo-inverse of a singular covariance."""
     if VI is not None:
         if V is not None:
             raise ValueError("Metric 'mahalanobis' takes V or VI in metric_params, not both")
-        return Affine(table.origin, None, _square_root(_symmetric(VI, "VI", table.n_columns)))
+        return Affine(columns.origin, None, _square_root(_symmetric(VI, "VI", columns.n_columns)))
     if V is None:
-        units, covariance = table.covariance()
+        units, covariance = columns.covariance()
     else:
-        units, covariance = np.ones(table.n_columns), _symmetric(V, "V", table.n_columns)
-        _non_negative(covariance.diagonal(), "V's diagonal", table.n_columns)
+        units, covariance = np.ones(columns.n_columns), _symmetric(V, "V", columns.n_columns)
+        _non_negative(covariance.diagonal(), "V's diagonal", columns.n_columns)
 
     # The rank is judged on correlations, so that it does not depend on the columns' units.
     deviations = np.sqrt(np.maximum(covariance.diagonal(), 0.0))
@@ -66,22 +68,36 @@ def whiten(table: Table, V: Any = None, VI: Any = None) -> Affine:
     correlation /= deviations[varying]
     correlation /= deviations[varying, None]
     values, vectors = _eigen(correlation, "V")
+    if V is None and values.min(initial=1) < _ILL_CONDITIONED * values.max(initial=0):
+        values, vectors = _eigen_from_rows(columns, scales, varying)
     kept = values > 0
     root = vectors[:, kept] / np.sqrt(values[kept])
     if not kept.all():
-        root = _blind_to(vectors[:, ~kept], root, scales[varying])
+        root = _ignoring(vectors[:, ~kept], root, scales[varying])
     matrix = np.zeros_like(covariance)
     matrix[varying, : root.shape[1]] = root
-    return Affine(table.origin, scales, matrix)
+    return Affine(columns.origin, scales, matrix)
 
 
-def _blind_to(null_vectors: Floats, root: Floats, scales: Floats) -> Floats:
+def _eigen_from_rows(
+    columns: ColumnStatistics, scales: Floats, varying: Indices
+) -> tuple[Floats, Floats]:
+    """``_eigen`` of the correlation of the ``varying`` columns, with twice as many digits."""
+    _, spreads, directions = np.linalg.svd(columns.factor(scales)[:, varying], full_matrices=False)
+    # A direction is noise if rounding the rows could explain it, and a covariance cannot see it.
+    margin = (len(spreads) + 16) * _EPSILON
+    rounded = np.linalg.norm(directions * (columns.rounding() * scales)[varying], axis=1)
+    noise = np.clip(rounded, 64 * margin * spreads[0], np.sqrt(margin) * spreads[0])
+    return np.where(spreads > noise, spreads**2, 0.0), directions.T
+
+
+def _ignoring(null_vectors: Floats, root: Floats, scales: Floats) -> Floats:
     """``root``, made to ignore offsets at right angles to the data, in the data's own units."""
     scales = scales[:, None] / scales.max()
     # Rounding noise in a column that takes no part would be magnified by that column's scale.
     normals = np.linalg.qr(np.where(np.abs(null_vectors) > 1e-12, null_vectors, 0.0) * scales)[0]
-    blind: Floats = root - (normals / scales) @ ((normals * scales).T @ root)
-    return blind
+    projected: Floats = root - (normals / scales) @ ((normals * scales).T @ root)
+    return projected
 
 
 def _square_root(matrix: Floats) -> Floats:

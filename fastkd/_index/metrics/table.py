@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastkd import _core
-from fastkd._index.engines import engine
-from fastkd._index.engines.engine import Kernel
+from fastkd._index import kernels
+from fastkd._index.kernels import Kernel
 from fastkd._index.metrics.affine import (
     Affine,
     as_parameter,
@@ -22,11 +22,12 @@ from fastkd._index.metrics.affine import (
     weigh_axes,
     whiten,
 )
-from fastkd._index.metrics.moments import MapBlocks, Table
+from fastkd._index.metrics.moments import ColumnStatistics, MapBlocks
 from fastkd._index.metrics.transforms import Transform
-from fastkd._input.arrays import Floats
+from fastkd._input.arrays import Bools, Floats
 from fastkd._input.sparse import SparseRows
 
+_IDENTITY = Affine()
 _ROUNDING_STEPS = np.arange(-8, 9)
 
 
@@ -36,25 +37,23 @@ class Report(NamedTuple):
     to_distances: Callable[[Floats, int], object]  # in place
     from_radius: Callable[[Floats, int], Floats]  # the inverse, up to rounding
 
-    def kernel_radius(self, radius: Floats, n_columns: int) -> Floats:
+    def kernel_radius(self, radius: float | Floats, n_columns: int) -> float | Floats:
         """For each radius, the largest value of the kernel that is reported as within it."""
-        if radius.ndim == 0:
-            return np.asarray(_one_kernel_radius(self, float(radius), n_columns))
-        return self.kernel_radii(radius, n_columns)
+        if isinstance(radius, np.ndarray):
+            return self.kernel_radii(radius, n_columns)
+        return radius if radius == math.inf else _one_kernel_radius(self, radius, n_columns)
 
     def kernel_radii(self, radius: Floats, n_columns: int) -> Floats:
         """The same for a vector, which is never remembered."""
-        with np.errstate(over="ignore"):
+        with np.errstate(over="ignore", under="ignore"):
             estimate = np.abs(self.from_radius(radius, n_columns))
-        # Non-negative floats in order are consecutive integers, so these are its neighbours.
-        bits = np.asarray(estimate).view(np.int64)[..., None] + _ROUNDING_STEPS
-        candidates = np.clip(bits, 0, np.float64(np.inf).view(np.int64)).view(np.float64)
-        reported = candidates.copy()
-        self.to_distances(reported, n_columns)
-        inside = reported <= radius[..., None]
-        # A map is flat beyond its greatest distance, where the last candidate is inside too.
-        candidates[..., -1] = np.inf
-        return np.asarray(np.where(inside, candidates, -1.0).max(axis=-1))
+            # Non-negative floats in order are consecutive integers, so these are its neighbours.
+            bits = np.asarray(estimate).view(np.int64)[..., None] + _ROUNDING_STEPS
+            candidates = np.clip(bits, 0, np.float64(np.inf).view(np.int64)).view(np.float64)
+            candidates[..., -1] = np.inf  # which is inside if the greatest distance is
+            reported = candidates.copy()
+            self.to_distances(reported, n_columns)
+        return np.asarray(np.where(reported <= radius[..., None], candidates, -1.0).max(axis=-1))
 
 
 @functools.lru_cache
@@ -87,7 +86,9 @@ class Definition(NamedTuple):
 
     kernel: Kernel | None  # None stands for the p-norm
     parameters: tuple[str, ...] = ()
-    learn: Callable[..., Affine] | None = None  # (table, **parameters) -> the affine map
+    learn: Callable[..., Affine] | None = (
+        None  # (column statistics, **parameters) -> the affine map
+    )
     projection: int = _core.FLAT  # see csrc/transform.h
     report: Report | None = None
     takes_sparse: bool = False
@@ -100,25 +101,25 @@ class Definition(NamedTuple):
 
 
 METRICS = {
-    "euclidean": Definition(engine.EUCLIDEAN, takes_sparse=True),
-    "sqeuclidean": Definition(engine.SQUARED_EUCLIDEAN, takes_sparse=True),
-    "manhattan": Definition(engine.MANHATTAN),
-    "chebyshev": Definition(engine.CHEBYSHEV),
+    "euclidean": Definition(kernels.EUCLIDEAN, takes_sparse=True),
+    "sqeuclidean": Definition(kernels.SQUARED_EUCLIDEAN, takes_sparse=True),
+    "manhattan": Definition(kernels.MANHATTAN),
+    "chebyshev": Definition(kernels.CHEBYSHEV),
     "minkowski": Definition(None, ("p", "w"), weigh_axes),
-    "seuclidean": Definition(engine.EUCLIDEAN, ("V",), equalize_variances),
-    "mahalanobis": Definition(engine.EUCLIDEAN, ("V", "VI"), whiten),
+    "seuclidean": Definition(kernels.EUCLIDEAN, ("V",), equalize_variances),
+    "mahalanobis": Definition(kernels.EUCLIDEAN, ("V", "VI"), whiten),
     "cosine": Definition(
-        engine.SQUARED_EUCLIDEAN, projection=_core.UNIT, report=_HALF, takes_sparse=True
+        kernels.SQUARED_EUCLIDEAN, projection=_core.UNIT, report=_HALF, takes_sparse=True
     ),
     "correlation": Definition(
-        engine.SQUARED_EUCLIDEAN, projection=_core.CENTRED_UNIT, report=_HALF
+        kernels.SQUARED_EUCLIDEAN, projection=_core.CENTRED_UNIT, report=_HALF
     ),
-    "hamming": Definition(engine.HAMMING, report=_FRACTION, standardizable=False),
+    "hamming": Definition(kernels.HAMMING, report=_FRACTION, standardizable=False),
     "haversine": Definition(
-        engine.EUCLIDEAN, projection=_core.SPHERE, report=_ARC, standardizable=False
+        kernels.EUCLIDEAN, projection=_core.SPHERE, report=_ARC, standardizable=False
     ),
     # The kernel only tells the collectors that the values need no root.
-    "precomputed": Definition(engine.MANHATTAN, takes_sparse=True, standardizable=False),
+    "precomputed": Definition(kernels.MANHATTAN, takes_sparse=True, standardizable=False),
 }
 ALIASES = {
     "l2": "euclidean",
@@ -127,7 +128,7 @@ ALIASES = {
     "infinity": "chebyshev",
     "p": "minkowski",
 }
-NAMED_POWERS = {1.0: "manhattan", 2.0: "euclidean", math.inf: "chebyshev"}
+_NAMED_POWERS = {1.0: "manhattan", 2.0: "euclidean", math.inf: "chebyshev"}
 
 
 class Metric:
@@ -143,22 +144,33 @@ class Metric:
         What ``standardize`` divides each column by.
     affine : Affine
         The map that follows it.
+    options : dict
+        Any other settings, as plain values.
     transform : Transform or None
         Both of those and the projection, unless the kernel works on the points as they are.
     """
 
     def __init__(
-        self, name: str, p: float, n_columns: int, deviations: Floats | None, affine: Affine
+        self,
+        name: str,
+        p: float,
+        n_columns: int,
+        deviations: Floats | None = None,
+        affine: Affine = _IDENTITY,
+        options: Mapping[str, Any] | None = None,
     ) -> None:
         self.name, self.p, self.n_columns = name, p, n_columns
-        self.deviations, self.affine = deviations, affine
+        self.deviations, self.affine, self.options = deviations, affine, dict(options or {})
         self.definition = METRICS[name]
-        self.kernel = self.definition.kernel or engine.minkowski(p)
+        self.kernel = self.definition.kernel or kernels.minkowski(p)
         projection = self.definition.projection
         changes = projection != _core.FLAT or any(
             part is not None for part in (deviations, *affine)
         )
-        self.transform = Transform(n_columns, deviations, affine, projection) if changes else None
+        any_longitude = bool(self.options.get("any_longitude"))
+        self.transform = (
+            Transform(n_columns, deviations, affine, projection, any_longitude) if changes else None
+        )
 
     @classmethod
     def learn(
@@ -169,30 +181,32 @@ class Metric:
         p: float | None = 2,
         metric_params: Mapping[str, Any] | None = None,
         standardize: bool = False,
+        hidden: Bools | None = None,
         map_blocks: MapBlocks = map,
     ) -> "Metric":
         """Check a metric's parameters, and estimate from ``X`` those that are not given.
 
-        ``X`` is ``SparseRows``, or any matrix whose rows can be indexed. It is only read through
-        ``map_blocks(function, slices_of_X)``, which returns each slice's result in order. The
-        slices depend on the shape alone, so an array spread over a cluster gives the same bits as
-        one in memory.
+        ``X`` is ``SparseRows``, or a matrix that ``map_blocks`` reads: see ``ColumnStatistics``.
+        The ``hidden`` rows take no part in any estimate.
         """
         name, power, parameters = _resolve(metric, p, metric_params)
         definition = METRICS[name]
         if standardize and not definition.standardizable:
             raise ValueError(f"standardize=True cannot be used with metric={name!r}")
+        if not (standardize or definition.learn):
+            return cls(name, power, X.shape[1])
+        rows = None if hidden is None else np.flatnonzero(~hidden)
         if isinstance(X, SparseRows):
             require_takes_sparse(name)
-            deviations = X.deviations() if standardize else None
-            return cls(name, power, X.shape[1], deviations, Affine())
-        table = Table(X, map_blocks)
-        deviations = table.standardizing_divisors() if standardize else None
-        affine = Affine()
+            return cls(name, power, X.shape[1], (X if rows is None else X[rows]).deviations())
+        columns = ColumnStatistics(X, rows, map_blocks)
+        deviations = columns.standardizing_divisors() if standardize else None
+        affine = _IDENTITY
         if definition.learn is not None:
-            affine = definition.learn(Table(X, map_blocks, deviations), **parameters)
+            standardized = ColumnStatistics(X, rows, map_blocks, deviations)
+            affine = definition.learn(standardized, **parameters)
         if deviations is not None and affine.centre is None and not definition.angular:
-            affine = remove_offsets(table, deviations)
+            affine = remove_offsets(columns, deviations)
         return cls(name, power, X.shape[1], deviations, affine)
 
     def state(self) -> dict[str, Any]:
@@ -203,26 +217,32 @@ class Metric:
             "n_columns": self.n_columns,
             "deviations": self.deviations,
             **self.affine._asdict(),
+            "options": self.options,
         }
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> "Metric":
         """The metric that ``state`` describes, checked as new input would be."""
-        try:
-            n_columns = state["n_columns"]
+        n_columns = state["n_columns"]
 
-            def array(key: str, n_axes: int) -> Floats | None:
-                if state[key] is None:
-                    return None
-                return as_parameter(state[key], key, (n_columns,) * n_axes)
+        def array(key: str, n_axes: int) -> Floats | None:
+            shape = (n_columns,) * n_axes
+            return None if state[key] is None else as_parameter(state[key], key, shape)
 
-            affine = Affine(array("centre", 1), array("factors", 1), array("matrix", 2))
-            return cls(state["name"], state["p"], n_columns, array("deviations", 1), affine)
-        except (KeyError, TypeError, ValueError) as error:
-            raise ValueError(f"This fastkd pickle has a damaged metric: {error!r}") from error
+        affine = Affine(array("centre", 1), array("factors", 1), array("matrix", 2))
+        deviations = array("deviations", 1)
+        return cls(state["name"], state["p"], n_columns, deviations, affine, state["options"])
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Metric.from_state, (self.state(),)
+
+
+def takes_sparse(metric: object, p: object) -> bool:
+    """Whether an estimator's ``metric`` and ``p``, valid or not, can measure sparse points."""
+    name = ALIASES.get(metric, metric) if isinstance(metric, str) else ""
+    if name == "minkowski" and isinstance(p, int | float):
+        name = _NAMED_POWERS.get(p, name)
+    return name in METRICS and METRICS[name].takes_sparse and name != "precomputed"
 
 
 def require_takes_sparse(name: str) -> None:
@@ -259,7 +279,7 @@ def _resolve(
         return name, 2.0, parameters
     if p is None:
         raise ValueError("Metric 'minkowski' needs p, as a parameter or in metric_params")
-    power = engine.minkowski(p).p
-    if not parameters and power in NAMED_POWERS:
-        return NAMED_POWERS[power], power, {}
+    power = kernels.minkowski(p).p
+    if not parameters and power in _NAMED_POWERS:
+        return _NAMED_POWERS[power], power, {}
     return name, power, {**parameters, "p": power}

@@ -1,0 +1,33 @@
+"""The base classes of scikit-learn where it is installed, and otherwise stand-ins for them."""
+
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from fastkd._compat.standalone import (
+    BaseEstimator,
+    ClassifierMixin,
+    DataConversionWarning,
+    NotFittedError,
+    RegressorMixin,
+    TransformerMixin,
+    get_config,
+)
+
+if not TYPE_CHECKING:
+    with suppress(ImportError):
+        from sklearn import get_config
+        from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, TransformerMixin
+        from sklearn.exceptions import DataConversionWarning, NotFittedError
+
+HAVE_SKLEARN = BaseEstimator.__module__.startswith("sklearn.")
+
+__all__ = [
+    "HAVE_SKLEARN",
+    "BaseEstimator",
+    "ClassifierMixin",
+    "DataConversionWarning",
+    "NotFittedError",
+    "RegressorMixin",
+    "TransformerMixin",
+    "get_config",
+]

@@ -1,0 +1,3 @@
+from fastkd._index.request import Answer
+
+def merge_into(answer: Answer, other: Answer, by_row: bool) -> None: ...

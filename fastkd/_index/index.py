@@ -1,0 +1,178 @@
+"""An index: some rows, a metric, and the stack of searchers that they call for."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastkd._core import NotFiniteError, TreeCore
+from fastkd._index.engines.choose import choose_engine
+from fastkd._index.engines.engine import Engine
+from fastkd._index.engines.inverted import InvertedIndex
+from fastkd._index.engines.precomputed import GivenDistances
+from fastkd._index.engines.tree import Tree
+from fastkd._index.metrics.table import Metric, require_takes_sparse
+from fastkd._index.request import NEAREST, Answer, Request, Searcher
+from fastkd._index.searchers.subset import Masked, Subset
+from fastkd._index.searchers.transformed import DenseImages, SparseImages, sparse_images
+from fastkd._index.searchers.zero_vectors import ZeroVectors, find_zero_vectors
+from fastkd._input.arrays import Bools, Points, require_finite
+from fastkd._input.parameters import require_choice
+from fastkd._input.sparse import SparseRows, restore_rows
+from fastkd._input.table import Rows, Table
+
+_ALGORITHMS = ("auto", "kd_tree", "ball_tree", "brute")
+
+
+class _Stack(NamedTuple):
+    """The outermost searcher, the engine inside it, and how to get the rows back."""
+
+    searcher: Searcher
+    engine: Engine
+    rows: Callable[[], Rows]
+
+
+class Index:
+    """A searcher over an immutable copy of some rows, in the distances of one metric.
+
+    Parameters
+    ----------
+    rows : ndarray or SparseRows
+        Or for ``precomputed``, the square matrix or graph of their distances.
+    metric : Metric
+    algorithm : {"auto", "kd_tree", "ball_tree", "brute"}
+        How to search dense rows. It never changes an answer.
+    hidden : ndarray of bool, optional
+        True for each row that is never a neighbour.
+    workers : int
+        The threads to build with.
+    owned : bool
+        Whether nothing else will change ``rows``, so that they need no copy.
+
+    Attributes
+    ----------
+    rows : callable
+        Returns the rows, which the caller must not change.
+    bare_tree : TreeCore or None
+        The tree, if searching it directly gives the index's answers.
+    """
+
+    def __init__(
+        self,
+        rows: Rows,
+        metric: Metric,
+        algorithm: str = "auto",
+        hidden: Bools | None = None,
+        workers: int = 1,
+        owned: bool = False,
+    ) -> None:
+        self.n_rows: int = rows.shape[0]
+        if rows.shape[1] != metric.n_columns or (hidden is not None and len(hidden) != self.n_rows):
+            raise ValueError("The rows do not match the metric, or the flags that hide some")
+        self.metric, self.hidden = metric, hidden
+        self.algorithm = require_choice(algorithm, "The 'algorithm' parameter", _ALGORITHMS)
+        self.n_visible = self.n_rows - (0 if hidden is None else int(np.count_nonzero(hidden)))
+        self.is_sparse = isinstance(rows, SparseRows) and metric.name != "precomputed"
+
+        if metric.name == "precomputed":
+            stack = _precomputed_stack(rows, hidden)
+        elif isinstance(rows, SparseRows):
+            stack = _sparse_stack(rows, metric, hidden)
+        else:
+            stack = _dense_stack(rows, metric, hidden, algorithm, workers, owned)
+        self._searcher, self.engine, self.rows = stack
+        is_bare = hidden is None and not (metric.transform or metric.definition.report)
+        self.bare_tree: TreeCore | None = (
+            self.engine.core if is_bare and isinstance(self.engine, Tree) else None
+        )
+
+    def search(self, request: Request) -> Answer:
+        """See ``Searcher``. The radius and the distances are the metric's, not its kernel's."""
+        metric, report = self.metric, self.metric.definition.report
+        if (n_columns := request.queries.shape[1]) != metric.n_columns:
+            raise ValueError(f"X has {n_columns} features, but the index has {metric.n_columns}")
+        if report is None:
+            return self._searcher.search(request.replace(kernel=metric.kernel))
+        radius = report.kernel_radius(request.radius, metric.n_columns)
+        answer = self._searcher.search(request.replace(kernel=metric.kernel, radius=radius))
+        if answer.distances is not None:
+            report.to_distances(answer.distances, metric.n_columns)
+            if request.goal == NEAREST and answer.indices[:, -1].max(initial=0) == self.n_rows:
+                answer.distances[answer.indices == self.n_rows] = np.inf
+        return answer
+
+    def state(self) -> dict[str, Any]:
+        """Plain values and arrays, from which ``from_state`` builds an equal index."""
+        rows = self.rows()
+        return {
+            "rows": dict(vars(rows)) if isinstance(rows, SparseRows) else rows,
+            "metric": self.metric.state(),
+            "algorithm": self.algorithm,
+            "hidden": self.hidden,
+        }
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any]) -> "Index":
+        """The index that ``state`` describes, checked as new input would be."""
+        stored, hidden = state["rows"], state["hidden"]
+        rows = restore_rows(stored) if isinstance(stored, dict) else Table(stored).read_to_index()
+        hidden = None if hidden is None else np.array(hidden, bool).ravel()
+        return cls(rows, Metric.from_state(state["metric"]), state["algorithm"], hidden)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Index.from_state, (self.state(),)
+
+
+def _precomputed_stack(distances: Rows, hidden: Bools | None) -> _Stack:
+    engine, copy = GivenDistances(distances), distances.copy()
+    return _Stack(engine if hidden is None else Masked(engine, hidden), engine, lambda: copy)
+
+
+def _sparse_stack(rows: SparseRows, metric: Metric, hidden: Bools | None) -> _Stack:
+    require_takes_sparse(metric.name)
+    copy = rows.copy()
+    images = sparse_images(copy, metric)
+    visible = images if hidden is None else images[np.flatnonzero(~hidden)]
+    engine = InvertedIndex(visible, metric.definition.angular)
+    searcher = engine if hidden is None else Subset(engine, ~hidden)
+    return _Stack(SparseImages(searcher, metric), engine, lambda: copy)
+
+
+def _dense_stack(
+    points: Points, metric: Metric, hidden: Bools | None, algorithm: str, workers: int, owned: bool
+) -> _Stack:
+    images, clipped, transform = points, None, metric.transform
+    if transform:
+        images, clipped, originals = transform.of_rows(points, workers)
+    kept = np.ones(len(points), bool) if hidden is None else ~hidden
+    zero = find_zero_vectors(images) if metric.definition.angular else None
+    zero_rows = np.zeros(0, bool) if zero is None else zero & kept
+    if zero is not None:
+        kept &= ~zero
+
+    build = partial(choose_engine, kernel=metric.kernel, algorithm=algorithm, workers=workers)
+    searcher: Searcher
+    if hidden is None and zero is None:
+        try:
+            searcher = engine = build(images, owned=owned or images is not points)
+        except NotFiniteError:
+            require_finite(points, "X")
+            raise
+        get_images = engine.points
+    else:
+        require_finite(images, "X")
+        engine = build(images[kept], owned=True)
+        searcher = Subset(engine, kept)
+        get_images = partial(_reassemble, engine.points, images[~kept], kept)
+
+    if metric.definition.angular:
+        searcher = ZeroVectors(searcher, kept, zero_rows)
+    get_rows = partial(transform.restore, get_images, originals) if transform else get_images
+    return _Stack(DenseImages(searcher, metric, clipped), engine, get_rows)
+
+
+def _reassemble(get_kept: Callable[[], Points], others: Points, kept: Bools) -> Points:
+    points: Points = np.empty_like(others, shape=(len(kept), others.shape[1]))
+    points[kept], points[~kept] = get_kept(), others
+    return points

@@ -1,0 +1,142 @@
+"""The searcher protocol: a request goes in, and an answer comes out.
+
+Engines answer a request by themselves. Every other searcher wraps some, and changes the request
+on its way in or the answer on its way out.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from fastkd._core import COUNT, LIST, NEAREST
+from fastkd._index.kernels import EUCLIDEAN, Kernel
+from fastkd._input.arrays import Array, Bools, Floats, Indices
+
+__all__ = ["COUNT", "LIST", "NEAREST", "NO_FILTER", "Answer", "Filter", "Request", "Searcher"]
+
+
+class Filter(NamedTuple):
+    """Which rows a query may not find."""
+
+    #: Non-zero for each row that no query finds.
+    hidden: Array | None = None
+    #: For each query, one more row that it does not find. A number that no row has means none.
+    own_rows: Indices | None = None
+
+    def for_queries(self, queries: slice | Indices) -> "Filter":
+        """The filter of some of the queries."""
+        return self if self.own_rows is None else self._replace(own_rows=self.own_rows[queries])
+
+    def for_rows(self, rows: Indices) -> "Filter":
+        """The filter for a searcher that holds only these ascending rows, numbered from 0."""
+        hidden, own_rows = self
+        if own_rows is not None and len(rows):
+            places = rows.searchsorted(own_rows)
+            own_rows = np.where(rows.take(places, mode="clip") == own_rows, places, -1)
+        return Filter(None if hidden is None else hidden[rows], own_rows)
+
+    def hiding(self, hidden: Bools) -> "Filter":
+        """This filter, with more rows hidden."""
+        both = hidden if self.hidden is None else np.logical_or(hidden, self.hidden)
+        return self._replace(hidden=both)
+
+
+NO_FILTER = Filter()
+
+
+@dataclass(eq=False)
+class Request:
+    """What to find for each of some queries. Treat it as immutable, and use ``replace``."""
+
+    #: ``NEAREST`` for the first ``k`` rows within the radius, ``LIST`` for all, or their ``COUNT``.
+    goal: int
+    #: A matrix or ``SparseRows``, with a row for each query. The batch loop fills this in.
+    queries: Any = None
+    k: int = 1
+    #: Inclusive: one number, or one for each query. Nothing is within a negative radius.
+    radius: float | Floats = math.inf
+    filter: Filter = NO_FILTER
+    #: An ``Index`` fills this in from its metric.
+    kernel: Kernel = EUCLIDEAN
+    #: For ``NEAREST``, the relative error that is allowed.
+    eps: float = 0.0
+    #: For ``LIST``, whether to order by row number and not by distance.
+    by_row: bool = False
+    #: For ``LIST``, the answer to ``COUNT`` if that is known, which saves a search.
+    counts: Indices | None = None
+    #: Whether the answer must have these fields.
+    distances: bool = True
+    sort_keys: bool = False
+    workers: int = 1
+
+    def replace(self, **changes: Any) -> "Request":
+        """A copy with other values in some fields, made several times as fast as by dataclasses."""
+        request = object.__new__(Request)
+        request.__dict__ = self.__dict__ | changes
+        return request
+
+    def part(self, which: slice | Indices, queries: Any, workers: int) -> "Request":
+        """The request for some ``queries``, given ``which`` of them all they are."""
+        radius, counts = self.radius, self.counts
+        return self.replace(
+            queries=queries,
+            workers=workers,
+            radius=radius[which] if isinstance(radius, np.ndarray) else radius,
+            filter=self.filter.for_queries(which),
+            counts=None if counts is None else counts[which],
+        )
+
+
+class Answer(NamedTuple):
+    """The rows found, ordered by distance and then by number. A field not asked for may be None.
+
+    For ``NEAREST`` the arrays have shape (n_queries, k), and are padded with infinite distances
+    and with the number of rows. For ``LIST`` they are flat. ``COUNT`` gives only ``counts``.
+    """
+
+    indices: Any = None
+    distances: Any = None
+    #: Numbers that order the rows as the search did, before any root. Different sums can share a
+    #: root, so only these can merge the answers of two searchers.
+    sort_keys: Any = None
+    #: For ``LIST``: query ``i``'s rows are at ``indptr[i]:indptr[i + 1]``.
+    indptr: Any = None
+    counts: Any = None
+
+
+class Searcher(Protocol):
+    """Anything that finds neighbours among a fixed set of rows. Threads may share one."""
+
+    @property
+    def n_rows(self) -> int:
+        """How many rows it numbers, which is also the index that pads an answer."""
+
+    def search(self, request: Request) -> Answer:
+        """The answer, in new arrays that the caller may change.
+
+        A ``RowError`` numbers a query by its place in the request.
+        """
+
+
+def concatenate(answers: Sequence[Answer]) -> Answer:
+    """The answers to consecutive parts of one request, as the answer to the whole."""
+    if len(answers) == 1:
+        return answers[0]
+    joined = {
+        name: np.concatenate(parts)
+        for name, parts in zip(Answer._fields, zip(*answers))
+        if name != "indptr" and all(part is not None for part in parts)
+    }
+    if answers[0].indptr is not None:
+        joined["indptr"] = offsets(np.concatenate([np.diff(part.indptr) for part in answers]))
+    return Answer(**joined)
+
+
+def offsets(counts: Indices) -> Indices:
+    """The ``indptr`` of lists that have these lengths."""
+    indptr = np.zeros(len(counts) + 1, np.intp)
+    counts.cumsum(out=indptr[1:])
+    return indptr

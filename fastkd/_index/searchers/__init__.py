@@ -1,0 +1,1 @@
+"""Searchers that wrap other searchers, each to add one thing."""

@@ -1,0 +1,129 @@
+"""Reading data frames of any library, through narwhals."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fastkd._core import RowError
+from fastkd._input.arrays import Array, Indices, NotRealError, as_array, as_points
+
+
+class Frame:
+    """A frame's column names, rows and values."""
+
+    def __init__(self, frame: Any) -> None:
+        self._frame = frame
+        self.names: list[Any] = list(frame.columns)
+        self.shape: tuple[int, int] = frame.shape
+
+    @cached_property
+    def _dtypes(self) -> set[Any]:
+        return set(self._frame.schema.values())
+
+    def take(self, rows: slice | Indices) -> "Frame":
+        """Some of the rows, by position."""
+        return Frame(self._frame[rows, :])
+
+    def native(self) -> Any:
+        """The frame as its own library has it."""
+        return self._frame.to_native()
+
+    def column(self, number: int) -> Array:
+        """One column, in its own dtype."""
+        values: Array = self._frame[:, number].to_numpy()
+        return values
+
+    def values(self, name: str) -> Array:
+        """All the values as a matrix."""
+        if self.is_temporal() or all(kind.is_integer() or kind.is_float() for kind in self._dtypes):
+            values: Array = self._frame.to_numpy()
+            return values
+        # Converted together, columns of mixed kinds would become a Python object for each value.
+        columns = [self._numbers(number, name) for number in range(self.shape[1])]
+        return np.array(columns).T
+
+    def is_temporal(self) -> bool:
+        """Whether all the columns hold times, of one type and unit."""
+        return len(self._dtypes) == 1 and all(kind.is_temporal() for kind in self._dtypes)
+
+    def holds_vectors(self) -> bool:
+        """Whether the frame is one column that has a vector in each row."""
+        return self.shape[1] == 1 and np.ndim(self.take(slice(0, 1)).column(0).tolist()) == 2
+
+    def sparse_matrix(self) -> Any:
+        """An equal SciPy matrix if the columns are sparse, or else None."""
+        return None
+
+    def _numbers(self, number: int, name: str) -> Array:
+        column = self.column(number)
+        if column.ndim > 1 or column.dtype.kind in "mM":
+            message = f"Column {{column}} of {name} holds vectors or times; convert it to numbers"
+            raise NotRealError(message, 0, number)
+        if column.dtype.kind in "SUT":
+            column = column.astype(object)  # for a message that shows the text and its place
+        try:
+            return as_points(column[:, None], name)[:, 0]
+        except RowError as error:
+            error.column = number
+            raise
+
+
+class _PandasFrame(Frame):
+    """What narwhals cannot take: a pandas frame with sparse columns or repeated names."""
+
+    def take(self, rows: slice | Indices) -> Frame:
+        return _PandasFrame(self._frame.iloc[rows])
+
+    def native(self) -> Any:
+        return self._frame
+
+    def column(self, number: int) -> Array:
+        return np.asarray(self._frame.iloc[:, number])
+
+    def values(self, name: str) -> Array:
+        return as_array(self._frame, name)
+
+    def is_temporal(self) -> bool:
+        return all(dtype.kind in "mM" for dtype in self._frame.dtypes)
+
+    def sparse_matrix(self) -> Any:
+        omits_zeros = all(getattr(dtype, "fill_value", 1) == 0 for dtype in set(self._frame.dtypes))
+        return self._frame.sparse.to_coo() if omits_zeros else None
+
+
+def as_frame(X: Any, name: str) -> Frame | None:
+    """``X`` as a ``Frame``, or None if it is some other container."""
+    if isinstance(X, np.ndarray | list | tuple | float | int):
+        return None
+    if hasattr(type(X), "__dask_graph__"):
+        if not hasattr(X, "columns"):
+            return None
+        raise TypeError(f"{name} is a Dask frame; compute it first, or use fastkd.dask")
+    if hasattr(type(X), "sparse") and X.ndim == 2 and not _narwhals_takes(X):
+        return _PandasFrame(X)
+
+    import narwhals.stable.v2 as nw
+
+    frame = nw.from_native(X, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        raise TypeError(f"{name} is a lazy frame, {type(X).__name__}; collect it first")
+    if not isinstance(frame, nw.DataFrame):
+        if not (hasattr(X, "__arrow_c_stream__") and len(getattr(X, "shape", ())) == 2):
+            return None
+        frame = nw.from_arrow(X, backend="pyarrow")
+    return Frame(frame)
+
+
+def take_labelled(y: Any, rows: Indices) -> Any:
+    """Some rows of a series or a frame, in the same kind of container; None for any other."""
+    if isinstance(y, np.ndarray | list | tuple):
+        return None
+    import narwhals.stable.v2 as nw
+
+    wrapped = nw.from_native(y, eager_only=True, allow_series=True, pass_through=True)
+    return wrapped[rows].to_native() if isinstance(wrapped, nw.Series | nw.DataFrame) else None
+
+
+def _narwhals_takes(frame: Any) -> bool:
+    return frame.columns.is_unique and not hasattr(frame, "sparse")

@@ -1,0 +1,205 @@
+"""The estimators whose training rows are a Dask array."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any, ClassVar
+
+import dask
+import numpy as np
+
+from fastkd._calls import keeping_denormals
+from fastkd._docstrings import documented, public
+from fastkd._index.batches import from_row
+from fastkd._index.request import NEAREST, Request
+from fastkd._index.threads import worker_count
+from fastkd._input.arrays import Bools, Floats
+from fastkd._input.columns import Columns
+from fastkd._input.table import Table
+from fastkd.dask import _candidates
+from fastkd.dask._blocks import header, map_blocks, row_blocks, with_lengths
+from fastkd.dask._shards import RowSource, ShardedIndex
+from fastkd.neighbors._classification import KNeighborsClassifier
+from fastkd.neighbors._fitted import Fitted
+from fastkd.neighbors._indexing import is_overridden
+from fastkd.neighbors._nearest import KNeighborsBase, checked_k
+from fastkd.neighbors._unsupervised import Unsupervised
+from fastkd.neighbors._voting import Vote, predict_nearest
+from fastkd.neighbors._weights import Weighting, for_any_rows, needs_distances
+
+
+class _LazyTable(Table):
+    """Training rows in Dask, which only the workers read."""
+
+    def __init__(self, X: Any) -> None:
+        lazy = dask.is_dask_collection(X)
+        if not lazy:
+            Table(X).require_rows().read_to_index()  # only for its checks
+        self.header, self.blocks = header(X), with_lengths(row_blocks(X))
+        super().__init__(self.blocks)
+
+
+@documented
+class Sharded(KNeighborsBase):
+    """Keeps the training rows in shards. Answers are lazy unless the queries are in memory."""
+
+    _index_type: ClassVar[Any] = ShardedIndex
+
+    def kneighbors(
+        self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
+    ) -> Any:
+        """Find each query's nearest training rows, numbered across all the blocks.
+
+        The arrays are lazy if ``X`` is in Dask or is None. Compute both in one call, as in
+        ``dask.compute(distances, indices)``, so that they share one search.
+
+        Parameters
+        ----------
+        X : Dask array or frame, or array-like of shape (n_queries, n_features), or None
+            The queries. None stands for the training rows, each of which is then not its own
+            neighbour.
+        n_neighbors : int, optional
+            How many to find. By default the estimator's own number.
+        return_distance : bool, default=True
+            Whether to return the distances too.
+
+        Returns
+        -------
+        distances : array of shape (n_queries, n_neighbors)
+            Only if ``return_distance``.
+        indices : array of shape (n_queries, n_neighbors)
+            The numbers of the rows.
+
+        Examples
+        --------
+        >>> import dask.array as da
+        >>> from fastkd.dask import ShardedNearestNeighbors
+        >>> model = ShardedNearestNeighbors(1).fit(da.from_array([[0], [1], [5]], chunks=2))
+        >>> model.kneighbors(return_distance=False).compute().tolist()
+        [[1], [0], [1]]
+        """
+        found = self._candidates(self._fitted(), X, n_neighbors, return_distance)
+        distances, indices = (
+            _map_neighbors(lambda *both, i=i: both[i], found, np.empty((0, found.shape[2]), dtype))
+            for i, dtype in enumerate([np.float64, np.intp])
+        )
+        return _like(X, (distances, indices) if return_distance else indices)
+
+    def _training_table(self, X: Any) -> Table:
+        self._check_parameters()
+        if self.metric == "precomputed":
+            raise ValueError("A sharded estimator needs points, so metric cannot be 'precomputed'")
+        return _LazyTable(X).require_rows()
+
+    def _index_table(self, table: Any, hidden: Bools | None) -> tuple[Columns, Any]:
+        X = table.blocks
+        with table.header:
+            metric = self._learn_metric(RowSource(X), hidden=hidden, map_blocks=RowSource.map)
+            index = ShardedIndex(X, metric, self.algorithm, hidden, worker_count(self.n_jobs))
+        return Columns.of(table.header), index
+
+    def _candidates(self, state: Fitted, X: Any, k: int | None, distances: bool) -> Any:
+        if X is None:
+            queries = state.index.rows()
+        else:
+            state.columns.require_in(header(X), self)
+            queries = with_lengths(row_blocks(X))
+        k = self.n_neighbors if k is None else k
+        k = checked_k(k, state.index, queries.shape[0], X is None)
+        request = Request(NEAREST, k=k, distances=distances, workers=worker_count(self.n_jobs))
+        return state.index.candidates(queries, request, leave_out=X is None)
+
+    def _predict(self, state: Fitted, X: Any, vote: Vote, weighting: Weighting) -> Any:
+        if is_overridden(self.kneighbors, Sharded.kneighbors):
+            return super()._predict(state, X, vote, weighting)
+        found = self._candidates(state, X, None, needs_distances(weighting))
+        predict = partial(predict_nearest, vote, weighting=for_any_rows(weighting))
+        return _like(X, _map_neighbors(predict, found, vote.allocate(0)))
+
+
+def _map_neighbors(function: Any, found: Any, empty: Any) -> Any:
+    """``function(distances, indices)`` for each block of the candidates ``found``."""
+
+    @keeping_denormals
+    def call(block: Floats, first_query: int) -> Any:
+        return from_row(first_query, lambda: function(*_candidates.neighbors(block)))
+
+    return map_blocks(call, found, "fij", found.chunks[1], empty)
+
+
+def _like(X: Any, lazy: Any) -> Any:
+    return lazy if X is None or dask.is_dask_collection(X) else dask.compute(lazy)[0]
+
+
+@public("fastkd.dask")
+class ShardedNearestNeighbors(Sharded, Unsupervised):
+    """Find the k nearest rows of a Dask array, with one index for each block of rows.
+
+    The answers equal those of `fastkd.NearestNeighbors` on the whole array, however it is split.
+
+    Parameters
+    ----------
+    $n_neighbors $search
+
+    Attributes
+    ----------
+    $fitted
+
+    Notes
+    -----
+    $sharded
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> from fastkd.dask import ShardedNearestNeighbors
+    >>> model = ShardedNearestNeighbors(n_neighbors=3).fit(da.arange(10, chunks=2)[:, None])
+    >>> model.kneighbors([[6]], return_distance=False).tolist()
+    [[6, 5, 7]]
+    """
+
+    def __init__(
+        self,
+        n_neighbors: int = 5,
+        *,
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float = 2,
+        metric: str = "minkowski",
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+        standardize: bool = False,
+    ) -> None:
+        super().__init__(algorithm, leaf_size, metric, p, metric_params, n_jobs, standardize, False)
+        self.n_neighbors = n_neighbors
+
+
+@public("fastkd.dask")
+class ShardedKNeighborsClassifier(Sharded, KNeighborsClassifier):
+    """Classify by the k nearest rows of a Dask array, with one index for each block of rows.
+
+    The answers equal those of `fastkd.KNeighborsClassifier` on the whole array, however it is
+    split. ``y`` and ``sample_weight`` may be Dask arrays, but every worker gets them whole.
+
+    Parameters
+    ----------
+    $n_neighbors $weights $search $class_weight $class_k
+    verbose : bool, default=False
+        Has no effect.
+
+    Attributes
+    ----------
+    $classes $fitted
+
+    Notes
+    -----
+    $sharded
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> from fastkd.dask import ShardedKNeighborsClassifier
+    >>> X = da.arange(10, chunks=4)[:, None]
+    >>> ShardedKNeighborsClassifier(3).fit(X, [0] * 5 + [1] * 5).predict([[2], [7]])
+    array([0, 1])
+    """

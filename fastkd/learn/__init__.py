@@ -1,1 +1,0 @@
-"""The learning layer: estimators that turn neighbours into predictions."""

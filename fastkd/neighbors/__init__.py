@@ -1,0 +1,17 @@
+"""scikit-learn's interface: what replaces ``sklearn.neighbors``."""
+
+from fastkd.neighbors._classification import KNeighborsClassifier, RadiusNeighborsClassifier
+from fastkd.neighbors._cross_validation import KNeighborsClassifierCV, KNeighborsRegressorCV
+from fastkd.neighbors._regression import KNeighborsRegressor, RadiusNeighborsRegressor
+from fastkd.neighbors._unsupervised import KNeighborsTransformer, NearestNeighbors
+
+__all__ = [
+    "KNeighborsClassifier",
+    "KNeighborsClassifierCV",
+    "KNeighborsRegressor",
+    "KNeighborsRegressorCV",
+    "KNeighborsTransformer",
+    "NearestNeighbors",
+    "RadiusNeighborsClassifier",
+    "RadiusNeighborsRegressor",
+]

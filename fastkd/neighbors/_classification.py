@@ -1,0 +1,310 @@
+"""Classification by a vote among the neighbours."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastkd._calls import keeping_denormals, warn
+from fastkd._docstrings import documented, public
+from fastkd._input.arrays import Array, Floats, Indices
+from fastkd._input.targets import as_sample_weight, encode_outputs
+from fastkd.neighbors._fitted import Fitted
+from fastkd.neighbors._indexing import NeighborsBase
+from fastkd.neighbors._nearest import KNeighborsBase
+from fastkd.neighbors._radius import RadiusBase
+from fastkd.neighbors._roles import Classifier
+from fastkd.neighbors._targets import Classes
+from fastkd.neighbors._voting import Shares, Vote, Winners
+from fastkd.neighbors._weights import Weighting, needs_distances
+
+ClassWeight = str | Mapping[Any, float] | Sequence[Mapping[Any, float]] | None
+
+
+@documented
+class NeighborsClassifier(Classifier, NeighborsBase):
+    """Labels, votes and probabilities, for any way of finding the neighbours."""
+
+    weights: Weighting
+    class_weight: ClassWeight
+    class_k = "fixed"
+    # scikit-learn's class takes no weights, so those routed to a scorer must not raise here.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"sample_weight": False}
+    _predict: Callable[[Fitted, Any, Vote, Weighting], Any]
+
+    @keeping_denormals
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Index the training rows and note their labels.
+
+        Parameters
+        ----------
+        $X_fit $y_outputs $sample_weight
+
+        Returns
+        -------
+        $self
+
+        Examples
+        --------
+        >>> from fastkd import KNeighborsClassifier
+        >>> KNeighborsClassifier(1).fit([[0], [1], [2]], ["b", "a", "b"]).classes_.tolist()
+        ['a', 'b']
+        """
+        return self._adopt(self._fit(X, y, sample_weight)[0])
+
+    @keeping_denormals
+    def predict(self, X: Any) -> Array:
+        """Give the class that wins each query's vote; a tie goes to the first of ``classes_``.
+
+        ``X`` is read chunk by chunk, so it may be a memory map of any length.
+
+        Parameters
+        ----------
+        $X_query
+
+        Returns
+        -------
+        ndarray of shape (n_queries,) or (n_queries, n_outputs)
+            Labels, in the dtype of ``y``.
+
+        Examples
+        --------
+        >>> from fastkd import KNeighborsClassifier
+        >>> KNeighborsClassifier(1).fit([[0], [9]], ["low", "high"]).predict([[2], [7]]).tolist()
+        ['low', 'high']
+        """
+        state = self._fitted()
+        labels: Array = self._predict(state, X, state.vote, self.weights)
+        return labels
+
+    @keeping_denormals
+    def predict_proba(self, X: Any) -> Any:
+        """Give each class's share of each query's vote.
+
+        Parameters
+        ----------
+        $X_query
+
+        Returns
+        -------
+        ndarray of shape (n_queries, n_classes), or a list of them for several outputs
+            Probabilities, in the order of ``classes_``.
+
+        Examples
+        --------
+        >>> from fastkd import KNeighborsClassifier
+        >>> KNeighborsClassifier(4).fit([[0], [1], [2], [3]], [0, 1, 1, 1]).predict_proba([[0]])
+        array([[0.25, 0.75]])
+        """
+        state = self._fitted()
+        return self._predict(state, X, Shares(state.classes), self.weights)
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        needs_distances(self.weights)
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any) -> tuple[Fitted, Floats | None]:
+        """The fitted state, and the checked sample weights."""
+        table = self._training_table(X)
+        weights = as_sample_weight(sample_weight, table.shape[0])
+        classes = self._weigh_classes(encode_outputs(y, table.shape[0]), weights)
+        names, several = [output.names for output in classes], len(classes) > 1
+        state = self._fit_index(X, table, weights)._replace(classes=classes)
+        return state.learning(classes_=names if several else names[0], outputs_2d_=several), weights
+
+    def _weigh_classes(
+        self, outputs: Sequence[tuple[Array, Array]], sample_weight: Floats | None
+    ) -> tuple[Classes, ...]:
+        """``Classes`` for each output's names and labels."""
+        class_weights = _for_each_output(self.class_weight, len(outputs), "class_weight")
+        return tuple(
+            Classes.weighted(names, labels, sample_weight, class_weight, self.class_k)
+            for (names, labels), class_weight in zip(outputs, class_weights)
+        )
+
+    def _derive(self, state: Fitted) -> Fitted:
+        return state._replace(vote=Winners(state.classes, _label_dtype(state)))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = tags.classifier_tags.multi_label = True
+        return tags
+
+
+@public("fastkd")
+class KNeighborsClassifier(NeighborsClassifier, KNeighborsBase):
+    """Classify by a vote among the k nearest training rows.
+
+    Parameters
+    ----------
+    $n_neighbors $weights $search $class_weight $class_k $verbose
+
+    Attributes
+    ----------
+    $classes $fitted
+
+    Notes
+    -----
+    $when_parameters_apply
+
+    Examples
+    --------
+    >>> from fastkd import KNeighborsClassifier
+    >>> model = KNeighborsClassifier(3).fit([[0], [1], [2], [3]], ["cold", "cold", "hot", "hot"])
+    >>> model.predict([[0.9], [2.4]]).tolist()
+    ['cold', 'hot']
+    >>> model.predict_proba([[0.9]]).round(2).tolist()
+    [[0.67, 0.33]]
+    """
+
+    def __init__(
+        self,
+        n_neighbors: int = 5,
+        *,
+        weights: Weighting = "uniform",
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float = 2,
+        metric: str = "minkowski",
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+        standardize: bool = False,
+        class_weight: ClassWeight = None,
+        class_k: str = "fixed",
+        verbose: bool = False,
+    ) -> None:
+        super().__init__(
+            algorithm, leaf_size, metric, p, metric_params, n_jobs, standardize, verbose
+        )
+        self.n_neighbors = n_neighbors
+        self.weights = weights
+        self.class_weight = class_weight
+        self.class_k = class_k
+
+
+@public("fastkd")
+class RadiusNeighborsClassifier(NeighborsClassifier, RadiusBase):
+    """Classify by a vote among the training rows within a radius.
+
+    Parameters
+    ----------
+    $radius $weights
+    outlier_label : label, "most_frequent" or a list with a label for each output, optional
+        The answer for a query with no neighbour, or none to which a ``weights`` function gives
+        any weight. By default such a query is an error.
+    $search $class_weight $verbose
+
+    Attributes
+    ----------
+    $classes
+    outlier_label_ : list or None
+        The label of each output for a query with no neighbour.
+    $fitted
+
+    Notes
+    -----
+    $when_parameters_apply
+
+    Examples
+    --------
+    >>> from fastkd import RadiusNeighborsClassifier
+    >>> model = RadiusNeighborsClassifier(1.5, outlier_label="most_frequent")
+    >>> model.fit([[0], [1], [2], [5], [6]], [0, 0, 0, 1, 1]).predict([[5.5], [99]]).tolist()
+    [1, 0]
+    """
+
+    def __init__(
+        self,
+        radius: float = 1.0,
+        *,
+        weights: Weighting = "uniform",
+        outlier_label: Any = None,
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float = 2,
+        metric: str = "minkowski",
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+        standardize: bool = False,
+        class_weight: ClassWeight = None,
+        verbose: bool = False,
+    ) -> None:
+        super().__init__(
+            algorithm, leaf_size, metric, p, metric_params, n_jobs, standardize, verbose
+        )
+        self.radius = radius
+        self.weights = weights
+        self.outlier_label = outlier_label
+        self.class_weight = class_weight
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any) -> tuple[Fitted, Floats | None]:
+        state, weights = super()._fit(X, y, sample_weight)
+        labels = None
+        if isinstance(self.outlier_label, str) and self.outlier_label == "most_frequent":
+            labels = [c.names[np.bincount(c.labels, weights).argmax()] for c in state.classes]
+        elif self.outlier_label is not None:
+            labels = _for_each_output(self.outlier_label, len(state.classes), "outlier_label")
+            for label in labels:
+                _require_like(label, state.classes[0].names)
+        return state.learning(outlier_label_=labels), weights
+
+    def _predict(self, state: Fitted, X: Any, vote: Vote, weighting: Weighting) -> Any:
+        return self._predict_within(
+            state, X, vote, weighting, partial(_label_outliers, state, vote)
+        )
+
+
+def _label_outliers(state: Fitted, vote: Any, out: Any, rows: Indices) -> None:
+    """Fill in the ``rows`` of ``out`` whose queries have no neighbour, or raise."""
+    labels = state.learned["outlier_label_"]
+    if labels is None:
+        raise ValueError(
+            f"No neighbors found for test samples {rows}, so they have no class. "
+            "Use a larger radius, give an outlier_label, or remove them."
+        )
+    for classes, label, output in zip(state.classes, labels, vote.each_output(out), strict=True):
+        is_label = classes.names == label
+        if not is_label.any():
+            warn(
+                f"Outlier label {label} is not in training classes. "
+                "All class probabilities of outliers will be assigned with 0."
+            )
+        output[rows] = label if output.ndim == 1 else is_label
+
+
+def _label_dtype(state: Fitted) -> np.dtype[Any]:
+    """The dtype of ``y``, or a wider one that also holds the labels of outliers."""
+    dtype = state.classes[0].names.dtype
+    if not (outlier_labels := state.learned.get("outlier_label_")):
+        return dtype
+    for given in map(np.asarray, outlier_labels):
+        with np.errstate(invalid="ignore"):
+            if dtype.kind != "O" and given.astype(dtype) != given:
+                dtype = np.promote_types(dtype, given.dtype)
+    # Integers may have been promoted to floats, which round the largest.
+    names = [output.names for output in state.classes] if dtype.kind == "f" else []
+    return np.dtype(object) if any(n.astype(dtype).tolist() != n.tolist() for n in names) else dtype
+
+
+def _require_like(label: Any, classes: Array) -> None:
+    if np.ndim(label):
+        raise TypeError(f"An outlier_label is supposed to be a scalar, got {label}")
+    kinds = {np.asarray(label).dtype.kind, classes.dtype.kind}
+    if classes.dtype.kind != "O" and len(kinds) > 1 and kinds - set("biuf") and kinds - set("UT"):
+        raise TypeError(
+            f"The dtype of outlier_label {label!r} is inconsistent with classes {classes} in y."
+        )
+
+
+def _for_each_output(value: Any, n_outputs: int, name: str) -> list[Any]:
+    if not isinstance(value, list | tuple | np.ndarray):
+        return [value] * n_outputs
+    if len(value) != n_outputs:
+        raise ValueError(
+            f"The length of {name}: {value} is inconsistent with the output length: {n_outputs}"
+        )
+    return list(value)

@@ -1,0 +1,164 @@
+"""Neighbourhoods of a fixed size."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fastkd._calls import keeping_denormals
+from fastkd._core import quick_nearest
+from fastkd._docstrings import documented
+from fastkd._index.request import NEAREST, Request
+from fastkd._index.threads import poll
+from fastkd._input.arrays import Floats, Indices
+from fastkd._input.parameters import require_integer
+from fastkd._input.table import Table
+from fastkd.neighbors._fitted import Fitted
+from fastkd.neighbors._indexing import NeighborsBase, as_graph, graph_has_distances, is_overridden
+from fastkd.neighbors._voting import Vote, predict_in_chunks, predict_nearest, write_nearest
+from fastkd.neighbors._weights import Weighting, needs_distances
+
+_FEW_NEIGHBORS = 2048
+
+
+@documented
+class KNeighborsBase(NeighborsBase):
+    """An estimator that finds each query's k nearest rows."""
+
+    n_neighbors: int
+
+    def kneighbors(
+        self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
+    ) -> Any:
+        """Find each query's nearest training rows, ordered by distance and then by row number.
+
+        Parameters
+        ----------
+        $X_query
+        n_neighbors : int, optional
+            How many to find. By default the estimator's own number.
+        return_distance : bool, default=True
+            Whether to return the distances too.
+
+        Returns
+        -------
+        distances : ndarray of shape (n_queries, n_neighbors)
+            Only if ``return_distance``.
+        indices : ndarray of shape (n_queries, n_neighbors)
+            The numbers of the rows.
+
+        Examples
+        --------
+        >>> from fastkd import NearestNeighbors
+        >>> NearestNeighbors().fit([[0], [1], [5]]).kneighbors([[4]], 2)
+        (array([[1., 3.]]), array([[2, 1]]))
+        """
+        state = self._fitted()
+        k = self._default_k(state) if n_neighbors is None else n_neighbors
+        found = self._shortcut(state, X, k, 1) or self._nearest(state, X, k, return_distance)
+        return found if return_distance else found[1]
+
+    def kneighbors_graph(
+        self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity"
+    ) -> Any:
+        """Give each query's nearest training rows as a sparse matrix, which needs SciPy.
+
+        Parameters
+        ----------
+        $X_query
+        n_neighbors : int, optional
+            How many to find. By default the estimator's own number.
+        $graph_mode
+
+        Returns
+        -------
+        CSR matrix of shape (n_queries, n_samples_fit_)
+            A row's entries are stored nearest first.
+
+        Examples
+        --------
+        >>> from fastkd import NearestNeighbors
+        >>> NearestNeighbors().fit([[0], [1], [5]]).kneighbors_graph([[4]], 2).toarray()
+        array([[0., 1., 1.]])
+        """
+        state, wants_distances = self._fitted(), graph_has_distances(mode)
+        k = self._default_k(state) if n_neighbors is None else n_neighbors
+        if is_overridden(self.kneighbors, KNeighborsBase.kneighbors):
+            distances, indices = self._ask_override(wants_distances, X, k)
+        else:
+            distances, indices = self._nearest(state, X, k, wants_distances)
+        indptr = np.arange(len(indices) + 1) * indices.shape[1]
+        return as_graph(indptr, indices, distances, state.index.n_rows)
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if getattr(self, "n_neighbors", None) is not None:
+            require_integer(self.n_neighbors, "n_neighbors")
+
+    def _default_k(self, state: Fitted) -> int:
+        return self.n_neighbors
+
+    def _predict(self, state: Fitted, X: Any, vote: Vote, weighting: Weighting) -> Any:
+        """Have each query's neighbours ``vote``."""
+        weighted = needs_distances(weighting)
+        if is_overridden(self.kneighbors, KNeighborsBase.kneighbors):
+            return predict_nearest(vote, *self._ask_override(weighted, X), weighting)
+        k = self._default_k(state)
+        if found := self._shortcut(state, X, k, vote.width):
+            return predict_nearest(vote, found[0], found[1], weighting)
+        if callable(weighting):  # which sees the whole batch, as in scikit-learn
+            return predict_nearest(vote, *self._nearest(state, X, k, True), weighting)
+        queries, request = self._nearest_request(state, X, k, weighted)
+        write = partial(write_nearest, vote, weighting)
+        return predict_in_chunks(vote, state.index, queries, request, write, self.verbose)
+
+    def _ask_override(self, distances: bool, *arguments: Any) -> tuple[Any, Indices]:
+        """What a subclass's ``kneighbors`` finds, called as scikit-learn calls it."""
+        kneighbors: Any = self.kneighbors
+        if not distances:
+            return None, np.asarray(kneighbors(*arguments, return_distance=False))
+        found, indices = kneighbors(*arguments)
+        return np.asarray(found, np.float64), np.asarray(indices)
+
+    def _shortcut(self, state: Fitted, X: Any, k: int, width: int) -> tuple[Floats, Indices] | None:
+        """The neighbours of a few plainly valid queries, which need no planning; else None."""
+        index, n_jobs = state.index, self.n_jobs
+        if (
+            index.bare_tree is not None
+            and type(X) is np.ndarray
+            and type(k) is int
+            and k <= index.n_rows
+            and X.size * k * width <= _FEW_NEIGHBORS * index.metric.n_columns
+            and (n_jobs is None or (type(n_jobs) is int and n_jobs == 1))
+            and state.columns.names is None
+            and not self.verbose
+        ):
+            return quick_nearest(index.bare_tree, X, k, index.metric.kernel, poll)
+        return None
+
+    @keeping_denormals
+    def _nearest(self, state: Fitted, X: Any, k: int, distances: bool) -> tuple[Floats, Indices]:
+        answer = self._search(state, *self._nearest_request(state, X, k, distances))
+        return answer.distances, answer.indices
+
+    def _nearest_request(
+        self, state: Fitted, X: Any, k: int, distances: bool
+    ) -> tuple[Table, Request]:
+        queries = self._queries(state, X)
+        k = checked_k(k, state.index, queries.shape[0], X is None)
+        return queries, self._request(state, X, NEAREST, k=k, distances=distances)
+
+
+def checked_k(k: Any, index: Any, n_queries: int, leave_out: bool) -> int:
+    """``k`` as an ``int``, if the ``index`` has so many rows, beside a query's own if left out."""
+    count = require_integer(k, "n_neighbors")
+    if count + leave_out > index.n_visible:
+        hidden = index.n_rows - index.n_visible
+        raise ValueError(
+            f"Expected n_neighbors {'<' if leave_out else '<='} n_samples_fit, but "
+            f"n_neighbors = {count}, n_samples_fit = {index.n_visible}, n_samples = {n_queries}"
+            + (f" (not counting {hidden} training rows of weight zero)" if hidden else "")
+        )
+    return count

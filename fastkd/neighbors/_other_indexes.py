@@ -1,0 +1,48 @@
+"""A tree or a fitted estimator passed to ``fit``, which scikit-learn takes for its rows."""
+
+from typing import Any
+
+import numpy as np
+
+from fastkd._index.metrics.table import Metric
+from fastkd.neighbors._base import Estimator
+
+
+def rows_of(X: Any) -> Any:
+    """The rows that ``X`` holds if it is an index, and otherwise ``X`` itself."""
+    if isinstance(X, Estimator) and (index := X._fitted().index):
+        return index.rows()
+    return X.data if _is_tree(X) else X
+
+
+def require_same_metric(X: Any, metric: Metric) -> None:
+    """Raise if ``X`` is an index whose own idea of distance would be lost under ``metric``."""
+    if isinstance(X, Estimator):
+        index = X._fitted().index
+        ours, theirs = metric.state(), index.metric.state()
+        if index.hidden is not None or not all(np.array_equal(ours[k], theirs[k]) for k in ours):
+            raise _lost(X, f"its metric ({index.metric.name}) or its sample weights")
+    elif _is_tree(X):
+        if np.any(getattr(X, "boxsize", None)):
+            raise _lost(X, "its periodic boxsize")
+        if hasattr(X, "valid_metrics"):
+            # scikit-learn's trees show their metric only in the state that they pickle.
+            distance = X.__getstate__()[-2]
+            name = type(distance).__name__.partition("Distance")[0].lower()
+            p, *arrays = distance.__getstate__()[:3]
+            plain = metric.deviations is metric.affine.centre is None and not any(
+                map(np.any, arrays)
+            )
+            if not (plain and name == metric.name and (name != "minkowski" or p == metric.p)):
+                raise _lost(X, f"its metric ({name})")
+
+
+def _is_tree(X: Any) -> bool:
+    return hasattr(X, "query") and hasattr(X, "data") and not hasattr(X, "shape")
+
+
+def _lost(X: Any, what: str) -> ValueError:
+    return ValueError(
+        f"Fitting on this {type(X).__name__} would drop {what}. Pass the rows themselves, and give "
+        "the estimator the metric that you want."
+    )

@@ -1,1 +1,0 @@
-"""Finding neighbours: input checks, metrics, engines and threads. Nothing here knows labels."""

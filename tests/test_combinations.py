@@ -1,0 +1,228 @@
+"""Features drawn together give the answers of a brute force.
+
+A draw picks one entry from each table of ``combinations.py``. The model's ranking of every row is
+checked against the metric's definition first. Every other answer must then follow from that
+ranking exactly, whatever the container, the batch, the threads or the round trip.
+"""
+
+import combinations as tables
+import naive_votes
+import numpy as np
+import oracle
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import fastkd
+
+N_DRAWS = 100
+N_DISTINCT_QUERIES = 8  # a large batch repeats these, which keeps the brute force cheap
+MOST_HITS = 200_000
+N_CLASSES = 3
+
+
+class Draw:
+    """One combination of features, with its rows. A failure prints the choices."""
+
+    def __init__(self, seed, metrics):
+        self.rng = rng = np.random.default_rng(seed)
+        self.choices = {}
+        self.metric = metric = self.pick("metric", metrics)
+        shape = self.pick("rows", [60, 150]), self.pick("columns", metric.widths)
+        values, dtype = self.pick("values", tables.VALUES), self.pick("dtype", tables.DTYPES)
+        rows = metric.prepare(values(rng, (shape[0] + N_DISTINCT_QUERIES, shape[1]))).astype(dtype)
+        rows[1], rows[2], rows[-1], rows[-2] = rows[0], 0, rows[0], 0  # repeats and zero vectors
+        self.X, self.Q = rows[: shape[0]], rows[shape[0] :]
+        self.y = rng.permutation(np.arange(len(self.X)) % N_CLASSES)
+        self.sample_weight = None
+        self.k, self.workers = self.pick("k", tables.KS), self.pick("threads", [1, 1, 2])
+
+        batch_size = self.pick("batch", tables.BATCH_SIZES)
+        self.leave_out = batch_size is None
+        if self.leave_out:
+            self.Q, self.batch = self.X, np.arange(len(self.X))
+        else:
+            self.batch = rng.integers(len(self.Q), size=batch_size)
+
+    def pick(self, name, options):
+        keys = list(options)
+        self.choices[name] = key = keys[self.rng.integers(len(keys))]
+        print(f"{name}: {key}")
+        return options[key] if isinstance(options, dict) else key
+
+    def pick_containers(self, takes_sparse):
+        """Queries are frames exactly when the training rows are, or names would be missing."""
+        arrays = tables.ARRAYS | (tables.SPARSE if takes_sparse else {})
+        self.hold_rows = self.pick("rows in", arrays | tables.FRAMES)
+        is_frame = self.choices["rows in"] in tables.FRAMES
+        self.hold_queries = self.pick("queries in", tables.FRAMES if is_frame else arrays)
+
+    def pick_radius(self, ranking):
+        radius = self.pick("radius", tables.RADII)(self.rng, ranking[0][0])
+        if not self.leave_out:
+            self.batch = self.batch[: MOST_HITS // max(1, (ranking[0] <= radius).sum(axis=1).max())]
+        return radius
+
+    @property
+    def visible(self):
+        return np.ones(len(self.X), bool) if self.sample_weight is None else self.sample_weight > 0
+
+    def queries(self, batch=None):
+        """The drawn batch, or the queries numbered in ``batch``, in the drawn container."""
+        if self.leave_out:
+            return None
+        return self.hold_queries(self.Q[self.batch if batch is None else batch])
+
+
+def checked_ranking(draw, distances, rows):
+    """A ranking of the visible rows for each distinct query, after checking it by brute force."""
+    X, Q = draw.X.astype(np.float64), draw.Q.astype(np.float64)
+    own_rows = np.arange(len(X)) if draw.leave_out else None
+    true = draw.metric.distances(X, Q, draw.visible)
+    true[:, ~draw.visible] = np.inf
+    if draw.leave_out:
+        np.fill_diagonal(true, np.inf)
+    assert (np.diff(distances) >= 0).all()
+    assert (np.diff(np.sort(rows)) > 0).all()
+    assert_allclose(distances, np.take_along_axis(true, rows, axis=1), 1e-9, 1e-9)
+    assert_allclose(distances, np.sort(true)[:, : rows.shape[1]], 1e-9, 1e-9)
+    if draw.metric.exact_power is not None and draw.choices["rows in"] not in tables.SPARSE:
+        filters = {"mask": ~draw.visible, "own_rows": own_rows}
+        _, order = oracle.nearest(X, Q, rows.shape[1], draw.metric.exact_power, **filters)
+        oracle.assert_same((distances, rows), (np.take_along_axis(true, order, axis=1), order))
+    return distances, rows
+
+
+def fitted(draw, estimator, **parameters):
+    """A model that has made the drawn round trip, and the ranking that it gave before that."""
+    draw.pick_containers(draw.metric.takes_sparse)
+    algorithm = draw.pick("algorithm", ["auto", "kd_tree", "brute"])
+    parameters |= draw.metric.parameters | {"algorithm": algorithm}
+    training = [draw.hold_rows(draw.X)]
+    if hasattr(estimator, "predict"):
+        draw.sample_weight = draw.pick("sample weights", tables.SAMPLE_WEIGHTS)(
+            draw.rng, len(draw.X)
+        )
+        training += [draw.y, draw.sample_weight]
+    # The radius estimators have no ``kneighbors``, so this model ranks the rows for them all.
+    ranker = fastkd.KNeighborsRegressor(algorithm=algorithm, **draw.metric.parameters)
+    ranker.fit(training[0], draw.y, draw.sample_weight)
+    queries = draw.queries(np.arange(len(draw.Q)))
+    ranking = checked_ranking(
+        draw, *ranker.kneighbors(queries, draw.visible.sum() - draw.leave_out)
+    )
+    model = estimator(n_jobs=draw.workers, **parameters).fit(*training)
+    return draw.pick("round trip", tables.ROUND_TRIPS)(model), ranking
+
+
+def neighbors_within(draw, ranking, radius):
+    """Each distinct query's distances and rows within the radius, nearest first."""
+    distances, rows = ranking
+    if draw.leave_out and not draw.visible.all():
+        # A hidden row is a query too, and has one candidate more than the ranking lists.
+        draw.batch = draw.batch[draw.visible]
+    return [(d[d <= radius], r[d <= radius]) for d, r in zip(distances, rows)]
+
+
+def check_lists(draw, expected, indptr, rows, distances):
+    assert_array_equal(np.diff(indptr), [len(expected[i][1]) for i in draw.batch])
+    assert_array_equal(rows, np.concatenate([expected[i][1] for i in draw.batch]))
+    assert_array_equal(distances, np.concatenate([expected[i][0] for i in draw.batch]))
+
+
+def check_votes(draw, model, neighbors):
+    """``neighbors`` has the distances and rows of each distinct query."""
+    # With ``X=None`` every row is a query, and voting on a few by hand is enough.
+    checked = [i for i in np.unique(draw.batch)[:N_DISTINCT_QUERIES] if len(neighbors[i][1])]
+    is_classifier = hasattr(model, "predict_proba")
+    vote = naive_votes.class_scores if is_classifier else naive_votes.mean
+    predictions = model.predict(draw.queries())
+    found = model.predict_proba(draw.queries()) if is_classifier else predictions
+    for i in checked:
+        distances, rows = neighbors[i]
+        expected = np.array(vote(draw.y, rows, distances, model.weights, draw.sample_weight), float)
+        places = i if draw.leave_out else draw.batch == i
+        assert_allclose(found[places], np.broadcast_to(expected, found[places].shape), 1e-9, 1e-12)
+        if is_classifier:
+            assert (expected[predictions[places]] > expected.max() - 1e-12).all()
+    lonely = [i for i in np.unique(draw.batch) if not len(neighbors[i][1])]
+    places = lonely if draw.leave_out else np.isin(draw.batch, lonely)
+    assert (predictions[places] == 0).all() if is_classifier else np.isnan(found[places]).all()
+
+
+def ask_nearest(draw):
+    model, (distances, rows) = fitted(draw, fastkd.NearestNeighbors, n_neighbors=draw.k)
+    expected = distances[draw.batch, : draw.k], rows[draw.batch, : draw.k]
+    oracle.assert_same(model.kneighbors(draw.queries()), expected)
+    assert_array_equal(model.kneighbors(draw.queries(), return_distance=False), expected[1])
+
+
+def ask_within(draw):
+    model, ranking = fitted(draw, fastkd.NearestNeighbors)
+    radius = draw.pick_radius(ranking)
+    expected = neighbors_within(draw, ranking, radius)
+    nearest_first = draw.pick("sorted", [True, False])
+    if not nearest_first:
+        expected = [(distances[rows.argsort()], np.sort(rows)) for distances, rows in expected]
+    distances, rows = model.radius_neighbors(draw.queries(), radius, sort_results=nearest_first)
+    indptr = np.cumsum([0, *map(len, rows)])
+    check_lists(draw, expected, indptr, np.concatenate(rows), np.concatenate(distances))
+
+
+def ask_nearest_vote(draw):
+    estimator = draw.pick("estimator", [fastkd.KNeighborsClassifier, fastkd.KNeighborsRegressor])
+    weights = draw.pick("weights", tables.WEIGHTS)
+    model, (distances, rows) = fitted(draw, estimator, n_neighbors=draw.k, weights=weights)
+    check_votes(draw, model, list(zip(distances[:, : draw.k], rows[:, : draw.k])))
+
+
+def ask_radius_vote(draw):
+    parameters = {"weights": draw.pick("weights", tables.WEIGHTS)}
+    if draw.pick("classify", [True, False]):
+        model, ranking = fitted(
+            draw, fastkd.RadiusNeighborsClassifier, outlier_label=0, **parameters
+        )
+    else:
+        model, ranking = fitted(draw, fastkd.RadiusNeighborsRegressor, **parameters)
+    model.set_params(radius=draw.pick_radius(ranking))
+    check_votes(draw, model, neighbors_within(draw, ranking, model.radius))
+
+
+def ask_tree(draw):
+    draw.pick_containers(takes_sparse=False)
+    tree, p = fastkd.KDTree(draw.hold_rows(draw.X), workers=draw.workers), draw.metric.exact_power
+    tree = draw.pick("round trip", tables.ROUND_TRIPS)(tree)
+    options = {"p": p, "workers": draw.workers}
+    if draw.leave_out:
+        expected = oracle.nearest(draw.X, draw.X, draw.k, p, own_rows=draw.batch)
+        oracle.assert_same(tree.query_self(draw.k, **options), expected)
+        return
+    ranking = oracle.nearest(draw.X, draw.Q, len(draw.X), p)
+    radius = draw.pick_radius(ranking)
+    filters = {"mask": draw.pick("mask", {"none": None, "some": draw.y == 0})}
+    bound = draw.pick("upper bound", [np.inf, radius])
+    found = tree.query(draw.queries(), draw.k, distance_upper_bound=bound, **options, **filters)
+    expected = oracle.nearest(draw.X, draw.Q, draw.k, p, upper_bound=bound, **filters)
+    oracle.assert_same([a.reshape(-1, draw.k) for a in found], [a[draw.batch] for a in expected])
+    expected = neighbors_within(draw, ranking, radius)
+    check_lists(draw, expected, *tree.query_within(draw.queries(), radius, **options))
+    lists = tree.query_ball_point(draw.queries(), radius, **options)
+    ascending = [sorted(rows.tolist()) for _, rows in expected]
+    assert list(lists) == [ascending[i] for i in draw.batch]
+
+
+TREE_METRICS = {name: tables.METRICS[name] for name in ("euclidean", "manhattan", "chebyshev")}
+#: Each question, with the metrics that it can be asked under.
+QUESTIONS = {
+    ask_nearest: tables.METRICS,
+    ask_within: tables.METRICS,
+    ask_nearest_vote: tables.METRICS,
+    ask_radius_vote: tables.METRICS,
+    ask_tree: TREE_METRICS,
+}
+
+
+@pytest.mark.filterwarnings("ignore:One or more samples have no neighbors")
+@pytest.mark.parametrize("seed", range(N_DRAWS))
+@pytest.mark.parametrize("ask", QUESTIONS)
+def test_a_draw(ask, seed):
+    ask(Draw([seed, *ask.__name__.encode()], QUESTIONS[ask]))

@@ -1,5 +1,6 @@
 """An index: some rows, a metric, and the stack of searchers that they call for."""
 
+import math
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
@@ -13,7 +14,7 @@ from fastkd._index.engines.inverted import InvertedIndex
 from fastkd._index.engines.precomputed import GivenDistances
 from fastkd._index.engines.tree import Tree
 from fastkd._index.metrics.table import Metric, require_takes_sparse
-from fastkd._index.request import NEAREST, Answer, Request, Searcher
+from fastkd._index.request import NEAREST, NO_FILTER, Answer, Request, Searcher
 from fastkd._index.searchers.subset import Masked, Subset
 from fastkd._index.searchers.transformed import DenseImages, SparseImages, sparse_images
 from fastkd._index.searchers.zero_vectors import ZeroVectors, find_zero_vectors
@@ -93,14 +94,21 @@ class Index:
         if (n_columns := request.queries.shape[1]) != metric.n_columns:
             raise ValueError(f"X has {n_columns} features, but the index has {metric.n_columns}")
         if report is None:
-            return self._searcher.search(request.replace(kernel=metric.kernel))
+            is_ready = request.kernel is metric.kernel
+            return self._searcher.search(
+                request if is_ready else request.replace(kernel=metric.kernel)
+            )
         radius = report.kernel_radius(request.radius, metric.n_columns)
         answer = self._searcher.search(request.replace(kernel=metric.kernel, radius=radius))
         if answer.distances is not None:
             report.to_distances(answer.distances, metric.n_columns)
-            if request.goal == NEAREST and answer.indices[:, -1].max(initial=0) == self.n_rows:
+            if request.goal == NEAREST and self._may_pad(request):
                 answer.distances[answer.indices == self.n_rows] = np.inf
         return answer
+
+    def _may_pad(self, request: Request) -> bool:
+        is_plain = type(request.radius) is float and request.radius == math.inf
+        return not (is_plain and request.filter is NO_FILTER and request.k <= self.n_visible)
 
     def state(self) -> dict[str, Any]:
         """Plain values and arrays, from which ``from_state`` builds an equal index."""

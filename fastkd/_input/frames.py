@@ -8,6 +8,10 @@ import numpy as np
 from fastkd._core import RowError
 from fastkd._input.arrays import Array, Indices, NotRealError, as_array, as_points
 
+# narwhals spends 0.1 ms on making sure that nullable columns do not become objects, which is
+# longer than it takes to try so few values.
+_FEW_VALUES = 2000
+
 
 class Frame:
     """A frame's column names, rows and values."""
@@ -37,8 +41,10 @@ class Frame:
     def values(self, name: str) -> Array:
         """All the values as a matrix."""
         if self.is_temporal() or all(kind.is_integer() or kind.is_float() for kind in self._dtypes):
-            values: Array = self._frame.to_numpy()
-            return values
+            is_small = self.shape[0] * self.shape[1] < _FEW_VALUES
+            if is_small and (values := np.asarray(self.native())).dtype.kind == "f":
+                return values
+            return np.asarray(self._frame.to_numpy())
         # Converted together, columns of mixed kinds would become a Python object for each value.
         columns = [self._numbers(number, name) for number in range(self.shape[1])]
         return np.array(columns).T
@@ -52,8 +58,12 @@ class Frame:
         return self.shape[1] == 1 and np.ndim(self.take(slice(0, 1)).column(0).tolist()) == 2
 
     def sparse_matrix(self) -> Any:
-        """An equal SciPy matrix if the columns are sparse, or else None."""
-        return None
+        """An equal SciPy matrix if all the columns are sparse, which narwhals cannot tell."""
+        native = self.native()
+        if not hasattr(type(native), "sparse"):
+            return None
+        omits_zeros = all(getattr(dtype, "fill_value", 1) == 0 for dtype in native.dtypes.array)
+        return native.sparse.to_coo() if omits_zeros else None
 
     def _numbers(self, number: int, name: str) -> Array:
         column = self.column(number)
@@ -70,7 +80,7 @@ class Frame:
 
 
 class _PandasFrame(Frame):
-    """What narwhals cannot take: a pandas frame with sparse columns or repeated names."""
+    """A pandas frame with repeated names, which narwhals cannot take."""
 
     def take(self, rows: slice | Indices) -> Frame:
         return _PandasFrame(self._frame.iloc[rows])
@@ -87,10 +97,6 @@ class _PandasFrame(Frame):
     def is_temporal(self) -> bool:
         return all(dtype.kind in "mM" for dtype in self._frame.dtypes)
 
-    def sparse_matrix(self) -> Any:
-        omits_zeros = all(getattr(dtype, "fill_value", 1) == 0 for dtype in set(self._frame.dtypes))
-        return self._frame.sparse.to_coo() if omits_zeros else None
-
 
 def as_frame(X: Any, name: str) -> Frame | None:
     """``X`` as a ``Frame``, or None if it is some other container."""
@@ -100,12 +106,15 @@ def as_frame(X: Any, name: str) -> Frame | None:
         if not hasattr(X, "columns"):
             return None
         raise TypeError(f"{name} is a Dask frame; compute it first, or use fastkd.dask")
-    if hasattr(type(X), "sparse") and X.ndim == 2 and not _narwhals_takes(X):
-        return _PandasFrame(X)
 
     import narwhals.stable.v2 as nw
 
-    frame = nw.from_native(X, pass_through=True)
+    try:
+        frame = nw.from_native(X, pass_through=True)
+    except nw.exceptions.DuplicateError:
+        if not hasattr(X, "iloc"):
+            raise
+        return _PandasFrame(X)
     if isinstance(frame, nw.LazyFrame):
         raise TypeError(f"{name} is a lazy frame, {type(X).__name__}; collect it first")
     if not isinstance(frame, nw.DataFrame):
@@ -123,7 +132,3 @@ def take_labelled(y: Any, rows: Indices) -> Any:
 
     wrapped = nw.from_native(y, eager_only=True, allow_series=True, pass_through=True)
     return wrapped[rows].to_native() if isinstance(wrapped, nw.Series | nw.DataFrame) else None
-
-
-def _narwhals_takes(frame: Any) -> bool:
-    return frame.columns.is_unique and not hasattr(frame, "sparse")

@@ -41,21 +41,25 @@ class Table:
     """
 
     def __init__(self, X: Any, name: str = "X", keep_sparse: bool = False) -> None:
-        self.name = name
-        self.frame = frame = None if type(X) is np.ndarray else as_frame(X, name)
-        self._original = X
-        self._source: Any = X if frame is None else frame
-        if frame is None:
-            if is_sparse(X):
-                require_matrix(X.shape, name)
-                self._source = as_csr(X)
-            elif len(getattr(X, "shape", ())) < 2 or not hasattr(X, "__getitem__"):
-                self._source = as_array(X, name)
-        elif frame.holds_vectors():
-            self.frame, self._source = None, as_array(frame.column(0), name)
-        elif keep_sparse and (matrix := frame.sparse_matrix()) is not None:
-            self._source = as_csr(matrix)
+        self.name, self._original = name, X
+        self.frame: Frame | None = None
+        is_plain = type(X) is np.ndarray and not X.dtype.hasobject
+        self._source: Any = X if is_plain else self._sliceable(X, keep_sparse)
         self.shape: tuple[int, ...] = self._source.shape
+
+    def _sliceable(self, X: Any, keep_sparse: bool) -> Any:
+        """``X`` in a form whose rows are cheap to take. If it is a frame, this notes that."""
+        if is_sparse(X):
+            require_matrix(X.shape, self.name)
+            return as_csr(X)
+        if (frame := as_frame(X, self.name)) is None:
+            is_matrix = len(getattr(X, "shape", ())) >= 2 and hasattr(X, "__getitem__")
+            return X if is_matrix else as_array(X, self.name)
+        if frame.holds_vectors():
+            return as_array(frame.column(0), self.name)
+        self.frame = frame
+        matrix = frame.sparse_matrix() if keep_sparse else None
+        return frame if matrix is None else as_csr(matrix)
 
     def __enter__(self) -> None:
         pass
@@ -116,7 +120,7 @@ class Table:
 
     def require_dense(self) -> "Table":
         """This table, unless it is sparse."""
-        if is_sparse(self._source):
+        if type(self._source) is not np.ndarray and is_sparse(self._source):
             as_array(self._source, self.name)  # which has the message
         return self
 

@@ -10,9 +10,10 @@ import numpy as np
 from fastkd._calls import keeping_denormals
 from fastkd._core import quick_nearest
 from fastkd._docstrings import documented
+from fastkd._index.index import Index
 from fastkd._index.request import NEAREST, Request
 from fastkd._index.threads import poll
-from fastkd._input.arrays import Floats, Indices
+from fastkd._input.arrays import Array, Floats, Indices, as_array, as_points
 from fastkd._input.parameters import require_integer
 from fastkd._input.table import Table
 from fastkd.neighbors._fitted import Fitted
@@ -57,7 +58,8 @@ class KNeighborsBase(NeighborsBase):
         """
         state = self._fitted()
         k = self._default_k(state) if n_neighbors is None else n_neighbors
-        found = self._shortcut(state, X, k, 1) or self._nearest(state, X, k, return_distance)
+        found = self._shortcut(state, X, k, return_distance, 1)
+        found = found or self._nearest(state, X, k, return_distance)
         return found if return_distance else found[1]
 
     def kneighbors_graph(
@@ -106,7 +108,7 @@ class KNeighborsBase(NeighborsBase):
         if is_overridden(self.kneighbors, KNeighborsBase.kneighbors):
             return predict_nearest(vote, *self._ask_override(weighted, X), weighting)
         k = self._default_k(state)
-        if found := self._shortcut(state, X, k, vote.width):
+        if found := self._shortcut(state, X, k, weighted, vote.width):
             return predict_nearest(vote, found[0], found[1], weighting)
         if callable(weighting):  # which sees the whole batch, as in scikit-learn
             return predict_nearest(vote, *self._nearest(state, X, k, True), weighting)
@@ -122,20 +124,29 @@ class KNeighborsBase(NeighborsBase):
         found, indices = kneighbors(*arguments)
         return np.asarray(found, np.float64), np.asarray(indices)
 
-    def _shortcut(self, state: Fitted, X: Any, k: int, width: int) -> tuple[Floats, Indices] | None:
+    def _shortcut(
+        self, state: Fitted, X: Any, k: int, distances: bool, width: int
+    ) -> tuple[Floats, Indices] | None:
         """The neighbours of a few plainly valid queries, which need no planning; else None."""
-        index, n_jobs = state.index, self.n_jobs
-        if (
-            index.bare_tree is not None
-            and type(X) is np.ndarray
+        index, n_jobs, (n_columns, names, _) = state.index, self.n_jobs, state.columns
+        if type(X) is list:
+            X = as_array(X, "X")
+        if not (
+            type(X) is np.ndarray
             and type(k) is int
-            and k <= index.n_rows
-            and X.size * k * width <= _FEW_NEIGHBORS * index.metric.n_columns
+            and 0 < k <= index.n_visible
+            and 0 < X.size * k * width <= _FEW_NEIGHBORS * n_columns
             and (n_jobs is None or (type(n_jobs) is int and n_jobs == 1))
-            and state.columns.names is None
+            and names is None
             and not self.verbose
         ):
-            return quick_nearest(index.bare_tree, X, k, index.metric.kernel, poll)
+            return None
+        if index.bare_tree and (
+            found := quick_nearest(index.bare_tree, X, k, index.metric.kernel, poll)
+        ):
+            return found
+        if X.shape[1:] == (n_columns,) and X.dtype.kind in "biuf":
+            return _search_few(index, X, k, distances)
         return None
 
     @keeping_denormals
@@ -149,6 +160,12 @@ class KNeighborsBase(NeighborsBase):
         queries = self._queries(state, X)
         k = checked_k(k, state.index, queries.shape[0], X is None)
         return queries, self._request(state, X, NEAREST, k=k, distances=distances)
+
+
+@keeping_denormals
+def _search_few(index: Index, X: Array, k: int, distances: bool) -> tuple[Floats, Indices]:
+    answer = index.search(Request(NEAREST, as_points(X, "X"), k, distances=distances))
+    return answer.distances, answer.indices
 
 
 def checked_k(k: Any, index: Any, n_queries: int, leave_out: bool) -> int:

@@ -142,6 +142,24 @@ def two_trees():
             )
 
 
+@row("joins on threads", floor=1.7, goal=1.95)
+def joins_on_threads():
+    left, right = (fastkd.KDTree(data.uniform(N, 3, seed=seed)) for seed in (0, 1))
+    radii, weights = np.linspace(R / 10, R, 10), np.sqrt(np.arange(N))
+    for name, call in {
+        "query_pairs": functools.partial(left.query_pairs, R, output_type="ndarray"),
+        "sparse_distance_matrix": functools.partial(
+            left.sparse_distance_matrix, right, R, output_type="ndarray"
+        ),
+        "count_neighbors, 10 radii": functools.partial(left.count_neighbors, right, radii),
+        "count_neighbors, weighted": functools.partial(left.count_neighbors, left, R, 2, weights),
+    }.items():
+        one, two = (functools.partial(call, workers=workers) for workers in (1, 2))
+        yield Case(
+            f"200k x 3, {name}, workers=2", two, {"fastkd on one thread": one}, np.array_equal
+        )
+
+
 @row("small calls", goal=1)
 def small_calls():
     X = data.uniform(100, 3)

@@ -11,6 +11,7 @@ from fastkd._calls import keeping_denormals
 from fastkd._core import TreeCore
 from fastkd._docstrings import documented
 from fastkd._index.engines.tree import Tree
+from fastkd._index.threads import worker_count
 from fastkd._input.parameters import require_choice
 from fastkd.spatial import _arguments, _pairs, _periodic
 from fastkd.spatial._base import TreeBase
@@ -25,13 +26,13 @@ class PairMethods(TreeBase):
 
     @keeping_denormals
     def query_ball_tree(
-        self, other: KDTree, r: float, p: float = 2, eps: float = 0
+        self, other: KDTree, r: float, p: float = 2, eps: float = 0, *, workers: int | None = 1
     ) -> list[list[int]]:
         """For each row, list the rows of another tree within a radius.
 
         Parameters
         ----------
-        $other $r_one $power $eps_ignored
+        $other $r_one $power $eps_ignored $workers
 
         Returns
         -------
@@ -45,10 +46,20 @@ class PairMethods(TreeBase):
         [[], [0, 1]]
         """
         radius, kernel = _arguments.as_radius(r, "r"), self._kernel(p)
-        return _pairs.partner_lists(self._core, self._in_this_box(other), radius, kernel)
+        return _pairs.partner_lists(
+            self._core, self._in_this_box(other), radius, kernel, worker_count(workers)
+        )
 
     @keeping_denormals
-    def query_pairs(self, r: float, p: float = 2, eps: float = 0, output_type: str = "set") -> Any:
+    def query_pairs(
+        self,
+        r: float,
+        p: float = 2,
+        eps: float = 0,
+        output_type: str = "set",
+        *,
+        workers: int | None = 1,
+    ) -> Any:
         """Find the pairs of rows ``i < j`` within a radius of each other.
 
         Parameters
@@ -56,6 +67,7 @@ class PairMethods(TreeBase):
         $r_one $power $eps_ignored
         output_type : {"set", "ndarray"}, default="set"
             The array is much faster to make.
+        $workers
 
         Returns
         -------
@@ -71,7 +83,9 @@ class PairMethods(TreeBase):
         """
         require_choice(output_type, "output_type", ("set", "ndarray"))
         radius = _arguments.as_radius(r, "r")
-        return _pairs.close_pairs(self._core, radius, self._kernel(p), output_type)
+        return _pairs.close_pairs(
+            self._core, radius, self._kernel(p), output_type, worker_count(workers)
+        )
 
     @keeping_denormals
     def count_neighbors(
@@ -81,6 +95,8 @@ class PairMethods(TreeBase):
         p: float = 2,
         weights: Any = None,
         cumulative: bool = True,
+        *,
+        workers: int | None = 1,
     ) -> Any:
         """Count the pairs of a row here and a row of another tree, without listing them.
 
@@ -95,6 +111,7 @@ class PairMethods(TreeBase):
             A pair counts as the product of its weights. One array serves if ``other`` is this tree.
         cumulative : bool, default=True
             If false, count in the shells ``r[i - 1] < distance <= r[i]``; ``r`` must be sorted.
+        $workers
 
         Returns
         -------
@@ -113,13 +130,25 @@ class PairMethods(TreeBase):
             raise ValueError(f"r must be one number or a sequence, got shape {radii.shape}")
         both = _arguments.as_weight_pair(weights, self.n, other.n, other is self)
         counts = _pairs.count_pairs(
-            self._core, right, radii.ravel(), self._kernel(p), both, cumulative
+            self._core,
+            right,
+            radii.ravel(),
+            self._kernel(p),
+            both,
+            cumulative,
+            worker_count(workers),
         )
         return counts if radii.ndim else counts[0] if both else counts.item()
 
     @keeping_denormals
     def sparse_distance_matrix(
-        self, other: KDTree, max_distance: float, p: float = 2, output_type: str = "dok_matrix"
+        self,
+        other: KDTree,
+        max_distance: float,
+        p: float = 2,
+        output_type: str = "dok_matrix",
+        *,
+        workers: int | None = 1,
     ) -> Any:
         """Give the distances, up to a limit, from each row to the rows of another tree.
 
@@ -132,6 +161,7 @@ class PairMethods(TreeBase):
         output_type : str, default="dok_matrix"
             Or ``"coo_matrix"``, ``"dok_array"`` or ``"coo_array"``, which like it need SciPy;
             ``"dict"``; or ``"ndarray"``, for records with the fields i, j and v.
+        $workers
 
         Returns
         -------
@@ -148,7 +178,12 @@ class PairMethods(TreeBase):
         require_choice(output_type, "output_type", _pairs.MATRIX_TYPES)
         radius = _arguments.as_radius(max_distance, "max_distance")
         return _pairs.distance_matrix(
-            self._core, self._in_this_box(other), radius, self._kernel(p), output_type
+            self._core,
+            self._in_this_box(other),
+            radius,
+            self._kernel(p),
+            output_type,
+            worker_count(workers),
         )
 
     def _in_this_box(self, other: TreeBase) -> TreeCore:

@@ -31,7 +31,7 @@ def count_pairs(
     kernel: Kernel,
     weights: tuple[Floats, Floats] | None,
     cumulative: bool,
-    workers: int = 1,
+    workers: int,
 ) -> Floats | Indices:
     """The number or weight of the pairs within each radius, or in the shell that ends at it."""
     if len(radii) <= 1:
@@ -52,14 +52,14 @@ def row_lists(answer: Answer, n_rows: int) -> NDArray[np.object_]:
 
 
 def partner_lists(
-    left: TreeCore, right: TreeCore, radius: float, kernel: Kernel, workers: int = 1
+    left: TreeCore, right: TreeCore, radius: float, kernel: Kernel, workers: int
 ) -> list[list[int]]:
     """For each left row, the ascending list of the right rows within ``radius``."""
     return _list(left, right, radius, kernel, "list", workers).lists()
 
 
 def close_pairs(
-    tree: TreeCore, radius: float, kernel: Kernel, output_type: str, workers: int = 1
+    tree: TreeCore, radius: float, kernel: Kernel, output_type: str, workers: int
 ) -> Any:
     """The pairs of rows ``i < j`` within ``radius``, as a set or a sorted array."""
     listing = _list(tree, tree, radius, kernel, output_type, workers, later_rows_only=True)
@@ -72,7 +72,7 @@ def distance_matrix(
     radius: float,
     kernel: Kernel,
     output_type: str,
-    workers: int = 1,
+    workers: int,
 ) -> Any:
     """The distances within ``radius`` as one of ``MATRIX_TYPES``. Zeros are stored too."""
     container = output_type.partition("_")[0]

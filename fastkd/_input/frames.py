@@ -8,8 +8,7 @@ import numpy as np
 from fastkd._core import RowError
 from fastkd._input.arrays import Array, Indices, NotRealError, as_array, as_points
 
-# narwhals spends 0.1 ms on making sure that nullable columns do not become objects, which is
-# longer than it takes to try so few values.
+# Reading pandas' dtypes takes longer than converting so few values to see what they are.
 _FEW_VALUES = 2000
 
 
@@ -40,10 +39,11 @@ class Frame:
 
     def values(self, name: str) -> Array:
         """All the values as a matrix."""
+        if self.shape[0] * self.shape[1] < _FEW_VALUES and self._frame.implementation.is_pandas():
+            few: Array = self.native().to_numpy()
+            if few.dtype.kind in "biuf":
+                return few
         if self.is_temporal() or all(kind.is_integer() or kind.is_float() for kind in self._dtypes):
-            is_small = self.shape[0] * self.shape[1] < _FEW_VALUES
-            if is_small and (values := np.asarray(self.native())).dtype.kind == "f":
-                return values
             return np.asarray(self._frame.to_numpy())
         # Converted together, columns of mixed kinds would become a Python object for each value.
         columns = [self._numbers(number, name) for number in range(self.shape[1])]

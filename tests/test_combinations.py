@@ -208,6 +208,9 @@ def ask_tree(draw):
     lists = tree.query_ball_point(draw.queries(), radius, **options)
     ascending = [sorted(rows.tolist()) for _, rows in expected]
     assert list(lists) == [ascending[i] for i in draw.batch]
+    asking = fastkd.KDTree(draw.Q)
+    assert asking.query_ball_tree(tree, radius, **options) == ascending
+    assert asking.count_neighbors(tree, radius, **options) == sum(map(len, ascending))
 
 
 TREE_METRICS = {name: tables.METRICS[name] for name in ("euclidean", "manhattan", "chebyshev")}

@@ -97,6 +97,8 @@ def test_ctrl_c_ends_a_search_that_would_take_hours():
             lambda: tree.query_pairs(1, p=2.5),
             lambda: tree.sparse_distance_matrix(tree, 0.5, p=2.5, output_type="dict"),
             lambda: tree.count_neighbors(tree, [1, 2], p=2.5),
+            lambda: tree.count_neighbors(tree, 1, p=2.5, workers=2),
+            lambda: tree.query_pairs(1, p=2.5, workers=2),
             lambda: [KDTree(data).n for _ in range(10**6)],
             lambda: [KDTree(data, workers=2).n for _ in range(10**6)],
         ):

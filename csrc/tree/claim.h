@@ -235,7 +235,7 @@ KERNEL kd_status claim(const kd_tree *tree, const kd_cells *cells, const kd_poin
                    .poll = poll,
                    .margin = (double)(dims + 4) * 0x1p-22,
                    .coordinates = memory,
-                   .row_offsets = (float *)(rest + CACHE_LINE - (uintptr_t)rest % CACHE_LINE)};
+                   .row_offsets = next_cache_line(rest)};
     c.site_terms = c.row_offsets + BLOCK * dims;
     for (int64_t first = 0; first < n_sites && !c.stopped; first += SITE_BATCH) {
         site_list all;

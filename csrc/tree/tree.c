@@ -12,21 +12,15 @@ static const kd_tree_kernels *kernels_for(const kd_tree *tree) {
 
 static int64_t divide_up(int64_t count, int64_t size) { return (count + size - 1) / size; }
 
-static void *take(uintptr_t *next, int64_t count, size_t size) {
-    uintptr_t start = (*next + CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE;
-    *next = start + (size_t)count * size;
-    return (void *)start;
-}
-
-static uintptr_t lay_out(kd_tree *tree, uintptr_t next) {
+static kd_arena lay_out(kd_tree *tree, kd_arena arena) {
     int64_t padded_rows = tree->n_leaves * BLOCK, n_boxes = tree->level_start[tree->n_levels];
-    tree->leaves = take(&next, padded_rows * tree->dims, dtype_size(tree->dtype));
-    tree->rows = take(&next, padded_rows, sizeof(int32_t));
-    tree->split_values = take(&next, (int64_t)1 << tree->depth, sizeof(double));
-    tree->split_axes = take(&next, (int64_t)1 << tree->depth, sizeof(int32_t));
-    tree->boxes = take(&next, n_boxes * 2 * tree->dims, sizeof(double));
-    tree->lowest_rows = take(&next, n_boxes, sizeof(int32_t));
-    return next;
+    tree->leaves = carve(&arena, padded_rows * tree->dims, dtype_size(tree->dtype));
+    tree->rows = carve(&arena, padded_rows, sizeof(int32_t));
+    tree->split_values = carve(&arena, (int64_t)1 << tree->depth, sizeof(double));
+    tree->split_axes = carve(&arena, (int64_t)1 << tree->depth, sizeof(int32_t));
+    tree->boxes = carve(&arena, n_boxes * 2 * tree->dims, sizeof(double));
+    tree->lowest_rows = carve(&arena, n_boxes, sizeof(int32_t));
+    return arena;
 }
 
 size_t kd_tree_plan(kd_tree *tree, const kd_points *points) {
@@ -40,10 +34,10 @@ size_t kd_tree_plan(kd_tree *tree, const kd_points *points) {
             tree->level_start[level] + divide_up(size, KD_FANOUT) * KD_FANOUT;
         if (size <= KD_FANOUT) break;
     }
-    return lay_out(tree, 0) + CACHE_LINE;
+    return arena_size(lay_out(tree, arena_at(NULL)));
 }
 
-void kd_tree_place(kd_tree *tree, void *memory) { lay_out(tree, (uintptr_t)memory); }
+void kd_tree_place(kd_tree *tree, void *memory) { lay_out(tree, arena_at(memory)); }
 
 int64_t kd_tree_scratch_size(const kd_tree *tree, int64_t node) {
     return 2 * span_of(tree, node).count + BLOCK;

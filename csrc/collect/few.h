@@ -26,25 +26,54 @@ ALWAYS_INLINE int32_t last_useful_key(const kd_collector *c) {
     return MIN(key_at(c, c->k - 1) | (FEW_SLOTS - 1), NO_KEY - 1);
 }
 
+ALWAYS_INLINE bool keys_tie(int32_t a, int32_t b) { return (uint32_t)(a ^ b) < FEW_SLOTS; }
+
+/* Sorts the useful candidates into c->spare where many keys tie, as on a lattice, and returns their
+ * number. Insertion would mispredict a branch for each, so the network first sorts them by new
+ * keys: 5 bits for the run of tied keys, the row's leading 21, and 5 for the old rank. */
+KERNEL size_t sort_tied(kd_collector *c) {
+    const kd_candidates arrived = c->candidates;
+    const int32_t last_key = last_useful_key(c);
+    const int unused = MAX(64 - 21 - leading_zeros((uint64_t)c->n_rows), 0);
+    int32_t keys[LIST_SIZE], slots[LIST_SIZE], count = 0, run = 0;
+    list_fill(keys, INT32_MAX);
+    for (int32_t key, previous = key_at(c, 0); (key = key_at(c, count)) <= last_key;
+         previous = key, count++) {
+        run += !keys_tie(key, previous);
+        slots[count] = key & (FEW_SLOTS - 1);
+        keys[count] = run << 26 | (arrived.rows[slots[count]] >> unused & 0x1fffff) << 5 | count;
+    }
+    sort_list_into(keys, keys);
+    for (int32_t rank = 0; rank < count; rank++) {
+        const int32_t slot = slots[keys[list_position(rank)] & (LIST_SIZE - 1)];
+        append_in_order(c->spare, rank, candidate_at(arrived, slot), false);
+    }
+    return (size_t)count;
+}
+
 /* Leaves the nearest k, or as many as there are, in order. */
 INLINE void finish_few(kd_collector *c) {
     const kd_candidates arrived = c->candidates, sorted = c->spare;
     const int32_t last_key = last_useful_key(c);
-    size_t count = 0;
+    size_t count = 0, ties = 0;
     for (int32_t key, previous = -1; (key = key_at(c, count)) <= last_key; previous = key) {
         kd_candidate next = candidate_at(arrived, key & (FEW_SLOTS - 1));
-        if (UNLIKELY((uint32_t)(key ^ previous) < FEW_SLOTS))
-            append_in_order(sorted, count++, next, false);
-        else
+        if (!UNLIKELY(keys_tie(key, previous))) {
             put_candidate(sorted, count++, next);
+        } else if (ties++ == 0) {
+            append_in_order(sorted, count++, next, false);
+        } else {
+            count = sort_tied(c);
+            break;
+        }
     }
     c->candidates = sorted;
     c->spare = arrived;
     c->count = MIN(count, c->k);
 }
 
-/* Keeps only the nearest k and numbers their slots afresh, when slots run out or tied keys fill the
- * list. */
+/* Keeps only the nearest k and numbers their slots afresh, when slots run out or tied keys crowd
+ * the list. */
 KERNEL void restart_few(kd_collector *c) {
     if (key_at(c, LIST_SIZE - 1) <= last_useful_key(c)) { /* tied keys may have left the list */
         drop_beyond_bound(c);
@@ -53,12 +82,9 @@ KERNEL void restart_few(kd_collector *c) {
         finish_few(c);
     }
     make_bound_exact(c);
-    ints list[LIST_VECTORS];
     list_fill(c->keys, NO_KEY);
-    list_load(list, c->keys);
     for (size_t slot = 0; slot < c->count; slot++)
-        list_insert(list, key_for(c->candidates.values[slot], slot));
-    list_store(c->keys, list);
+        c->keys[list_position(slot)] = key_for(c->candidates.values[slot], slot);
 }
 
 /* Sorting a first block at once is three times as fast as inserting it. */
@@ -107,7 +133,9 @@ KERNEL void accept_few(kd_collector *c, const double *values, uint32_t mask, con
     }
     list_store(c->keys, list);
     tighten_to(c, key_at(c, c->k - 1) | (FEW_SLOTS - 1));
-    if (UNLIKELY(c->count > FEW_SLOTS - BLOCK || key_at(c, LIST_SIZE - 1) <= last_useful_key(c)))
+    /* Restarting is much cheaper before tied keys overflow the list than after. */
+    const size_t crowded = LIST_SIZE - 1 - (LIST_SIZE - c->k) / 3;
+    if (UNLIKELY(c->count > FEW_SLOTS - BLOCK || key_at(c, crowded) <= last_useful_key(c)))
         restart_few(c);
 }
 

@@ -155,12 +155,15 @@ KERNEL void begin_queries(batch *b, const worklist *cursors) {
     }
 }
 
+INLINE void finish_query(batch *b, kd_collector *c, bool has_tiny, const kd_task *task) {
+    if (UNLIKELY(!collector_finish(c, has_tiny))) b->wide_tasks[b->n_wide++] = *task;
+    if (UNLIKELY(c->status != KD_OK)) b->status = c->status;
+}
+
 KERNEL void finish_queries(batch *b, const worklist *cursors) {
     for (size_t i = 0; i < cursors->count; i++) {
         cursor *cur = cursors->members[i];
-        if (UNLIKELY(!collector_finish(&cur->collector, cur->has_tiny)))
-            b->wide_tasks[b->n_wide++] = b->tasks[cur->task];
-        if (UNLIKELY(cur->collector.status != KD_OK)) b->status = cur->collector.status;
+        finish_query(b, &cur->collector, cur->has_tiny, &b->tasks[cur->task]);
     }
 }
 

@@ -51,8 +51,8 @@ typedef struct {
 void kd_tree_find_homes(const kd_tree *tree, const kd_points *queries, int64_t start, int32_t count,
                         kd_task *tasks);
 
-/* The order in which to answer the tasks. `tasks` has room for twice as many, and the result is its
- * first or its second half. */
-kd_task *kd_tree_order_tasks(const kd_tree *tree, int32_t count, kd_task *tasks);
+/* Orders the tasks by home leaf, `always` or if that pays. `tasks` has room for twice as many, and
+ * the result is its first or its second half. */
+kd_task *kd_tree_order_tasks(const kd_tree *tree, int32_t count, kd_task *tasks, bool always);
 
 #endif

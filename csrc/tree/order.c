@@ -63,8 +63,8 @@ void kd_tree_find_homes(const kd_tree *tree, const kd_points *queries, int64_t s
         find_homes(tree, window, KD_FLOAT64, count, tasks);
 }
 
-kd_task *kd_tree_order_tasks(const kd_tree *tree, int32_t count, kd_task *tasks) {
-    if (!worth_ordering(tree, tasks, count)) return tasks;
+kd_task *kd_tree_order_tasks(const kd_tree *tree, int32_t count, kd_task *tasks, bool always) {
+    if (!always && !worth_ordering(tree, tasks, count)) return tasks;
     order_by_home(tree, tasks, count, tasks + count);
     return tasks + count;
 }

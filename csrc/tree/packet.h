@@ -24,7 +24,7 @@
 #ifndef KD_PACKET_H
 #define KD_PACKET_H
 
-#include "simd/floats.h"
+#include "tree/floats.h"
 #include "tree/packet_order.h"
 #include "tree/traverse.h"
 
@@ -58,15 +58,6 @@ typedef struct {
     float low_offset[PACKET_AXES], high_offset[PACKET_AXES];
 } packet;
 
-INLINE floats offsets_from(double centre, kd_block block, int first) {
-    vec offsets[VECS_PER_FLOATS];
-    EACH(v, VECS_PER_FLOATS)
-        offsets[v] = vec_sub(block_vector(block, first + v), vec_splat(centre));
-    return floats_narrowed(offsets);
-}
-
-INLINE floats add_square(floats sum, floats gap) { return floats_mul_add(gap, gap, sum); }
-
 INLINE floats gap_to_range(floats x, float low, float high) {
     return floats_sub(floats_max(floats_min(x, floats_splat(high)), floats_splat(low)), x);
 }
@@ -99,7 +90,7 @@ INLINE bool packet_begin(packet *p, int dims) {
         p->low_offset[axis] = (float)(p->low[axis] - p->centre[axis]);
         p->high_offset[axis] = (float)(p->high[axis] - p->centre[axis]);
     }
-    uint32_t in_range = (1u << FLOAT_LANES) - 1;
+    uint32_t in_range = ALL_FLOATS;
     EACH(v, PACKET_VECTORS) {
         const int lane = v * FLOAT_LANES;
         floats squares = floats_splat(0);
@@ -117,7 +108,7 @@ INLINE bool packet_begin(packet *p, int dims) {
     }
     p->n_slots = 0;
     update_limits(p);
-    return in_range == (1u << FLOAT_LANES) - 1;
+    return in_range == ALL_FLOATS;
 }
 
 /* The rows of some sibling leaves that lie near the packet. A place is a position in tree->rows,

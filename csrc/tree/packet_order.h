@@ -4,14 +4,14 @@
  * can be several times as quick: coordinates are rounded to integers and move with their queries,
  * and only the last few splits are exact, which is enough to leave nearly every packet full.
  *
- * Parameters: those of simd/simd.h. */
+ * Parameters: those of stored.h. */
 #ifndef KD_PACKET_ORDER_H
 #define KD_PACKET_ORDER_H
 
 #include <stdlib.h>
 
 #include "collect/select.h"
-#include "metric/probe.h"
+#include "tree/stored.h"
 
 #define PACKET 16
 #define PACKET_AXES 3
@@ -22,11 +22,6 @@
 #define GRID_EDGE 0x1p29
 
 _Static_assert(2 * PACKET == LIST_SIZE, "two packets are sorted as one list");
-
-/* A loop of constant length, unrolled so that its vectors stay in registers. */
-#define EACH(i, count)                                                                             \
-    UNROLL                                                                                         \
-    for (int i = 0; i < (count); i++)
 
 typedef struct {
     int32_t *columns; /* one for each axis and then the queries' numbers, `stride` apart */

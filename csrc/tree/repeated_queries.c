@@ -11,11 +11,13 @@
 #define FEWEST_SAMPLED_REPEATS 3
 
 /* The birthday test: if every query came twice, a sample of 3 sqrt(count) would hold about four
- * pairs. It is drawn as pairs of consecutive queries, because repeats often come in runs. */
+ * pairs. It is drawn as pairs of consecutive queries, because repeats often come in runs. In more
+ * dimensions a query costs more, so fewer repeats are worth finding, and the sample is larger. */
 static bool seem_to_repeat(const kd_points *queries, int64_t start, int64_t count) {
     kd_distinct set;
     int32_t repeats = 0;
-    if (distinct_open(&set, queries->dims, (int64_t)(3 * sqrt((double)count)))) {
+    const double size = sqrt((double)count) * (queries->dims > 5 ? 8 : 3);
+    if (distinct_open(&set, queries->dims, MIN((int64_t)size, count))) {
         const int64_t pairs = set.capacity / 2, stride = count / MAX(pairs, 1);
         for (int64_t i = 0; i < 2 * pairs; i++) {
             const uint64_t jitter = (uint64_t)(i / 2) * GOLDEN_RATIO >> 32;

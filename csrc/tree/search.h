@@ -3,6 +3,7 @@
 #define KD_TREE_SEARCH_H
 
 #include "tree/packets.h"
+#include "tree/shared.h"
 
 #define CACHED_CANDIDATES 2048 /* so that the collectors of all cursors fit in cache together */
 
@@ -34,10 +35,12 @@ KERNEL kd_status search(const kd_tree *tree, const kd_question *question, const 
         for (int32_t i = 0; i < count; i++) tasks[i].query = i;
 
     kd_tree_find_homes(tree, queries, start, b.n_tasks, tasks);
-    b.tasks = kd_tree_order_tasks(tree, b.n_tasks, tasks);
+    const bool may_share = suits_sharing(&b);
+    b.tasks = kd_tree_order_tasks(tree, b.n_tasks, tasks, may_share);
     b.wide_tasks = b.tasks == tasks ? tasks + count : tasks;
     b.reordered |= b.tasks != tasks;
     if (b.reordered) touch_output(&b);
+    if (may_share && b.status == KD_OK) answer_together(&b);
     traverse(&b);
     if (b.n_wide) {
         b.norm = KD_L2_WIDE;

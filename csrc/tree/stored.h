@@ -21,6 +21,11 @@ typedef double stored;
 #define store_coordinates vec_store
 #endif
 
+/* A loop of constant length, unrolled so that its vectors stay in registers. */
+#define EACH(i, count)                                                                             \
+    UNROLL                                                                                         \
+    for (int i = 0; i < (count); i++)
+
 INLINE double lowest_lane(vec values) { return vec_first(vec_lowest(values)); }
 INLINE double highest_lane(vec values) { return -lowest_lane(vec_mul(values, vec_splat(-1))); }
 

@@ -111,7 +111,7 @@ def with_outliers(rng, n, d):
 
 CLOUDS = {
     "uniform": lambda rng, n, d: rng.random((n, d)),
-    "lattice": lambda rng, n, d: rng.integers(0, 2 + 3000 ** (1 / d), (n, d)) * 0.1,
+    "lattice": lambda rng, n, d: rng.integers(0, 2 + int(3000 ** (1 / d)), (n, d)) * 0.1,
     "offset": lambda rng, n, d: rng.normal(size=(n, d)) + 1.7e9 * (np.arange(d) == 0),
     "tight clusters": lambda rng, n, d: few_points(rng, n, d) + 1e-6 * rng.normal(size=(n, d)),
     "heavy tails": lambda rng, n, d: rng.standard_cauchy((n, d)) ** 3,
@@ -141,8 +141,38 @@ def test_dense_queries(cloud, d):
         assert_nearest_others(KDTree(queries), queries, k, rng)
 
 
-@pytest.mark.parametrize("exponent", [-700, -450, -70, -48, 48, 52, 62, 70, 700])
-@pytest.mark.parametrize("d", [2, 3])
+@pytest.mark.parametrize("cloud", [name for name in CLOUDS if name != "line"])
+@pytest.mark.parametrize("seed", range(2))
+def test_queries_that_open_many_leaves(cloud, seed):
+    rng = np.random.default_rng([seed, len(cloud)])
+    for k, dtype in (1, "f8"), (13, "f4"), (31, "f8"), (70, "f4"):
+        n, d = rng.choice([700, 1500]), rng.choice([6, 9, 17, 40])
+        data, queries = np.split(CLOUDS[cloud](rng, n + 600, d).astype(dtype), [n])
+        if cloud == "shells":
+            data = data[np.abs(data).max(1) > 0.1]
+        tree = KDTree(data)
+        assert_nearest(tree, data, queries, k, rng)
+        assert_nearest(tree, data, queries, k, rng, bound=tree.query(queries[0], [k])[0][0])
+    assert_nearest_others(tree, data, 5, rng)
+
+
+@pytest.mark.parametrize("d", [2, 3, 9])
+def test_float32_cannot_tell_apart_rows_far_from_most_queries(d):
+    rng = np.random.default_rng(0)
+    data, queries = rng.random((1000, d)), rng.random((2000, d))
+    data[::2] += 3e6
+    queries[::3] += 3e6
+    tree = KDTree(data)
+    for k in 1, 6:
+        assert_nearest(tree, data, queries, k, rng)
+    # Queries in runs are taken as they come, so these packets hold both kinds.
+    runs = np.linspace(queries[1], queries[2], 2000)
+    runs[3::16] = queries[::3][:125]
+    assert_nearest(tree, data, runs, 3, rng)
+
+
+@pytest.mark.parametrize("exponent", [-700, -450, -70, -48, -25, 48, 50, 62, 70, 700])
+@pytest.mark.parametrize("d", [2, 3, 9])
 def test_large_batches_at_any_scale(exponent, d):
     rng = np.random.default_rng(0)
     data, queries = rng.random((600, d)), rng.random((1500, d))
@@ -154,7 +184,7 @@ def test_large_batches_at_any_scale(exponent, d):
     )
 
 
-@pytest.mark.parametrize("d", [2, 3])
+@pytest.mark.parametrize("d", [2, 3, 9])
 def test_a_large_batch_with_tiny_gaps_or_a_missing_value(d):
     rng = np.random.default_rng(0)
     data, queries = rng.random((600, d)), rng.random((1500, d))

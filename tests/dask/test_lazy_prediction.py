@@ -158,6 +158,7 @@ assert (sharded.kneighbors()[1].compute() == model.kneighbors()[1]).all()
 
 
 def test_with_query_planning():
+    pytest.importorskip("dask", minversion="2025.2")  # with it, 2025.1 fails at its own import
     # Dask reads this setting once, when its arrays are imported.
     env = {**os.environ, "DASK_ARRAY__QUERY_PLANNING": "True"}
     subprocess.run([sys.executable, "-c", WITH_QUERY_PLANNING], env=env, check=True)

@@ -27,6 +27,8 @@ def kernel(distances):
 
 
 def assert_equals_grid_search(chooser, y, X=X, cv=4, scoring=None, fit=None, **options):
+    if fit and "sample_weight" in fit:
+        pytest.importorskip("sklearn", minversion="1.7")  # earlier searches do not weigh the score
     selection = pytest.importorskip("sklearn.model_selection")
     plain = KNeighborsClassifier if chooser is KNeighborsClassifierCV else KNeighborsRegressor
     grid = selection.GridSearchCV(plain(**options), {"n_neighbors": KS}, cv=cv, scoring=scoring)

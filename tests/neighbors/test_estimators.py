@@ -86,7 +86,9 @@ def test_regressor(seed, k, weights, weighted, outputs):
         for distances, rows in zip(*oracle.nearest(X, Q, k, mask=hidden), strict=True)
     ]
     model = KNeighborsRegressor(k, weights=weights).fit(X, y, sample_weight)
-    assert_allclose(model.predict(Q), np.array(expected), rtol=1e-13, strict=True)
+    found = model.predict(Q)
+    assert (found.shape, found.dtype) == (np.shape(expected), np.float64)
+    assert_allclose(found, expected, rtol=1e-13)
 
 
 @given(seeds, st.sampled_from([3, 5**0.5, np.inf]), weightings, st.booleans(), class_weights)

@@ -77,12 +77,12 @@ def _projections() -> Iterator[Timing]:
         yield partial(costs.projecting_time, 16_000, d, size), taken
 
 
-def _tree() -> Iterator[Timing]:
-    for n, d in itertools.product((4096, 100_000), (4, 7, 10, 14)):
-        tree, queries = Tree(data.gaussian(n, d)), data.gaussian(_QUERIES, d, seed=1)
-        visited = tree.work(queries, costs.USUAL_K) / queries.size
-        taken = _nanoseconds(tree.nearest, queries, costs.USUAL_K)
-        yield partial(costs.tree_time, n, d, _core.L2, visited), taken / _QUERIES
+def _tree(n_queries: int, formula: Callable[..., float]) -> Iterator[Timing]:
+    for n, d in itertools.product((4096, 100_000), (6, 8, 10, 14)):
+        tree, queries = Tree(data.gaussian(n, d)), data.gaussian(n_queries, d, seed=1)
+        visited = tree.work(queries, costs.USUAL_K, EUCLIDEAN) / queries.size
+        taken = _nanoseconds(tree.work, queries, costs.USUAL_K, EUCLIDEAN)
+        yield partial(formula, n, d, visited=visited), taken / n_queries
 
 
 def _refit(timings: list[Timing], prefixes: tuple[str, ...]) -> None:
@@ -107,12 +107,15 @@ def _refit(timings: list[Timing], prefixes: tuple[str, ...]) -> None:
 
 def main() -> None:
     """Refit each group of constants."""
+    # So few queries do not descend together, and under L1 the formula knows that they cannot.
+    alone = partial(_tree, 100, partial(costs.tree_time, norm=_core.L1))
     for timings, *prefixes in (
         (_screened, "shortlist", f"tile_{_core.isa_in_use()}", "tile_extra"),
         (_unscreened, "unscreened"),
         (_encoding, "encode"),
         (_projections, "components", "project"),
-        (_tree, "tree_query", "tree_row", "tree_coordinate", "tree_cached"),
+        (alone, "tree_query", "tree_row", "tree_coordinate", "tree_cached"),
+        (partial(_tree, 2048, costs.shared_time), "shared"),
     ):
         _refit(list(timings()), tuple(prefixes))
 

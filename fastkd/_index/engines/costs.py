@@ -52,6 +52,13 @@ class Costs(NamedTuple):
     tree_cached_rows: float = 10_000  # beyond these, cache misses multiply the last two,
     tree_most_misses: float = 12  # by up to this
 
+    # The same for the Euclidean queries of a large batch, which descend together. These are twice
+    # the measured times, because on so few columns the scan's estimate is too.
+    shared_query: float = 700
+    shared_row: float = 0.16
+    shared_coordinate: float = 0.026
+    shared_cached_rows: float = 100_000
+
     # One neighbour, very roughly, to decide whether a job is worth a thread.
     tree_neighbour: float = 10
     tree_neighbour_coordinate: float = 1 / 8
@@ -102,7 +109,15 @@ def tree_time(n_rows: int, n_columns: int, norm: int, visited: float) -> float:
     """One query of a tree, which visits so many rows."""
     row = COSTS.tree_row + COSTS.tree_coordinate * n_columns
     misses = min(math.sqrt(1 + n_rows / COSTS.tree_cached_rows), COSTS.tree_most_misses)
-    return (COSTS.tree_query + visited * row * misses) * SLOWNESS[norm].tree
+    alone = (COSTS.tree_query + visited * row * misses) * SLOWNESS[norm].tree
+    return min(alone, shared_time(n_rows, n_columns, visited)) if norm == _core.L2 else alone
+
+
+def shared_time(n_rows: int, n_columns: int, visited: float) -> float:
+    """The same for one query of a shared descent."""
+    row = COSTS.shared_row + COSTS.shared_coordinate * n_columns
+    misses = min(math.sqrt(1 + n_rows / COSTS.shared_cached_rows), COSTS.tree_most_misses)
+    return COSTS.shared_query + visited * row * misses
 
 
 def check_time(n_columns: int) -> float:

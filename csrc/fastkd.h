@@ -57,6 +57,12 @@ typedef enum {
     KD_COUNT    /* the number of those rows */
 } kd_goal;
 
+/* A group for each query: query i's is groups[i * step]. With NULL, none is chosen. */
+typedef struct {
+    const int32_t *groups;
+    int64_t step;
+} kd_group_choice;
+
 typedef struct {
     kd_goal goal;
     kd_metric metric;
@@ -66,6 +72,11 @@ typedef struct {
 
     const uint8_t *hidden;    /* NULL, or non-zero for each row to leave out */
     const intptr_t *own_rows; /* NULL, or the row that each query leaves out */
+
+    /* Groups are numbered from 0. A choice may name one that no row has, such as -1. */
+    kd_group_choice in_group, not_in_group;
+    const int32_t *groups;                   /* of each row, if a group is chosen */
+    const int32_t *leaf_groups, *box_groups; /* NULL, or the same for a tree (tree/groups.h) */
 
     int64_t k;               /* KD_NEAREST */
     double eps;              /* KD_NEAREST: the relative error that pruning may cause */

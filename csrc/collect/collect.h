@@ -15,23 +15,8 @@
 #define KD_COLLECT_H
 
 #include "collect/few.h"
-#include "collect/question.h"
+#include "collect/filter.h"
 #include "collect/radius.h"
-
-KERNEL void offer_unless_excluded(kd_collector *c, const double *values, uint32_t mask,
-                                  const int32_t *rows) {
-    const kd_question *question = c->question;
-    if (question->own_rows) {
-        ints own = ints_splat((int32_t)question->own_rows[c->query]);
-        UNROLL
-        for (int lane = 0; lane < BLOCK; lane += INT_LANES) {
-            mask &= ~(ints_eq(ints_load(rows + lane), own) << lane);
-        }
-    }
-    for (uint32_t left = question->hidden ? mask : 0; left; left &= left - 1)
-        mask &= ~((uint32_t)(question->hidden[rows[lowest_bit(left)]] != 0) << lowest_bit(left));
-    if (mask) c->accept(c, values, mask, rows);
-}
 
 /* Replaces lower bounds by exact distances. Where the nearest few are wanted, going nearest first
  * lets the bound spare most of them. */

@@ -6,12 +6,23 @@
 #include "base/compiler.h"
 #include "fastkd.h"
 
+ALWAYS_INLINE bool chooses_groups(const kd_question *question) {
+    return question->in_group.groups || question->not_in_group.groups;
+}
+
+ALWAYS_INLINE int32_t chosen_group(kd_group_choice choice, int64_t query) {
+    return choice.groups[query * choice.step];
+}
+
 /* Whether a filter hides rows. A query's own row does not count. */
-ALWAYS_INLINE bool has_filter(const kd_question *question) { return question->hidden; }
+ALWAYS_INLINE bool has_filter(const kd_question *question) {
+    return question->hidden || chooses_groups(question);
+}
 
 /* Whether queries differ in more than their coordinates and own rows. */
 ALWAYS_INLINE bool varies_by_query(const kd_question *question) {
-    return question->radius_step || question->metric.norm == KD_QUADRATIC;
+    return question->radius_step || question->in_group.step || question->not_in_group.step ||
+           question->metric.norm == KD_QUADRATIC;
 }
 
 /* Whether it asks for the nearest k of all rows, but perhaps the query's own, and for no more. */

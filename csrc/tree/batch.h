@@ -57,6 +57,7 @@ typedef struct {
     bool reordered, touched;
     kd_task *wide_tasks; /* queries whose squares left their range, to be answered again */
     int32_t n_wide;
+    int32_t *visible_groups; /* NULL, or the box_groups that filtered.h made for a mask */
 
     void *memory;
     cursor *cursors;
@@ -97,6 +98,7 @@ INLINE void batch_open(batch *b, size_t size, single_query_memory *room) {
 INLINE kd_status batch_close(batch *b) {
     for (size_t i = 0; i < b->size; i++) collector_close(&b->cursors[i].collector);
     free(b->memory);
+    if (UNLIKELY(b->visible_groups)) free(b->visible_groups);
     return b->status;
 }
 
@@ -108,6 +110,8 @@ ALWAYS_INLINE void prefetch_query(const batch *b, int64_t number) {
     PREFETCH(point);
     PREFETCH(point + row_size - size);
     if (question->own_rows) PREFETCH(question->own_rows + number);
+    if (question->in_group.step) PREFETCH(question->in_group.groups + number);
+    if (question->not_in_group.step) PREFETCH(question->not_in_group.groups + number);
     if (question->goal == KD_LIST) PREFETCH(question->offsets + number);
     if (question->goal == KD_COUNT) PREFETCH(question->counts + number);
 }

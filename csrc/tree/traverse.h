@@ -10,7 +10,7 @@
 #ifndef KD_TRAVERSE_H
 #define KD_TRAVERSE_H
 
-#include "tree/batch.h"
+#include "tree/filtered.h"
 
 #define BOX_VECTORS (KD_FANOUT / VEC_LANES)
 #define LAST_BOX (1u << (KD_FANOUT - 1))
@@ -20,8 +20,9 @@ _Static_assert(KD_FANOUT == INT_LANES, "siblings' lowest rows are compared in on
 /* What a round needs, by value, so that it stays in registers and its constants fold. */
 typedef struct {
     const kd_tree *tree;
-    kd_probe probe; /* without the parts that belong to one query */
-    double shrink;  /* below 1 where eps lets boxes be pruned early */
+    kd_probe probe;                          /* without the parts that belong to one query */
+    double shrink;                           /* below 1 where eps lets boxes be pruned early */
+    const int32_t *leaf_groups, *box_groups; /* NULL, or what groups.h describes */
 } traversal;
 
 INLINE kd_probe probe_of(traversal tr, const cursor *cur) {
@@ -52,6 +53,8 @@ INLINE void open_leaves(traversal tr, const worklist *cursors) {
         uint32_t within = measure(probe_of(tr, cur), leaf_points(tr, cur->box),
                                   cur->collector.bound, cur->values);
         within = without_padding(tree, cur->box, within);
+        if (UNLIKELY(tr.leaf_groups))
+            within &= allowed_groups(&cur->collector, tr.leaf_groups + (int64_t)cur->box * BLOCK);
         cur->within = within;
         PREFETCH(tree->rows + (int64_t)cur->box * BLOCK);
         PREFETCH(tree->rows + (int64_t)cur->box * BLOCK + BLOCK / 2);
@@ -67,11 +70,12 @@ INLINE void open_leaves(traversal tr, const worklist *cursors) {
 typedef struct {
     const double *edges;
     int32_t size;
+    int64_t start;
 } box_level;
 
 ALWAYS_INLINE box_level level_of(traversal tr, int level) {
     return (box_level){tr.tree->boxes + tr.tree->level_start[level] * 2 * tr.probe.dims,
-                       (int32_t)tr.tree->level_size[level]};
+                       (int32_t)tr.tree->level_size[level], tr.tree->level_start[level]};
 }
 
 /* Measures a level's boxes from `first`, and returns a mask of those within the bound. */
@@ -79,6 +83,8 @@ INLINE uint32_t measure_boxes(traversal tr, const cursor *cur, kd_target target,
                               int32_t first, double *values) {
     kd_block group = {target, BOX_VECTORS, KD_FLOAT64, boxes.edges + first * tr.probe.dims * 2};
     uint32_t present = (1u << MIN(boxes.size - first, KD_FANOUT)) - 1;
+    if (UNLIKELY(tr.box_groups))
+        present &= allowed_boxes(&cur->collector, tr.box_groups, boxes.start + first);
     return present & measure(probe_of(tr, cur), group, box_bound(tr, &cur->collector), values);
 }
 
@@ -170,7 +176,9 @@ INLINE void traverse_with(batch *b, bool plain, kd_norm norm, int64_t dims) {
     /* Wide values cannot be scaled, and an exact answer satisfies any eps. */
     double stretch = norm == KD_L2_WIDE ? 1 : 1 + question->eps;
     traversal tr = {b->tree, probe_for(&question->metric, norm, dims, NULL, 0),
-                    1 / (norm == KD_L2 ? stretch * stretch : stretch)};
+                    1 / (norm == KD_L2 ? stretch * stretch : stretch), question->leaf_groups,
+                    b->visible_groups ? b->visible_groups : question->box_groups};
+    int64_t summary_due = work_before_summary(b);
     if (plain) tr.probe.period = NULL;
     const bool nearest_first = question->goal == KD_NEAREST;
 
@@ -213,6 +221,10 @@ INLINE void traverse_with(batch *b, bool plain, kd_norm norm, int64_t dims) {
         b->poll->work += (int64_t)(n_homes + leaves.count) * BLOCK * dims;
         if (interrupted_after(b->poll, (int64_t)n_active * 2 * KD_FANOUT * dims))
             b->status = KD_INTERRUPTED;
+        if (UNLIKELY(b->poll->work > summary_due)) {
+            tr.box_groups = summarise_visible(b);
+            summary_due = INT64_MAX;
+        }
     }
 }
 

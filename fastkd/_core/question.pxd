@@ -1,7 +1,7 @@
 # Questions: what to find for each query, and the arrays that take the answers.
 
 cimport cython
-from libc.stdint cimport int64_t, intptr_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, intptr_t, uint8_t
 
 from fastkd._core.call cimport bool
 
@@ -20,6 +20,10 @@ cdef extern from "fastkd.h" nogil:
         const double *forms
         int64_t form_rows
 
+    ctypedef struct kd_group_choice:
+        const int32_t *groups
+        int64_t step
+
     ctypedef struct kd_question:
         kd_goal goal
         kd_metric metric
@@ -27,6 +31,10 @@ cdef extern from "fastkd.h" nogil:
         int64_t radius_step
         const uint8_t *hidden
         const intptr_t *own_rows
+        kd_group_choice in_group, not_in_group
+        const int32_t *groups
+        const int32_t *leaf_groups
+        const int32_t *box_groups
         int64_t k
         double eps
         const intptr_t *offsets
@@ -42,7 +50,8 @@ cdef class Question:
     cdef kd_question asked
     cdef int64_t n_queries
     cdef double radius
-    cdef object period, forms, hidden, arrays
+    cdef int32_t in_group, not_in_group
+    cdef object period, forms, hidden, groups, tree_groups, arrays
 
     cdef kd_question resolve(
         self, int64_t n_rows, int64_t dims, int64_t n_queries, int64_t start, int64_t stop

@@ -3,7 +3,7 @@
 cimport cython
 from cpython.buffer cimport PyBUF_WRITABLE
 from cpython.tuple cimport PyTuple_GetItem
-from libc.stdint cimport int64_t, intptr_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, intptr_t, uint8_t
 
 from fastkd._core.call cimport KD_MAX_ROWS, address
 
@@ -27,15 +27,19 @@ cdef class Question:
         cdef int64_t n_queries = request.queries.shape[0], size = 0
         # As plain tuples these unpack without an iterator.
         norm, asked.metric.p, asked.metric.squared, self.period, self.forms = request.kernel[:]
-        self.hidden, own_rows = request.filter[:]
+        self.hidden, own_rows, groups, in_group, not_in_group, tree_groups = request.filter[:]
         indices, distances, sort_keys, indptr, counts = answer[:]
         radius = request.radius
-        self.n_queries, self.arrays = n_queries, (radius, own_rows, answer)
+        self.n_queries, self.arrays = n_queries, (radius, own_rows, in_group, not_in_group, answer)
 
         asked.goal, asked.metric.norm = <kd_goal><int>request.goal, <kd_norm><int>norm
         if asked.metric.norm == KD_QUADRATIC:
             asked.metric.form_rows = max(1, self.forms.shape[1])
         asked.own_rows = <intptr_t *>address(own_rows, n_queries * sizeof(intptr_t))
+        if in_group is not None or not_in_group is not None:
+            self.groups, self.tree_groups = groups.numbers, tree_groups
+            asked.in_group = group_choice(in_group, n_queries, &self.in_group)
+            asked.not_in_group = group_choice(not_in_group, n_queries, &self.not_in_group)
         if isinstance(radius, ndarray):
             asked.radii, asked.radius_step = <double *>address(radius, n_queries * 8), 1
         else:
@@ -68,7 +72,15 @@ cdef class Question:
             self.forms, n_queries * asked.metric.form_rows * dims * 8
         )
         asked.hidden = <uint8_t *>address(self.hidden, n_rows)
+        asked.groups = <int32_t *>address(self.groups, n_rows * 4)
         return asked
+
+
+cdef kd_group_choice group_choice(chosen, int64_t n_queries, int32_t *place_for_one) except *:
+    if chosen is None or isinstance(chosen, ndarray):
+        return kd_group_choice(<int32_t *>address(chosen, n_queries * 4), chosen is not None)
+    place_for_one[0] = chosen
+    return kd_group_choice(place_for_one, 0)
 
 
 cdef intptr_t *integers(array, int64_t count) except? NULL:

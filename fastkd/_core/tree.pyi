@@ -2,7 +2,7 @@ from collections.abc import Callable
 from typing import Any, final
 
 from fastkd._core.question import Question
-from fastkd._input.arrays import Points
+from fastkd._input.arrays import Array, Points
 
 ROOT: int
 
@@ -16,4 +16,5 @@ class TreeCore:
     def search(
         self, question: Question, queries: Any, start: int, stop: int, poll: Callable[[], None]
     ) -> int: ...
+    def summarise(self, numbers: Array, poll: Callable[[], None]) -> tuple[Array, Array]: ...
     def points(self) -> Points: ...

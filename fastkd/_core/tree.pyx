@@ -2,7 +2,7 @@
 
 cimport cython
 from cpython.bytearray cimport PyByteArray_FromStringAndSize
-from libc.stdint cimport int32_t, int64_t, intptr_t
+from libc.stdint cimport int32_t, int64_t, intptr_t, uint8_t
 
 from fastkd._core.call cimport (
     KD_FLOAT32, KD_OK, Call, address, bool, kd_points, kd_poll, kd_status, new_call, points_of,
@@ -29,6 +29,17 @@ cdef extern from "tree/tree.h" nogil:
         int64_t start, int64_t stop, kd_poll *poll,
     )
     kd_status kd_tree_copy_points(const kd_tree *tree, void *points, kd_poll *poll)
+
+cdef extern from "tree/groups.h" nogil:
+    int64_t kd_leaf_groups_size(const kd_tree *tree)
+    int64_t kd_box_groups_size(const kd_tree *tree)
+    kd_status kd_fill_leaf_groups(
+        const kd_tree *tree, const int32_t *groups, int32_t *leaf_groups, kd_poll *poll
+    )
+    kd_status kd_fill_box_groups(
+        const kd_tree *tree, const int32_t *leaf_groups, const uint8_t *hidden,
+        int32_t *box_groups, kd_poll *poll,
+    )
 
 cdef extern from "tree/cells.h" nogil:
     int64_t kd_cells_n_bounds(const kd_tree *tree)
@@ -82,6 +93,10 @@ cdef class TreeCore:
         cdef kd_question asked = question.resolve(
             self.tree.n_rows, points.dims, points.count, start, stop
         )
+        if question.tree_groups is not None:
+            leaves, boxes = question.tree_groups
+            asked.leaf_groups = <int32_t *>address(leaves, kd_leaf_groups_size(&self.tree) * 4)
+            asked.box_groups = <int32_t *>address(boxes, kd_box_groups_size(&self.tree) * 4)
         cdef Call call = new_call(poll)
         cdef kd_status status = KD_OK
         if start < stop:
@@ -89,6 +104,22 @@ cdef class TreeCore:
                 status = kd_tree_search(&self.tree, &asked, &points, start, stop, &call.poll)
         call.check(status)
         return call.poll.work
+
+    def summarise(self, numbers, poll):
+        """The `leaf_groups` and `box_groups` of csrc/tree/groups.h, given each row's group."""
+        leaves = np.empty(kd_leaf_groups_size(&self.tree), np.int32)
+        boxes = np.empty(kd_box_groups_size(&self.tree), np.int32)
+        cdef int32_t *groups = <int32_t *>address(numbers, self.tree.n_rows * 4)
+        cdef int32_t *leaf_groups = <int32_t *>address(leaves, leaves.nbytes)
+        cdef int32_t *box_groups = <int32_t *>address(boxes, boxes.nbytes)
+        cdef Call call = new_call(poll)
+        cdef kd_status status
+        with nogil:
+            status = kd_fill_leaf_groups(&self.tree, groups, leaf_groups, &call.poll)
+            if status == KD_OK:
+                status = kd_fill_box_groups(&self.tree, leaf_groups, NULL, box_groups, &call.poll)
+        call.check(status)
+        return leaves, boxes
 
     @property
     def shape(self):

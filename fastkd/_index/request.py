@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from fastkd._core import COUNT, LIST, NEAREST
+from fastkd._index.groups import Groups
 from fastkd._index.kernels import EUCLIDEAN, Kernel
 from fastkd._input.arrays import Array, Bools, Floats, Indices
 
@@ -25,18 +26,45 @@ class Filter(NamedTuple):
     hidden: Array | None = None
     #: For each query, one more row that it does not find. A number that no row has means none.
     own_rows: Indices | None = None
+    #: The group of each row. Give it only with one of the next two.
+    groups: Groups | None = None
+    #: The only group that is found, and a group that is not: one number, or an int32 for each query.
+    in_group: int | Array | None = None
+    not_in_group: int | Array | None = None
+    #: A tree fills this in from ``groups``.
+    tree_groups: tuple[Array, Array] | None = None
+
+    @property
+    def hides_rows(self) -> bool:
+        """Whether it may leave a query with few rows, or none. Own rows do not count."""
+        return self.hidden is not None or self.groups is not None
 
     def for_queries(self, queries: slice | Indices) -> "Filter":
         """The filter of some of the queries."""
-        return self if self.own_rows is None else self._replace(own_rows=self.own_rows[queries])
+        if self.own_rows is None and self.groups is None:
+            return self
+        return self._replace(
+            own_rows=_of_queries(self.own_rows, queries),
+            in_group=_of_queries(self.in_group, queries),
+            not_in_group=_of_queries(self.not_in_group, queries),
+        )
 
     def for_rows(self, rows: Indices) -> "Filter":
-        """The filter for a searcher that holds only these ascending rows, numbered from 0."""
-        hidden, own_rows = self
+        """The filter for a searcher that holds only these ascending rows, numbered from 0.
+
+        Pass the same array each time, so that what is known about their groups is kept.
+        """
+        if self is NO_FILTER:
+            return self
+        hidden, own_rows, groups = self[:3]
         if own_rows is not None and len(rows):
             places = rows.searchsorted(own_rows)
             own_rows = np.where(rows.take(places, mode="clip") == own_rows, places, -1)
-        return Filter(None if hidden is None else hidden[rows], own_rows)
+        return self._replace(
+            hidden=None if hidden is None else hidden[rows],
+            own_rows=own_rows,
+            groups=None if groups is None else groups.for_rows(rows),
+        )
 
     def hiding(self, hidden: Bools) -> "Filter":
         """This filter, with more rows hidden."""
@@ -45,6 +73,11 @@ class Filter(NamedTuple):
 
 
 NO_FILTER = Filter()
+
+
+def _of_queries(values: Any, queries: slice | Indices) -> Any:
+    """The part of an array that has a value for each query. Anything else holds for all."""
+    return values[queries] if isinstance(values, np.ndarray) else values
 
 
 @dataclass(eq=False)
@@ -80,13 +113,12 @@ class Request:
 
     def part(self, which: slice | Indices, queries: Any, workers: int) -> "Request":
         """The request for some ``queries``, given ``which`` of them all they are."""
-        radius, counts = self.radius, self.counts
         return self.replace(
             queries=queries,
             workers=workers,
-            radius=radius[which] if isinstance(radius, np.ndarray) else radius,
+            radius=_of_queries(self.radius, which),
             filter=self.filter.for_queries(which),
-            counts=None if counts is None else counts[which],
+            counts=_of_queries(self.counts, which),
         )
 
 

@@ -6,8 +6,10 @@ from fastkd import _core
 from fastkd._index import threads
 from fastkd._index.engines import costs
 from fastkd._index.engines.engine import Engine, trial_question
+from fastkd._index.groups import Groups
 from fastkd._index.kernels import Kernel
-from fastkd._input.arrays import Points
+from fastkd._index.request import Answer, Request
+from fastkd._input.arrays import Array, Points
 
 _ALL_LEVELS = 64
 _BUILD_NANOSECONDS_PER_ROW = 15
@@ -28,6 +30,19 @@ class Tree(Engine):
         tree.core = core
         tree.n_rows, tree.n_columns = core.shape
         return tree
+
+    def search(self, request: Request) -> Answer:
+        """See ``Searcher``."""
+        if (groups := request.filter.groups) is not None:
+            rule = request.filter._replace(tree_groups=self.summary(groups))
+            request = request.replace(filter=rule)
+        return super().search(request)
+
+    def summary(self, groups: Groups) -> tuple[Array, Array]:
+        """The ``leaf_groups`` and ``box_groups`` of ``csrc/tree/groups.h``, made on first use."""
+        return groups.derived(
+            self, "summary", lambda: self.core.summarise(groups.numbers, threads.poll)
+        )
 
     def points(self) -> Points:
         """A copy of the points, in their original order."""

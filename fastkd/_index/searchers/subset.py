@@ -17,15 +17,16 @@ class Subset:
         self.n_rows = len(kept)
         self._searcher = searcher
         # The last entry renumbers the padding.
-        self._rows = np.append(np.flatnonzero(kept), self.n_rows)
+        self._numbers = np.append(np.flatnonzero(kept), self.n_rows)
+        self._rows = self._numbers[:-1]
 
     def search(self, request: Request) -> Answer:
         """See ``Searcher``."""
-        inner = request.replace(filter=request.filter.for_rows(self._rows[:-1]))
+        inner = request.replace(filter=request.filter.for_rows(self._rows))
         answer = self._searcher.search(inner)
         if answer.indices is not None:
             # NumPy works in place without a buffer only in a mode that cannot fail.
-            self._rows.take(answer.indices, out=answer.indices, mode="clip")
+            self._numbers.take(answer.indices, out=answer.indices, mode="clip")
         return answer
 
 

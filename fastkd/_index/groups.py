@@ -1,0 +1,50 @@
+"""A division of an index's rows into groups, such as patients or classes."""
+
+import weakref
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastkd._input.arrays import Indices
+
+Derived = TypeVar("Derived")
+
+#: The number of a group that has no rows.
+NO_GROUP = -1
+
+
+class Groups:
+    """The group of each row, as a number from 0, and what searchers have worked out from that.
+
+    An index knows nothing of groups, so any number of these can serve one index. Keep one for as
+    long as its numbers hold: the first search with it takes a pass over the rows.
+    """
+
+    def __init__(self, numbers: ArrayLike) -> None:
+        self.numbers = np.ascontiguousarray(numbers, np.int32)
+        self._derived: dict[tuple[int, str], tuple[object, Any]] = {}
+
+    def derived(self, owner: object, name: str, make: Callable[[], Derived]) -> Derived:
+        """``make()``, which is kept under ``name`` while ``owner`` lives, and must not refer to it.
+
+        Threads that come at once may each make it, and get equal results.
+        """
+        key, myself = (id(owner), name), weakref.ref(self)
+
+        def forget(_: object) -> None:
+            if groups := myself():
+                groups._derived.pop(key, None)
+
+        if (entry := self._derived.get(key)) is None:
+            entry = self._derived[key] = weakref.ref(owner, forget), make()
+        result: Derived = entry[1]
+        return result
+
+    def for_rows(self, rows: Indices) -> "Groups":
+        """The groups of some rows. The same array of them always gets the same object."""
+        return self.derived(rows, "rows", lambda: Groups(self.numbers[rows]))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Groups, (self.numbers,)

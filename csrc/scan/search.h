@@ -151,7 +151,7 @@ KERNEL void answer_window(scanner *s, active_query *active, int size, const kd_p
     const kd_question *question = active->collector.question;
     /* A guess takes the totals of the first strip for distances, of rows that may be neighbours. */
     const bool may_guess = s->codes && s->codes->layout == KD_BYTES && !s->by_row &&
-                           s->codes->norm == question->metric.norm && !question->hidden;
+                           s->codes->norm == question->metric.norm && !has_filter(question);
     for (s->n_queued = 0; s->n_queued < n_queries; s->n_queued++)
         s->queue[s->n_queued] = s->window + s->n_queued;
     for (int64_t done = 0; done < s->n_queued && s->status == KD_OK;) {

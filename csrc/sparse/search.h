@@ -121,7 +121,10 @@ INLINE kd_question about_ceilings(const kd_question *question) {
                          .k = question->k,
                          .radii = &no_radius,
                          .hidden = question->hidden,
-                         .own_rows = question->own_rows};
+                         .own_rows = question->own_rows,
+                         .in_group = question->in_group,
+                         .not_in_group = question->not_in_group,
+                         .groups = question->groups};
 }
 
 KERNEL kd_status search(const kd_inverted *index, const kd_question *question,
@@ -133,7 +136,7 @@ KERNEL kd_status search(const kd_inverted *index, const kd_question *question,
                         .poll = poll,
                         .ceiling_question = about_ceilings(question),
                         .shortlist_size = 4 * k + SHORTEST_SHORTLIST};
-    bool any_duplicate_will_do = question->goal == KD_NEAREST && !question->hidden;
+    bool any_duplicate_will_do = question->goal == KD_NEAREST && !has_filter(question);
     shared.enough_duplicates = any_duplicate_will_do ? k + (question->own_rows != NULL) : n_rows;
     void *sums = malloc((size_t)(batch_size * sums_stride(index)) * sizeof(float) + CACHE_LINE);
     bool ready = sums != NULL;

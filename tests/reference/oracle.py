@@ -72,6 +72,17 @@ def within(data, queries, r, p=2, *, boxsize=None, mask=None, own_rows=None, by_
     return np.array(indptr, np.intp), np.array(indices, np.intp), np.array(found, np.float64)
 
 
+def first_allowed(matrix, allowed, k, order=None):
+    """``nearest``, given (queries, rows) matrices of the distances and of which rows count."""
+    order = np.argsort(matrix, axis=1, kind="stable") if order is None else order
+    found = np.full((len(matrix), k), np.inf)
+    indices = np.full((len(matrix), k), matrix.shape[1], dtype=np.intp)
+    for i, rows in enumerate(order):
+        rows = rows[allowed[i, rows]][:k]
+        found[i, : len(rows)], indices[i, : len(rows)] = matrix[i, rows], rows
+    return found, indices
+
+
 def assert_same(actual, expected):
     """Assert that two tuples of arrays have equal shapes, dtypes and values."""
     for ours, theirs in zip(actual, expected, strict=True):

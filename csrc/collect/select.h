@@ -32,9 +32,9 @@ typedef struct {
 
 /* The key of the given rank. `count` is a multiple of LIST_SIZE; `spare` holds LIST_SIZE more. */
 INLINE kd_pivot select_key(const int32_t *keys, int64_t count, int64_t rank, int32_t *spare) {
-    int32_t sorted[LIST_SIZE];
+    int32_t sorted[2 * LIST_SIZE];
     int64_t floor = INT32_MIN, ceiling = INT32_MAX, smaller = 0;
-    for (int round = 0; count > LIST_SIZE; round++) {
+    for (int round = 0; count > 2 * LIST_SIZE; round++) {
         int64_t low = (floor + ceiling) >> 1, high = low;
         if (round < SAMPLED_ROUNDS) {
             for (int i = 0; i < LIST_SIZE; i++)
@@ -72,9 +72,15 @@ INLINE kd_pivot select_key(const int32_t *keys, int64_t count, int64_t rank, int
         keys = spare;
         count = kept;
     }
-    sort_list_into(keys, sorted);
-    int32_t key = sorted[list_position(rank - smaller)];
-    for (int i = 0; i < LIST_SIZE; i += INT_LANES)
+    const int size = count > LIST_SIZE ? 2 * LIST_SIZE : LIST_SIZE;
+    if (size == LIST_SIZE) {
+        sort_list_into(keys, sorted);
+    } else {
+        for (int i = 0; i < size; i += INT_LANES) ints_store(sorted + i, ints_load(keys + i));
+        sort_lists(sorted, 2);
+    }
+    int32_t key = sorted[lists_position(rank - smaller)];
+    for (int i = 0; i < size; i += INT_LANES)
         smaller += count_bits(ints_lt(ints_load(sorted + i), ints_splat(key)));
     return (kd_pivot){key, smaller};
 }

@@ -19,7 +19,7 @@ from scipy.optimize import least_squares
 
 from bench import data
 from fastkd import _core
-from fastkd._index.engines import costs, screens
+from fastkd._index.engines import costs, screen_choice, screens
 from fastkd._index.engines.tree import Tree
 from fastkd._index.kernels import EUCLIDEAN
 
@@ -40,40 +40,44 @@ def _nanoseconds(function: Callable[..., object], *arguments: object) -> float:
     return min(once() for _ in range(3))
 
 
-def _rows(n: int, d: int) -> _core.ScanCore:
-    return _core.ScanCore(data.gaussian(n, d, np.float32), False)
+def _rows(n: int, d: int) -> _core.RowsCore:
+    return _core.RowsCore(data.gaussian(n, d, np.float32))
 
 
-def _search_time(rows: _core.ScanCore, screen: _core.Screen | None, n_queries: int) -> float:
+def _screen(rows: _core.RowsCore, components: np.ndarray | None = None) -> _core.Screen:
+    return screens.filled(_core.Screen(rows, _core.L2, _core.BYTES, 2**40, components), rows)
+
+
+def _search_time(rows: _core.RowsCore, screen: _core.Screen | None, n_queries: int) -> float:
     queries = data.gaussian(n_queries, rows.shape[1], np.float32, seed=1)
-    return _nanoseconds(screens.work, rows, screen, queries, costs.USUAL_K, EUCLIDEAN)
+    return _nanoseconds(screen_choice.work, rows, screen, queries, costs.USUAL_K, EUCLIDEAN)
 
 
 def _screened() -> Iterator[Timing]:
     for n, d in _SHAPES:
         rows = _rows(n, d)
-        taken = _search_time(rows, screens.build(rows, _core.L2, _core.BYTES, 1), _QUERIES)
+        taken = _search_time(rows, _screen(rows), _QUERIES)
         yield partial(costs.scan_time, n, d, _core.L2, d), taken / _QUERIES
 
 
 def _unscreened() -> Iterator[Timing]:
-    for (n, d), count in itertools.product(_SHAPES[:6], (1, 16)):
+    for (n, d), count in itertools.product(_SHAPES[:6], (1, 3)):
         yield partial(costs.unscreened_time, n, d, count, 1), _search_time(_rows(n, d), None, count)
 
 
 def _encoding() -> Iterator[Timing]:
     for n, d in [(256, 16), (256, 256), *_SHAPES]:
-        taken = _nanoseconds(screens.build, _rows(n, d), _core.L2, _core.BYTES, 1)
+        taken = _nanoseconds(_screen, _rows(n, d))
         yield partial(costs.encoding_time, n, d), taken
 
 
 def _projections() -> Iterator[Timing]:
     for d, size in (32, 16), (128, 16), (128, 64), (512, 64), (512, 192):
         rows = _rows(16_000, d)
-        taken = _nanoseconds(rows.principal_components, size, None)
+        taken = _nanoseconds(_core.principal_components, rows, size, None)
         yield partial(costs.components_time, d, size), taken
-        components = rows.principal_components(size, None)[0]
-        taken = _nanoseconds(screens.build, rows, _core.L2, _core.BYTES, 1, components)
+        components = _core.principal_components(rows, size, None)[0]
+        taken = _nanoseconds(_screen, rows, components)
         yield partial(costs.projecting_time, 16_000, d, size), taken
 
 

@@ -20,7 +20,8 @@ typedef enum {
     KD_OVERFLOW    /* a reported distance is infinite */
 } kd_status;
 
-typedef enum { KD_FLOAT32, KD_FLOAT64 } kd_dtype;
+/* Only a transform reads the last three, and through it a scan. */
+typedef enum { KD_FLOAT32, KD_FLOAT64, KD_FLOAT16, KD_INT8, KD_UINT8 } kd_dtype;
 
 /* A row-major matrix, one point to a row. */
 typedef struct {

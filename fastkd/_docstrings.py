@@ -37,7 +37,8 @@ p : float, default=2
     "metric": """
 metric : str, default="minkowski"
     Or ``euclidean``, ``sqeuclidean``, ``manhattan``, ``chebyshev``, ``seuclidean``,
-    ``mahalanobis``, ``cosine``, ``correlation``, ``hamming``, ``haversine``, ``precomputed``.""",
+    ``mahalanobis``, ``cosine``, ``correlation``, ``inner_product``, ``hamming``, ``haversine``,
+    ``precomputed``.""",
     "metric_params": """
 metric_params : dict, optional
     ``w`` for ``minkowski``, ``V`` for ``seuclidean``, ``VI`` or ``V`` for ``mahalanobis``.""",

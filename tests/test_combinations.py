@@ -170,13 +170,13 @@ def ask_within(draw):
 
 def ask_nearest_vote(draw):
     estimator = draw.pick("estimator", [fastkd.KNeighborsClassifier, fastkd.KNeighborsRegressor])
-    weights = draw.pick("weights", tables.WEIGHTS)
+    weights = draw.pick("weights", draw.metric.weights or tables.WEIGHTS)
     model, (distances, rows) = fitted(draw, estimator, n_neighbors=draw.k, weights=weights)
     check_votes(draw, model, list(zip(distances[:, : draw.k], rows[:, : draw.k])))
 
 
 def ask_radius_vote(draw):
-    parameters = {"weights": draw.pick("weights", tables.WEIGHTS)}
+    parameters = {"weights": draw.pick("weights", draw.metric.weights or tables.WEIGHTS)}
     if draw.pick("classify", [True, False]):
         model, ranking = fitted(
             draw, fastkd.RadiusNeighborsClassifier, outlier_label=0, **parameters

@@ -130,10 +130,14 @@ INLINE uint8_t *row_levels(const kd_codes *codes, int64_t row) {
     return (uint8_t *)codes->levels + row * codes->row_bytes;
 }
 
-/* Whether a row that is stored KD_BY_ROW is within `steps` of the query's levels. */
-INLINE bool row_within(const kd_codes *codes, int32_t row, const uint8_t *query, double steps) {
-    return levels_squared_distance(row_levels(codes, row), query, codes->row_bytes) <=
-           steps * steps * MARGIN;
+ALWAYS_INLINE bool is_kept(const kd_codes *codes, int64_t row) {
+    return row < codes->n_kept_blocks * BLOCK;
+}
+
+/* The squared distance from a row's levels KD_BY_ROW to a query's; 0 if they were not kept. */
+INLINE int32_t row_total(const kd_codes *codes, int32_t row, const uint8_t *query) {
+    if (!is_kept(codes, row)) return 0;
+    return (int32_t)levels_squared_distance(row_levels(codes, row), query, codes->row_bytes);
 }
 
 #endif

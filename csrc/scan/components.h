@@ -13,7 +13,8 @@
 
 typedef struct {
     kd_codes grid;
-    uint8_t *levels;
+    uint8_t *levels;                      /* of one row */
+    double *room;                         /* likewise */
     matrix sample;                        /* [row][axis], clamped and centred */
     matrix basis, rotated;                /* [axis][component] */
     matrix projections;                   /* [row][component] */
@@ -26,6 +27,7 @@ INLINE void allot_component_search(component_search *c, int64_t count, kd_arena 
     const int64_t dims = c->grid.dims;
     c->grid.centre = take(a, centre_size(&c->grid), sizeof(double));
     c->levels = take(a, c->grid.row_bytes, 1);
+    c->room = take(a, dims, sizeof(double));
     c->sample = take_matrix(a, KD_COMPONENT_SAMPLE, dims);
     c->basis = take_matrix(a, dims, count);
     c->rotated = take_matrix(a, dims, count);
@@ -39,15 +41,15 @@ INLINE void allot_component_search(component_search *c, int64_t count, kd_arena 
 }
 
 /* Draws the sample with this `number`. */
-KERNEL void draw_sample(component_search *c, const kd_points *points, int64_t number) {
+KERNEL void draw_sample(component_search *c, const kd_rows *rows, int64_t number) {
     const matrix sample = c->sample;
     const int64_t count = sample.n_rows, dims = sample.n_columns;
     float *mean = c->probes.values;
     clear(sample);
     clear(c->probes);
     for (int64_t i = 0; i < count; i++) {
-        encode_by_row(&c->grid, points, sampled_row(points->count, number * count + i), c->levels,
-                      entry(sample, i, 0));
+        encode_by_row(&c->grid, rows, sampled_row(rows->points.count, number * count + i),
+                      c->levels, entry(sample, i, 0), c->room);
         add_multiple(mean, entry(sample, i, 0), 1 / (float)count, 0, dims);
     }
     for (int64_t i = 0; i < count; i++) add_multiple(entry(sample, i, 0), mean, -1, 0, dims);
@@ -146,9 +148,9 @@ KERNEL void count_passing(component_search *c, double *passing) {
 }
 
 /* The components are judged on other rows than those they were fitted to. */
-KERNEL kd_status find_components(component_search *c, const kd_points *points, double *passing,
+KERNEL kd_status find_components(component_search *c, const kd_rows *rows, double *passing,
                                  kd_poll *poll) {
-    draw_sample(c, points, 0);
+    draw_sample(c, rows, 0);
     copy_matrix(c->basis, transposed(c->sample));
     orthonormalize(c->basis);
     if (poll->should_stop(poll->context)) return KD_INTERRUPTED;
@@ -156,7 +158,7 @@ KERNEL kd_status find_components(component_search *c, const kd_points *points, d
     if (poll->should_stop(poll->context)) return KD_INTERRUPTED;
     order_basis(c);
     if (poll->should_stop(poll->context)) return KD_INTERRUPTED;
-    draw_sample(c, points, 1);
+    draw_sample(c, rows, 1);
     count_passing(c, passing);
     return KD_OK;
 }
@@ -171,8 +173,8 @@ KERNEL kd_status principal_components(const kd_rows *rows, int64_t count, float 
     void *memory = allocate(&a);
     if (!memory) return KD_NO_MEMORY;
     allot_component_search(&c, count, &a);
-    kd_status status = fit_grid(&c.grid, points);
-    if (status == KD_OK) status = find_components(&c, points, passing, poll);
+    kd_status status = fit_grid(&c.grid, rows);
+    if (status == KD_OK) status = find_components(&c, rows, passing, poll);
     if (status == KD_OK)
         copy_matrix((matrix){components, points->dims, count, count, 1}, c.rotated);
     free(memory);

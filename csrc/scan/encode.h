@@ -101,10 +101,10 @@ ALWAYS_INLINE size_t encoding_bytes(int64_t dims) {
 }
 
 /* Returns the elements, by [element][lane]. */
-KERNEL const uint32_t *encode(const kd_codes *codes, bool is_query, const kd_points *points,
+KERNEL const uint32_t *encode(const kd_codes *codes, bool is_query, const kd_rows *source,
                               const int32_t *rows, double *room, double *errors) {
     uint32_t *code = (uint32_t *)(room + codes->dims * VEC_LANES);
-    transpose_rows(points, rows, VEC_LANES, room);
+    transpose_rows(source, rows, VEC_LANES, 0, codes->dims, room);
     if (codes->layout == KD_FINE)
         vec_store(errors, encode_columns(codes, KD_FINE, KD_L2, is_query, room, code));
     else if (codes->norm == KD_L2)
@@ -137,40 +137,34 @@ INLINE void copy_row_codes(const kd_codes *codes, const uint32_t *lanes, uint8_t
     }
 }
 
-/* Encodes the points as the rows from `first_row`, and returns their largest rounding error. */
-KERNEL double encode_blocks(const kd_codes *codes, const kd_points *points, int64_t first_row,
-                            double *room) {
-    double worst = 0;
-    for (int64_t row = 0; row < points->count; row += BLOCK) {
-        int64_t place = (first_row + row) / BLOCK * codes->scatter % codes->n_blocks;
-        codes->first_rows[place] = (int32_t)(first_row + row);
-        int32_t rows[BLOCK];
-        double errors[BLOCK];
-        for (int i = 0; i < BLOCK; i++)
-            rows[i] = (int32_t)MIN(row + row_of_element(i), points->count - 1);
-        for (int i = 0; i < BLOCK; i += VEC_LANES)
-            copy_row_codes(codes, encode(codes, false, points, rows + i, room, errors + i),
-                           row_levels(codes, place * BLOCK), i);
-        for (int i = 0; i < BLOCK; i++) worst = MAX(worst, errors[i]);
-    }
+/* Writes the `levels` of a block of rows, and returns their largest rounding error. */
+KERNEL double encode_block(const kd_codes *codes, const kd_rows *source, const int32_t *rows,
+                           uint8_t *levels, double *room) {
+    int32_t by_element[BLOCK];
+    double errors[BLOCK], worst = 0;
+    for (int i = 0; i < BLOCK; i++) by_element[i] = rows[row_of_element(i)];
+    for (int i = 0; i < BLOCK; i += VEC_LANES)
+        copy_row_codes(codes, encode(codes, false, source, by_element + i, room, errors + i),
+                       levels, i);
+    for (int i = 0; i < BLOCK; i++) worst = MAX(worst, errors[i]);
     return worst;
 }
 
 /* Writes a point's levels KD_BY_ROW, and returns their rounding error in steps. It also stores the
  * point in `clamped`, in steps and not yet rounded. The last vector may overlap the one before,
- * which can only add to the error. */
-KERNEL double encode_by_row(const kd_codes *codes, const kd_points *points, int64_t row,
-                            uint8_t *levels, float *clamped) {
+ * which can only add to the error. `room` holds one row. */
+KERNEL double encode_by_row(const kd_codes *codes, const kd_rows *source, int64_t row,
+                            uint8_t *levels, float *clamped, double *room) {
     const grid g = grid_of(codes);
     const int64_t dims = codes->dims;
     const double *centre = codes->centre;
-    const kd_dtype dtype = points->dtype;
-    const void *point = point_at(points, row);
+    const kd_points point = read_row(source, row, room);
     vec errors = vec_splat(0);
     memset(levels + codes->row_bytes - CACHE_LINE, 0, CACHE_LINE);
     for (int64_t next = 0; next < dims; next += VEC_LANES) {
         int64_t axis = MIN(next, dims - VEC_LANES);
-        vec x = clamped_steps(g, load_axes(point, dtype, axis), vec_load(centre + axis));
+        vec x = clamped_steps(g, load_axes(point.coordinates, point.dtype, axis),
+                              vec_load(centre + axis));
         vec level = rounded(x), off = vec_sub(x, level);
         errors = vec_add(errors, vec_mul(off, off));
         vec_store_floats(clamped + axis, x);

@@ -6,15 +6,38 @@
 #include "collect/collect.h"
 #include "scan/rows.h"
 
-#define PICKED 8 /* scattered rows are measured this many at a time */
 #define PICKED_VECTORS (PICKED / VEC_LANES)
 
 /* Whether k copies of the query precede `row`, so that no row from there on need be looked at. */
 ALWAYS_INLINE bool is_settled(const kd_collector *c, int32_t row) {
-    return c->bound == 0 && row > c->bound_row && c->norm != KD_L2_WIDE;
+    return c->bound == 0 && row > c->bound_row && c->norm != KD_L2_WIDE && c->norm != KD_INNER;
 }
 
-/* Measures and offers a block of ascending `rows`, which transpose_rows has put in `columns`. */
+/* `norm` is KD_L2 or KD_INNER. */
+INLINE vec add_term(kd_norm norm, vec sum, vec coordinates, double query) {
+    if (norm == KD_INNER) return vec_sub(sum, vec_mul(coordinates, vec_splat(query)));
+    vec offset = vec_sub(coordinates, vec_splat(query));
+    return vec_add(sum, vec_mul(offset, offset));
+}
+
+INLINE uint32_t measure_products(const kd_probe *probe, const double *columns, double bound,
+                                 double *values) {
+    vec sums[BLOCK_VECTORS];
+    UNROLL
+    for (int v = 0; v < BLOCK_VECTORS; v++) sums[v] = vec_splat(0);
+    for (int64_t axis = 0; axis < probe->dims; axis++, columns += BLOCK) {
+        UNROLL
+        for (int v = 0; v < BLOCK_VECTORS; v++)
+            sums[v] =
+                add_term(KD_INNER, sums[v], vec_load(columns + v * VEC_LANES), probe->query[axis]);
+    }
+    UNROLL
+    for (int v = 0; v < BLOCK_VECTORS; v++) vec_store(values + v * VEC_LANES, sums[v]);
+    return lanes_within(values, BLOCK_VECTORS, bound);
+}
+
+/* Measures and offers a block of `rows`, which transpose_rows has put in `columns`. They ascend,
+ * except under KD_INNER. */
 KERNEL void offer_columns(kd_collector *c, const kd_probe *probe, const double *columns,
                           uint32_t present, const int32_t *rows) {
     const kd_block block = {POINTS, BLOCK_VECTORS, KD_FLOAT64, columns};
@@ -24,68 +47,76 @@ KERNEL void offer_columns(kd_collector *c, const kd_probe *probe, const double *
     const double bound = double_of(bits_of(c->bound) - (rows[0] > c->bound_row && c->bound > 0));
     double values[BLOCK];
     uint32_t mask = probe->norm == KD_L2 && !probe->period ? measure(squares, block, bound, values)
-                                                           : measure(*probe, block, bound, values);
+                    : probe->norm == KD_INNER ? measure_products(probe, columns, c->bound, values)
+                                              : measure(*probe, block, bound, values);
     if (mask &= present) offer_measured(c, *probe, block, values, mask, rows);
 }
 
-INLINE vec add_square(vec sum, vec coordinates, double query) {
-    vec offset = vec_sub(coordinates, vec_splat(query));
-    return vec_add(sum, vec_mul(offset, offset));
-}
-
-/* Transposes in registers, which is twice as fast as going through memory. */
-INLINE uint32_t measure_squares(const kd_points *points, kd_dtype dtype, const double *query,
-                                const int32_t *rows, double bound, double *values) {
-    const int64_t dims = points->dims;
-    const void *picked[PICKED];
+/* Adds a slice's terms to the `values` of its PICKED rows. It transposes in registers, which is
+ * twice as fast as going through memory. */
+INLINE void add_terms(kd_norm norm, kd_dtype dtype, const slice *s, const double *query,
+                      double *values) {
+    const int64_t n_axes = s->n_axes;
     vec sums[PICKED_VECTORS];
     UNROLL
-    for (int i = 0; i < PICKED; i++) picked[i] = point_at(points, rows[i]);
-    UNROLL
-    for (int v = 0; v < PICKED_VECTORS; v++) sums[v] = vec_splat(0);
+    for (int v = 0; v < PICKED_VECTORS; v++) sums[v] = vec_load(values + v * VEC_LANES);
     int64_t axis = 0;
-    for (; axis + VEC_LANES <= dims; axis += VEC_LANES) {
+    for (; axis + VEC_LANES <= n_axes; axis += VEC_LANES) {
         UNROLL
         for (int v = 0; v < PICKED_VECTORS; v++) {
             vec square[VEC_LANES];
-            load_square(picked + v * VEC_LANES, dtype, axis, square);
+            load_square(s->rows + v * VEC_LANES, dtype, axis, square);
             UNROLL
             for (int i = 0; i < VEC_LANES; i++)
-                sums[v] = add_square(sums[v], square[i], query[axis + i]);
+                sums[v] = add_term(norm, sums[v], square[i], query[axis + i]);
         }
     }
-    uint32_t mask = 0;
     UNROLL
     for (int v = 0; v < PICKED_VECTORS; v++) {
-        for (int64_t last = axis; last < dims; last++)
-            sums[v] =
-                add_square(sums[v], load_axis(picked + v * VEC_LANES, dtype, last), query[last]);
+        for (int64_t last = axis; last < n_axes; last++)
+            sums[v] = add_term(norm, sums[v], load_axis(s->rows + v * VEC_LANES, dtype, last),
+                               query[last]);
         vec_store(values + v * VEC_LANES, sums[v]);
-        mask |= vec_le(sums[v], vec_splat(bound)) << v * VEC_LANES;
     }
-    return mask;
+}
+
+/* Measures the first `count` of PICKED `rows` under KD_L2 or KD_INNER. The `values` start at 0. */
+INLINE void measure_picked(const kd_probe *probe, const kd_rows *source, const int32_t *rows,
+                           int count, double *values) {
+    slice_room room;
+    for (int64_t axis = 0; axis < probe->dims;) {
+        const slice s = read_slice(source, rows, PICKED, count, axis, probe->dims, &room);
+        const double *query = probe->query + axis;
+        if (probe->norm == KD_L2 && s.dtype == KD_FLOAT32)
+            add_terms(KD_L2, KD_FLOAT32, &s, query, values);
+        else if (probe->norm == KD_L2)
+            add_terms(KD_L2, KD_FLOAT64, &s, query, values);
+        else if (s.dtype == KD_FLOAT32)
+            add_terms(KD_INNER, KD_FLOAT32, &s, query, values);
+        else
+            add_terms(KD_INNER, KD_FLOAT64, &s, query, values);
+        axis += s.n_axes;
+    }
 }
 
 /* Measures and offers the first `count` of `rows`, which holds BLOCK valid row numbers. */
-KERNEL void offer_picked(kd_collector *c, const kd_probe *probe, const kd_points *points,
+KERNEL void offer_picked(kd_collector *c, const kd_probe *probe, const kd_rows *source,
                          const int32_t *rows, int count, double *columns) {
     double values[BLOCK] = {0};
-    uint32_t mask = 0;
+    const bool in_registers = probe->norm == KD_L2 || probe->norm == KD_INNER;
     for (int lane = 0; lane < count; lane += PICKED) {
-        const int32_t *some = rows + lane;
-        if (probe->norm != KD_L2) {
-            transpose_rows(points, some, PICKED, columns);
-            kd_block block = {POINTS, PICKED_VECTORS, KD_FLOAT64, columns};
-            offer_block(c, *probe, block, leading_lanes(MIN(count - lane, PICKED)), some);
-        } else if (points->dtype == KD_FLOAT32) {
-            mask |= measure_squares(points, KD_FLOAT32, probe->query, some, c->bound, values + lane)
-                    << lane;
-        } else {
-            mask |= measure_squares(points, KD_FLOAT64, probe->query, some, c->bound, values + lane)
-                    << lane;
+        const int some = MIN(count - lane, PICKED);
+        if (in_registers) {
+            measure_picked(probe, source, rows + lane, some, values + lane);
+            continue;
         }
+        transpose_rows(source, rows + lane, PICKED, 0, probe->dims, columns);
+        kd_block block = {POINTS, PICKED_VECTORS, KD_FLOAT64, columns};
+        offer_block(c, *probe, block, leading_lanes(some), rows + lane);
     }
-    if (mask &= leading_lanes(count)) c->offer(c, values, mask, rows);
+    if (!in_registers) return;
+    const uint32_t mask = lanes_within(values, BLOCK_VECTORS, c->bound) & leading_lanes(count);
+    if (mask) c->offer(c, values, mask, rows);
 }
 
 #endif

@@ -138,7 +138,8 @@ ALWAYS_INLINE int64_t centre_size(const kd_codes *codes) {
 }
 
 /* Sets the centre and step of codes for points like these, of which there must be at least one. */
-KERNEL kd_status fit_grid(kd_codes *codes, const kd_points *points) {
+KERNEL kd_status fit_grid(kd_codes *codes, const kd_rows *source) {
+    const kd_points *points = &source->points;
     const int64_t wanted = MIN(MAX(codes->n_rows / 32, SMALLEST_GRID_SAMPLE), LARGEST_GRID_SAMPLE);
     grid_sample sample = {.count = (int)MIN(wanted, points->count), .width = centre_size(codes)};
     kd_arena a = {0};
@@ -149,8 +150,9 @@ KERNEL kd_status fit_grid(kd_codes *codes, const kd_points *points) {
     kd_status status = KD_OK;
     for (int i = 0, has_tiny; i < sample.count && status == KD_OK; i++) {
         vec_store(sample.rows[i] + sample.width - VEC_LANES, vec_splat(0));
-        widen_point(points, sample.count < points->count ? sampled_row(points->count, i) : i,
-                    sample.rows[i]);
+        const int64_t row = sample.count < points->count ? sampled_row(points->count, i) : i;
+        const kd_points point = read_row(source, row, sample.rows[i]);
+        widen_point(&point, 0, sample.rows[i]);
         status = inspect(&(kd_points){sample.rows[i], KD_FLOAT64, 1, sample.width}, &has_tiny);
     }
     if (status == KD_OK) fit_to_sample(codes, &sample);

@@ -3,26 +3,15 @@
 #define KD_SCAN_HITS_H
 
 #include "scan/shortlist.h"
+#include "scan/strips.h"
 
 /* What measuring a row costs relative to a byte of its code in a tile. */
 #define TILE_SPEEDUP (16 * ELEMENT_LEVELS)
 
-typedef struct {
-    int64_t first;
-    int n_blocks;
-} strip;
-
-INLINE int32_t first_row_of(const scanner *s, int64_t block) {
-    return s->codes ? s->codes->first_rows[block] : (int32_t)(block * BLOCK);
-}
-
-INLINE uint32_t present_lanes(const scanner *s, int32_t first_row) {
-    return leading_lanes((size_t)(s->points.count - first_row));
-}
-
-/* If more rows of a strip pass, measuring all of them is faster. */
+/* If more rows of a strip pass, doing without the codes is faster. Most rows that pass in a search
+ * for the nearest are never measured, but within a radius all are. */
 INLINE int most_passing(const scanner *s, int n_blocks) {
-    return n_blocks * BLOCK * (s->by_row ? 2 : 1) / 3;
+    return n_blocks * BLOCK * (s->by_row ? 2 : 1) / (s->measures_all ? 8 : 3);
 }
 
 /* The totals that a query wants listed, from `lowest` to `highest`. */
@@ -61,13 +50,14 @@ KERNEL uint32_t list_hits(scanner *s, active_query *const *tile, const total_ran
                           strip where, int n_hits) {
     const tile_hits *hits = s->hits;
     passing_rows *passing = s->passing;
+    const int32_t *order = s->order;
     int count = find_passing(s, ranges, n_hits), kept = 0, n_rows[TILE_QUERIES] = {0};
     for (int i = 0; i < count; i++) {
         passing_rows next = passing[i];
         next.query = (uint16_t)tagged_query(hits->tags[next.hit]);
-        next.first_row = first_row_of(s, where.first + tagged_block(hits->tags[next.hit]));
-        next.lanes &= present_lanes(s, next.first_row);
-        if (UNLIKELY(is_settled(&tile[next.query]->collector, next.first_row))) continue;
+        next.first_place = first_place_of(s, where.first + tagged_block(hits->tags[next.hit]));
+        next.lanes &= present_lanes(s, next.first_place);
+        if (UNLIKELY(is_settled(&tile[next.query]->collector, next.first_place))) continue;
         n_rows[next.query] += count_bits(next.lanes);
         passing[kept] = next;
         kept += next.lanes != 0;
@@ -86,7 +76,8 @@ KERNEL uint32_t list_hits(scanner *s, active_query *const *tile, const total_ran
             if (UNLIKELY(useless >> next.query & 1)) continue;
             active_query *q = tile[next.query];
             int lane = lowest_bit(next.lanes);
-            q->rows[q->n_listed] = next.first_row + lane;
+            const int32_t place = next.first_place + lane;
+            q->rows[q->n_listed] = order ? order[place] : place;
             q->totals[q->n_listed++] = hits->totals[next.hit][lane];
             next.lanes &= next.lanes - 1;
             passing[kept] = next;
@@ -99,10 +90,10 @@ KERNEL uint32_t list_hits(scanner *s, active_query *const *tile, const total_ran
 /* The last block of rows is padded with copies, which would mislead total_at_rank. */
 INLINE void mask_padding(scanner *s, int width, strip first) {
     const kd_codes *codes = s->codes;
-    const int64_t place = (codes->n_blocks - 1) * codes->scatter % codes->n_blocks;
+    const int64_t last = (codes->n_blocks - 1) * codes->scatter % codes->n_blocks;
     const size_t present = (size_t)(codes->n_rows - 1) % BLOCK + 1;
-    for (int i = 0; place < first.n_blocks && i < width; i++)
-        memset(s->hits->totals[place * width + i] + present, 0xff,
+    for (int i = 0; last < first.n_blocks && i < width; i++)
+        memset(s->hits->totals[last * width + i] + present, 0xff,
                (BLOCK - present) * sizeof(uint16_t));
 }
 
@@ -116,21 +107,35 @@ typedef struct {
     bool guess;
 } first_strip_plan;
 
-/* Of the nearest k, the first strip is unlikely to hold two standard deviations more than its
- * share. If that is far fewer than k, a guess spares most of the listing and measuring. */
-INLINE first_strip_plan plan_first_strip(const scanner *s, const active_query *q, strip first) {
-    if (q->collector.question->goal != KD_NEAREST) return (first_strip_plan){0, false};
-    const double share = (double)(rows_for_bound(q) * first.n_blocks) / (double)s->codes->n_blocks;
+/* Of the nearest k, so many blocks are unlikely to hold two standard deviations more than their
+ * share. If that is far fewer than k, a guess spares most of the listing and measuring. Returns
+ * that number of rows, or else 0. */
+INLINE int64_t rank_to_guess(const scanner *s, const active_query *q, int64_t n_blocks) {
+    if (!s->guessing) return 0;
+    const double share = (double)(rows_for_bound(q) * n_blocks) / (double)s->codes->n_blocks;
     const int64_t unlikely = (int64_t)(share + 2 * sqrt(share) + 2);
-    const bool guess = s->guessing && 4 * unlikely <= 3 * rows_for_bound(q);
-    const int64_t rank = guess ? unlikely : rows_for_bound(q);
+    return 4 * unlikely <= 3 * rows_for_bound(q) ? unlikely : 0;
+}
+
+/* Whether totals are nearly the distances of rows that may be neighbours. */
+INLINE bool totals_predict(const scanner *s, const kd_question *question) {
+    return s->codes->layout == KD_BYTES && !s->by_row && s->codes->norm == question->metric.norm &&
+           !has_filter(question);
+}
+
+INLINE first_strip_plan plan_first_strip(const scanner *s, const active_query *q, strip first) {
+    const kd_question *question = q->collector.question;
+    if (question->goal != KD_NEAREST) return (first_strip_plan){0, false};
+    const int64_t unlikely = rank_to_guess(s, q, first.n_blocks);
+    const bool guess = unlikely && totals_predict(s, question);
+    const int64_t rank = guess ? unlikely : rows_to_choose(s, q);
     return 6 * rank <= first.n_blocks * BLOCK ? (first_strip_plan){rank, guess}
                                               : (first_strip_plan){0, false};
 }
 
 /* Runs one tile of `count` queries. Returns a mask of those that must measure the whole strip. */
 KERNEL uint32_t screen_tile(scanner *s, active_query *const *tile, int count, strip where,
-                            first_strip_plan how) {
+                            const uint8_t *levels, first_strip_plan how) {
     const kd_codes *codes = s->codes;
     const int width = count > 1 ? TILE_QUERIES : 1;
     const bool measures = how.rank && !how.guess;
@@ -142,8 +147,8 @@ KERNEL uint32_t screen_tile(scanner *s, active_query *const *tile, int count, st
         queries.code[i] = q->code;
         queries.limit[i] = doubled(how.rank ? NO_LIMIT : ranges[i].highest);
     }
-    int n_hits = tile_kernels[codes->norm][count > 1](
-        codes, &queries, row_levels(codes, where.first * BLOCK), where.n_blocks, s->hits);
+    int n_hits =
+        tile_kernels[codes->norm][count > 1](codes, &queries, levels, where.n_blocks, s->hits);
     if (how.rank) mask_padding(s, width, where);
     for (int i = 0; how.rank && i < count; i++) {
         int32_t cut = total_at_rank(s->hits->totals[i], width * BLOCK, where.n_blocks, how.rank);
@@ -173,11 +178,12 @@ KERNEL uint32_t screen_tile(scanner *s, active_query *const *tile, int count, st
 /* Returns the number of queries for which the screen is of no use here, and lists them. */
 KERNEL int screen_strip(scanner *s, active_query **batch, int size, strip where,
                         first_strip_plan how, active_query **unscreened) {
+    const uint8_t *levels = levels_in(s, where);
     int n_unscreened = 0;
     for (int first = 0, count; first < size && s->status == KD_OK; first += count) {
         /* A tile with a third of its places taken is worth padding. */
         count = 3 * (size - first) > TILE_QUERIES ? MIN(size - first, TILE_QUERIES) : 1;
-        uint32_t useless = screen_tile(s, batch + first, count, where, how);
+        uint32_t useless = screen_tile(s, batch + first, count, where, levels, how);
         for (; useless; useless &= useless - 1)
             unscreened[n_unscreened++] = batch[first + lowest_bit(useless)];
     }

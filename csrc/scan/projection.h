@@ -70,12 +70,12 @@ INLINE projector allot_projector(const kd_screen *screen, int64_t count, kd_aren
 }
 
 /* The projections of the first `count` clamped points. */
-KERNEL kd_points project(const kd_screen *screen, projector p, int64_t count) {
+KERNEL kd_rows project(const kd_screen *screen, projector p, int64_t count) {
     const int64_t dims = screen->by_row.dims, size = screen->n_components;
     multiply(p.padded, (matrix){p.clamped, count, dims, dims, 1}, basis_of(screen));
     for (int64_t i = 0; i < count; i++)
         memcpy(p.projections + i * size, entry(p.padded, i, 0), (size_t)size * sizeof(float));
-    return (kd_points){p.projections, KD_FLOAT32, count, size};
+    return plain_rows((kd_points){p.projections, KD_FLOAT32, count, size});
 }
 
 #endif

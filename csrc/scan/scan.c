@@ -4,26 +4,29 @@
 
 KERNELS_BY_ISA(kernels, kd_scan);
 
-size_t kd_screen_plan(kd_screen *screen, const kd_rows *rows, kd_norm norm, kd_layout layout,
-                      int64_t n_components) {
-    *screen = (kd_screen){.isa = kd_isa_in_use()};
-    return kernels[screen->isa]->plan(screen, rows, norm, layout, n_components);
+size_t kd_screen_plan(kd_screen *screen, kd_norm norm, kd_layout layout) {
+    screen->isa = kd_isa_in_use();
+    return kernels[screen->isa]->plan(screen, norm, layout);
 }
 
-kd_status kd_screen_fit(kd_screen *screen, const kd_rows *rows, void *memory,
-                        const float *components) {
-    return kernels[screen->isa]->fit(screen, rows, memory, components);
+kd_status kd_screen_fit(kd_screen *screen, void *memory, const float *components) {
+    return kernels[screen->isa]->fit(screen, memory, components);
 }
 
-kd_status kd_screen_fill(const kd_screen *screen, const kd_rows *rows, int64_t start, int64_t stop,
+kd_status kd_screen_fill(const kd_screen *screen, int64_t start, int64_t stop,
                          kd_rounding *rounding) {
-    return kernels[screen->isa]->fill(screen, rows, start, stop, rounding);
+    return kernels[screen->isa]->fill(screen, start, stop, rounding);
 }
 
 void kd_screen_finish(kd_screen *screen, kd_rounding rounding) {
     /* The row's projection and the query's each have that error. */
     screen->tiled.error = rounding.tiled + 2 * screen->projection_error / screen->tiled.step;
     screen->by_row.error = rounding.by_row;
+    kd_lengths *lengths = screen->lengths;
+    for (int64_t i = 1, j = screen->tiled.n_blocks - 2; screen->order && j >= 0; i++, j--) {
+        lengths[i].shortest = MIN(lengths[i].shortest, lengths[i - 1].shortest);
+        lengths[j].longest = MAX(lengths[j].longest, lengths[j + 1].longest);
+    }
 }
 
 kd_status kd_principal_components(const kd_rows *rows, int64_t count, float *components,

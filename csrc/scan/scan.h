@@ -1,5 +1,6 @@
 /* The linear scan, for data on which a tree cannot prune.
  *
+ * Its rows are a kd_rows, so they stay in their own type, and "row" below means a row's image.
  * Every query meets every row, but a screen spares it from measuring most of them. A screen holds
  * the rows' codes: their coordinates, rounded to a grid of integer levels. The codes give a lower
  * bound on each distance, so a screen changes the time that a search takes and never its answer.
@@ -7,8 +8,11 @@
  *     codes.h       proves the bound; start there
  *     screen.h      builds a screen: grid.h fits the grid, and encode.h rounds the rows to it
  *     projection.h  lets the codes hold a few principal components, which components.h finds
- *     search.h      answers queries: tile.h computes the bounds, hits.h lists the rows that they do
- *                   not rule out, shortlist.h chooses which to measure first, and exact.h does so
+ *     search.h      answers queries, which sweep.h takes through the rows: tile.h computes the
+ *                   bounds, hits.h lists the rows that they do not rule out, shortlist.h chooses
+ *                   which to measure first, and exact.h does so
+ *     estimate.h    takes the place of the codes where there are none, or they are of no use
+ *     inner.h       lets a screen on the rows' directions serve inner products
  *
  * All of those are compiled once for each instruction set, and take the parameters of simd/simd.h.
  */
@@ -16,6 +20,7 @@
 #define KD_SCAN_H
 
 #include "fastkd.h"
+#include "transform/transform.h"
 
 #define KD_CODE_BLOCK 32 /* rows are encoded this many at a time */
 
@@ -26,11 +31,6 @@
 #define KD_COMPONENT_STEP 8      /* a projection's size is a multiple of this, */
 #define KD_MOST_COMPONENTS 256   /* up to this */
 #define KD_COMPONENT_SAMPLE 2048 /* the rows on which components are judged */
-
-typedef struct {
-    kd_points points;
-    bool has_tiny; /* as kd_scan_inspect reports it */
-} kd_rows;
 
 typedef enum {
     KD_BYTES, /* for tiles */
@@ -53,18 +53,33 @@ typedef struct {
     double wraps_at;   /* the steps between levels at which a span's sum wraps; 0 if none can */
     int64_t span_axes; /* are summed in one element */
     int64_t n_spans, n_elements, n_blocks, scatter, row_bytes;
+    int64_t n_kept_blocks; /* the others would take too much memory; a search does without them */
     int shift;
-    void *levels;        /* elements by [block][element][row]; if KD_BY_ROW, bytes by [row][axis] */
-    int32_t *first_rows; /* [block] */
+    void *levels; /* elements by [block][element][row]; if KD_BY_ROW, bytes by [row][axis] */
+    int32_t *first_places; /* [block]: where it starts in the screen's order of the rows */
 } kd_codes;
 
-/* To build one, call the four kd_screen functions in order. It is then read-only. */
 typedef struct {
+    double shortest, longest;
+} kd_lengths;
+
+/* To build one, set the first fields, and call the four kd_screen functions in order. It is then
+ * read-only. */
+typedef struct {
+    kd_rows source;
+    /* NULL, or for KD_INNER the rows' numbers, longest first. The source is then their directions.
+     */
+    const int32_t *order;
+    int64_t n_components;
+    int64_t most_bytes; /* of levels, though a projection's are all kept */
+
     kd_isa isa; /* the layout suits the instruction set that planned it, which also reads it */
     kd_codes tiled;
 
-    /* Unless this is 0, `tiled` holds a projection, and `by_row` checks the rows that pass it. */
-    int64_t n_components;
+    /* [block]: the shortest row up to the block's end, and the longest from its start on. */
+    kd_lengths *lengths;
+
+    /* With components, `tiled` holds a projection, and `by_row` checks the rows that pass it. */
     kd_codes by_row;
     float *basis;            /* projection.h */
     double projection_error; /* likewise */
@@ -76,16 +91,14 @@ typedef struct {
 } kd_rounding;
 
 /* Returns the number of bytes that the screen needs. `layout` is that of the tiled codes. */
-size_t kd_screen_plan(kd_screen *screen, const kd_rows *rows, kd_norm norm, kd_layout layout,
-                      int64_t n_components);
+size_t kd_screen_plan(kd_screen *screen, kd_norm norm, kd_layout layout);
 
 /* Places the screen in that much `memory`, and fits its grid. Any `components`, by [axis][number],
  * give the right answers, and kd_principal_components gives them fastest. */
-kd_status kd_screen_fit(kd_screen *screen, const kd_rows *rows, void *memory,
-                        const float *components);
+kd_status kd_screen_fit(kd_screen *screen, void *memory, const float *components);
 
-/* Encodes the rows from `start`, a multiple of KD_CODE_BLOCK. Threads may share this work. */
-kd_status kd_screen_fill(const kd_screen *screen, const kd_rows *rows, int64_t start, int64_t stop,
+/* Encodes the rows from place `start`, a multiple of KD_CODE_BLOCK. Threads may share this work. */
+kd_status kd_screen_fill(const kd_screen *screen, int64_t start, int64_t stop,
                          kd_rounding *rounding);
 
 /* Takes the largest errors of all the rows. */
@@ -106,9 +119,9 @@ kd_status kd_scan_search(const kd_rows *rows, const kd_screen *screen, const kd_
                          const kd_points *queries, int64_t start, int64_t stop, kd_poll *poll);
 
 typedef struct {
-    size_t (*plan)(kd_screen *, const kd_rows *, kd_norm, kd_layout, int64_t);
-    kd_status (*fit)(kd_screen *, const kd_rows *, void *, const float *);
-    kd_status (*fill)(const kd_screen *, const kd_rows *, int64_t, int64_t, kd_rounding *);
+    size_t (*plan)(kd_screen *, kd_norm, kd_layout);
+    kd_status (*fit)(kd_screen *, void *, const float *);
+    kd_status (*fill)(const kd_screen *, int64_t, int64_t, kd_rounding *);
     kd_status (*components)(const kd_rows *, int64_t, float *, double *, kd_poll *);
     kd_status (*inspect)(const kd_points *, int *);
     kd_status (*search)(const kd_rows *, const kd_screen *, const kd_question *, const kd_points *,

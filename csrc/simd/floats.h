@@ -14,6 +14,9 @@ INLINE floats floats_splat(float x) { return _mm512_set1_ps(x); }
 INLINE floats floats_load(const float *from) { return _mm512_loadu_ps(from); }
 INLINE void floats_store(float *to, floats a) { _mm512_storeu_ps(to, a); }
 INLINE floats floats_mul_add(floats a, floats b, floats c) { return _mm512_fmadd_ps(a, b, c); }
+INLINE floats floats_add(floats a, floats b) { return _mm512_add_ps(a, b); }
+INLINE floats floats_sub(floats a, floats b) { return _mm512_sub_ps(a, b); }
+INLINE floats floats_abs(floats a) { return _mm512_abs_ps(a); }
 INLINE floats floats_max(floats a, floats b) { return _mm512_max_ps(a, b); }
 INLINE floats floats_min(floats a, floats b) { return _mm512_min_ps(a, b); }
 INLINE uint32_t floats_lt(floats a, floats b) { return _mm512_cmp_ps_mask(a, b, _CMP_LT_OQ); }
@@ -21,7 +24,6 @@ INLINE floats floats_narrowed(const vec *a) {
     return _mm512_insertf32x8(_mm512_castps256_ps512(_mm512_cvtpd_ps(a[0])), _mm512_cvtpd_ps(a[1]),
                               1);
 }
-INLINE floats floats_sub(floats a, floats b) { return _mm512_sub_ps(a, b); }
 INLINE floats floats_tag(floats a, int32_t bits, int32_t tag) {
     __m512i kept = _mm512_andnot_si512(_mm512_set1_epi32(bits), _mm512_castps_si512(a));
     return _mm512_castsi512_ps(_mm512_or_si512(kept, _mm512_set1_epi32(tag)));
@@ -40,6 +42,9 @@ INLINE floats floats_splat(float x) { return _mm256_set1_ps(x); }
 INLINE floats floats_load(const float *from) { return _mm256_loadu_ps(from); }
 INLINE void floats_store(float *to, floats a) { _mm256_storeu_ps(to, a); }
 INLINE floats floats_mul_add(floats a, floats b, floats c) { return _mm256_fmadd_ps(a, b, c); }
+INLINE floats floats_add(floats a, floats b) { return _mm256_add_ps(a, b); }
+INLINE floats floats_sub(floats a, floats b) { return _mm256_sub_ps(a, b); }
+INLINE floats floats_abs(floats a) { return _mm256_andnot_ps(floats_splat(-0.0f), a); }
 INLINE floats floats_max(floats a, floats b) { return _mm256_max_ps(a, b); }
 INLINE floats floats_min(floats a, floats b) { return _mm256_min_ps(a, b); }
 INLINE uint32_t floats_lt(floats a, floats b) {
@@ -48,7 +53,6 @@ INLINE uint32_t floats_lt(floats a, floats b) {
 INLINE floats floats_narrowed(const vec *a) {
     return _mm256_set_m128(_mm256_cvtpd_ps(a[1]), _mm256_cvtpd_ps(a[0]));
 }
-INLINE floats floats_sub(floats a, floats b) { return _mm256_sub_ps(a, b); }
 INLINE floats floats_tag(floats a, int32_t bits, int32_t tag) {
     __m256i kept = _mm256_andnot_si256(_mm256_set1_epi32(bits), _mm256_castps_si256(a));
     return _mm256_castsi256_ps(_mm256_or_si256(kept, _mm256_set1_epi32(tag)));
@@ -67,6 +71,9 @@ INLINE floats floats_splat(float x) { return vdupq_n_f32(x); }
 INLINE floats floats_load(const float *from) { return vld1q_f32(from); }
 INLINE void floats_store(float *to, floats a) { vst1q_f32(to, a); }
 INLINE floats floats_mul_add(floats a, floats b, floats c) { return vfmaq_f32(c, a, b); }
+INLINE floats floats_add(floats a, floats b) { return vaddq_f32(a, b); }
+INLINE floats floats_sub(floats a, floats b) { return vsubq_f32(a, b); }
+INLINE floats floats_abs(floats a) { return vabsq_f32(a); }
 INLINE floats floats_max(floats a, floats b) { return vmaxq_f32(a, b); }
 INLINE floats floats_min(floats a, floats b) { return vminq_f32(a, b); }
 INLINE uint32_t floats_lt(floats a, floats b) {
@@ -78,7 +85,6 @@ INLINE floats floats_narrowed(const vec *a) {
     vec_store_floats(lanes, *a);
     return floats_load(lanes);
 }
-INLINE floats floats_sub(floats a, floats b) { return vsubq_f32(a, b); }
 INLINE floats floats_tag(floats a, int32_t bits, int32_t tag) {
     return vbslq_f32(vdupq_n_u32((uint32_t)bits), vreinterpretq_f32_s32(vdupq_n_s32(tag)), a);
 }
@@ -105,6 +111,9 @@ INLINE void floats_store(float *to, floats a) { FOUR_LANES(0, to[i] = a.lane[i])
 INLINE floats floats_mul_add(floats a, floats b, floats c) {
     RETURN_FLOATS(a.lane[i] * b.lane[i] + c.lane[i]);
 }
+INLINE floats floats_add(floats a, floats b) { RETURN_FLOATS(a.lane[i] + b.lane[i]); }
+INLINE floats floats_sub(floats a, floats b) { RETURN_FLOATS(a.lane[i] - b.lane[i]); }
+INLINE floats floats_abs(floats a) { RETURN_FLOATS(fabsf(a.lane[i])); }
 /* Neither may hold NaN. */
 INLINE floats floats_max(floats a, floats b) { RETURN_FLOATS(MAX(a.lane[i], b.lane[i])); }
 INLINE floats floats_min(floats a, floats b) { RETURN_FLOATS(MIN(a.lane[i], b.lane[i])); }
@@ -116,7 +125,6 @@ INLINE uint32_t floats_lt(floats a, floats b) {
 }
 /* Rounds the lanes of VECS_PER_FLOATS vectors. */
 INLINE floats floats_narrowed(const vec *a) { RETURN_FLOATS((float)a->lane[i]); }
-INLINE floats floats_sub(floats a, floats b) { RETURN_FLOATS(a.lane[i] - b.lane[i]); }
 /* Replaces the given low bits of each lane's encoding by `tag`, which has no others. */
 INLINE floats floats_tag(floats a, int32_t bits, int32_t tag) {
     int32_t words[FLOAT_LANES];

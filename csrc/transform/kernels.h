@@ -12,61 +12,76 @@
 #include "simd/simd.h"
 #include "transform/normalise.h"
 #include "transform/product.h"
-#include "transform/restore.h"
+#include "transform/rescale.h"
 #include "transform/table.h"
 
 #ifndef KERNELS
 #define KERNELS kd_transform_portable
 #endif
 
-KERNEL void rescale(const kd_map *map, const kd_points *points, double *restrict out) {
-    const int64_t dims = points->dims, size = points->count * dims;
-    const double *divisors = map->divisors, *centre = map->centre, *factors = map->factors;
-    for (int64_t i = 0; i < size; i++)
-        out[i] = coordinate_at(points->coordinates, points->dtype, i);
-    for (int64_t start = 0; centre && start < size; start += dims)
-        for (int64_t axis = 0; axis < dims; axis++) out[start + axis] -= centre[axis];
-    for (int64_t start = 0; divisors && start < size; start += dims)
-        for (int64_t axis = 0; axis < dims; axis++) out[start + axis] /= divisors[axis];
-    for (int64_t start = 0; factors && start < size; start += dims)
-        for (int64_t axis = 0; axis < dims; axis++) out[start + axis] *= factors[axis];
-}
-
-/* Replaces NaN and infinity by the largest finite values, and flags their rows. */
-INLINE int clip(double *images, int64_t count, int64_t dims, uint8_t *flags) {
-    /* Adding 1 to an exponent of all ones carries into the sign, a test that any CPU vectorises. */
-    uint64_t carries = 0;
-    for (int64_t i = 0; i < count * dims; i++)
-        carries |= (bits_of(images[i]) & bits_of(INFINITY)) + bits_of(DBL_MIN);
-    memset(flags, 0, (size_t)count);
-    if (!(carries >> 63)) return 0;
-    for (int64_t i = 0; i < count * dims; i++) {
-        if (isfinite(images[i])) continue;
-        images[i] = images[i] < 0 ? -DBL_MAX : DBL_MAX;
-        flags[i / dims] = KD_OUT_OF_RANGE;
+/* Transforms `count` rows from `first`. `scales` may be NULL. */
+KERNEL void transform_rows(const kd_map *map, const kd_points *points, int64_t first, int64_t count,
+                           double *images, double *scales, uint8_t *flags, double *scratch) {
+    const int64_t dims = points->dims, size = count * dims;
+    const int n_scales = kd_scale_count(map);
+    double *rescaled = map->matrix ? scratch : images;
+    widen(points, first * dims, size, NULL, rescaled);
+    rescale(map, 0, dims, size, rescaled);
+    if (map->matrix) multiply_rows(rescaled, count, dims, map->matrix, images);
+    const bool is_finite = all_finite(images, size);
+    for (int64_t i = 0; i < count; i++)
+        flags[i] = !is_finite && clip(images + i * dims, dims) ? KD_OUT_OF_RANGE : 0;
+    for (int64_t row = 0; n_scales && row < count; row += KD_TRANSFORM_ROWS) {
+        const int some = (int)MIN(count - row, KD_TRANSFORM_ROWS);
+        row_scales found[KD_TRANSFORM_ROWS];
+        if (map->normalisation == KD_CENTRED_UNIT)
+            centre_rows(images + row * dims, some, dims, found);
+        scale_rows(images + row * dims, some, dims, found);
+        for (int i = 0; i < some; i++) {
+            if (found[i][KD_LARGEST] == 0) flags[row + i] |= KD_NO_DIRECTION;
+            if (scales)
+                memcpy(scales + (row + i) * n_scales, found[i], (size_t)n_scales * sizeof(double));
+        }
     }
-    return KD_OUT_OF_RANGE;
 }
 
-KERNEL int transform(const kd_map *map, const kd_points *points, bool reversibly, double *images,
-                     kd_inverse *inverses, uint8_t *flags, double *scratch) {
+KERNEL int transform(const kd_map *map, const kd_points *points, double *images, double *scales,
+                     uint8_t *flags, double *scratch) {
     const int64_t count = points->count, dims = points->dims;
     if (map->normalisation == KD_SPHERE) return onto_sphere(points, images, flags);
-    rescale(map, points, map->matrix ? scratch : images);
-    if (map->matrix) multiply_rows(scratch, count, dims, map->matrix, images);
-    int found = clip(images, count, dims, flags);
-    for (int64_t i = 0; i < count && (map->normalisation != KD_UNNORMALISED || reversibly); i++) {
-        double *image = images + i * dims;
-        kd_inverse inverse = map->normalisation == KD_UNIT           ? to_unit(image, dims)
-                             : map->normalisation == KD_CENTRED_UNIT ? to_centred_unit(image, dims)
-                                                                     : (kd_inverse){1, 0};
-        if (inverses) inverses[i] = inverse;
-        if (!reversibly) continue;
-        const float *point = (const float *)points->coordinates + i * dims;
-        if (!is_reversible(map, image, inverse, dims, point, (float *)scratch))
-            found |= flags[i] |= KD_IRREVERSIBLE;
+    if (images) transform_rows(map, points, 0, count, images, NULL, flags, scratch);
+    /* No ratio of float32s is tiny, nor any difference of two such ratios. */
+    const bool may_be_tiny = points->dtype == KD_FLOAT64 || rescales(map);
+    for (int64_t row = 0; !images && row < count; row += KD_TRANSFORM_ROWS) {
+        const int64_t some = MIN(count - row, KD_TRANSFORM_ROWS);
+        transform_rows(map, points, row, some, scratch, scales + row * kd_scale_count(map),
+                       flags + row, NULL);
+        for (int64_t i = 0; may_be_tiny && i < some; i++)
+            if (any_tiny(scratch + i * dims, dims)) flags[row + i] |= KD_TINY;
     }
+    int found = 0;
+    for (int64_t row = 0; row < count; row++) found |= flags[row];
     return found;
+}
+
+KERNEL void read_image(const kd_rows *rows, int64_t row, int64_t first, int64_t count,
+                       double *out) {
+    const kd_map *map = &rows->map;
+    const int64_t start = row * rows->points.dims + first;
+    const double *scales = rows->scales + row * kd_scale_count(map);
+    if (map->normalisation == KD_UNIT && !rescales(map) && rows->points.dtype != KD_FLOAT64) {
+        const narrow_division by =
+            narrow_division_by(as_divisor(scales[KD_LARGEST]), scales[KD_SHRINK]);
+        widen(&rows->points, start, count, &by, out);
+        return;
+    }
+    widen(&rows->points, start, count, NULL, out);
+    if (rescales(map)) {
+        rescale(map, first, count, count, out);
+        clip(out, count);
+    }
+    if (map->normalisation != KD_UNNORMALISED)
+        normalise_again(map->normalisation, out, count, scales);
 }
 
 KERNEL void column_sums(const kd_points *points, const double *centre, double *restrict units,
@@ -94,4 +109,4 @@ KERNEL void column_sums(const kd_points *points, const double *centre, double *r
     for (int64_t axis = 0; axis < dims; axis++) units[axis] = 1 / units[axis];
 }
 
-const kd_transform_kernels KERNELS = {transform, restore, column_sums};
+const kd_transform_kernels KERNELS = {transform, read_image, column_sums};

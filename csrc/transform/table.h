@@ -5,9 +5,8 @@
 #include "transform/transform.h"
 
 typedef struct {
-    int (*transform)(const kd_map *, const kd_points *, bool, double *, kd_inverse *, uint8_t *,
-                     double *);
-    void (*restore)(const kd_map *, const kd_points *, const kd_inverse *, float *);
+    int (*transform)(const kd_map *, const kd_points *, double *, double *, uint8_t *, double *);
+    kd_reader *read;
     void (*column_sums)(const kd_points *, const double *, double *, double *, double *);
 } kd_transform_kernels;
 

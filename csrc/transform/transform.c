@@ -4,16 +4,12 @@
 
 KERNELS_BY_ISA(kernels, kd_transform);
 
-int kd_transform(const kd_map *map, const kd_points *points, bool reversibly, double *images,
-                 kd_inverse *inverses, uint8_t *flags, double *scratch) {
-    return kernels[kd_isa_in_use()]->transform(map, points, reversibly, images, inverses, flags,
-                                               scratch);
+int kd_transform(const kd_map *map, const kd_points *points, double *images, double *scales,
+                 uint8_t *flags, double *scratch) {
+    return kernels[kd_isa_in_use()]->transform(map, points, images, scales, flags, scratch);
 }
 
-void kd_restore(const kd_map *map, const kd_points *images, const kd_inverse *inverses,
-                float *points) {
-    kernels[kd_isa_in_use()]->restore(map, images, inverses, points);
-}
+kd_reader *kd_image_reader(void) { return kernels[kd_isa_in_use()]->read; }
 
 void kd_column_sums(const kd_points *points, const double *centre, double *units, double *sums,
                     double *squares) {

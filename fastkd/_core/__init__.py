@@ -30,6 +30,7 @@ from fastkd._core.precomputed import select_from_graph, select_from_matrix
 from fastkd._core.question import (
     COUNT,
     HAMMING,
+    INNER,
     L1,
     L2,
     LINF,
@@ -47,9 +48,10 @@ from fastkd._core.scan import (
     FEWEST_AXES,
     FINE,
     MOST_AXES,
-    ScanCore,
     Screen,
     inspect_points,
+    principal_components,
+    scan,
     screen_needs,
 )
 from fastkd._core.shortcuts import (
@@ -64,11 +66,13 @@ from fastkd._core.sparse import InvertedCore
 from fastkd._core.transform import (
     CENTRED_UNIT,
     FLAT,
-    IRREVERSIBLE,
+    NO_DIRECTION,
     OUT_OF_RANGE,
     SPHERE,
+    TINY,
     UNIT,
     MapCore,
+    RowsCore,
     column_sums,
 )
 from fastkd._core.tree import ROOT, TreeCore

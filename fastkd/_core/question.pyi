@@ -10,6 +10,7 @@ L2: int
 LINF: int
 LP: int
 HAMMING: int
+INNER: int
 QUADRATIC: int
 
 @final

@@ -12,7 +12,7 @@ from numpy import ndarray
 
 NEAREST, LIST, COUNT = <int>KD_NEAREST, <int>KD_LIST, <int>KD_COUNT
 L1, L2, LINF, LP = <int>KD_L1, <int>KD_L2, <int>KD_LINF, <int>KD_LP
-HAMMING, QUADRATIC = <int>KD_HAMMING, <int>KD_QUADRATIC
+HAMMING, INNER, QUADRATIC = <int>KD_HAMMING, <int>KD_INNER, <int>KD_QUADRATIC
 
 
 @cython.final

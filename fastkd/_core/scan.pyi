@@ -5,6 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastkd._core.question import Question
+from fastkd._core.transform import RowsCore
 from fastkd._input.arrays import Floats, Points
 
 CODE_BLOCK: int
@@ -16,33 +17,32 @@ COMPONENT_STEP: int
 COMPONENT_SAMPLE: int
 
 @final
-class ScanCore:
-    def __init__(self, points: Points, has_tiny: bool) -> None: ...
-    @property
-    def points(self) -> Points: ...
-    @property
-    def shape(self) -> tuple[int, int]: ...
-    def principal_components(
-        self, count: int, poll: Callable[[], None]
-    ) -> tuple[NDArray[np.float32], Floats]: ...
-    def search(
-        self,
-        screen: Screen | None,
-        question: Question,
-        queries: Points,
-        start: int,
-        stop: int,
-        poll: Callable[[], None],
-    ) -> int: ...
-
-@final
 class Screen:
     grid: tuple[Floats, float]
+    memory: NDArray[np.uint8]
     def __init__(
-        self, owner: ScanCore, norm: int, layout: int, components: NDArray[np.float32] | None = None
+        self,
+        source: RowsCore,
+        norm: int,
+        layout: int,
+        most_bytes: int,
+        components: NDArray[np.float32] | None = None,
+        by_length: bool = False,
     ) -> None: ...
     def fill(self, start: int, stop: int) -> tuple[float, float]: ...
     def finish(self, errors: list[tuple[float, float]]) -> None: ...
 
+def principal_components(
+    rows: RowsCore, count: int, poll: Callable[[], None] | None
+) -> tuple[NDArray[np.float32], Floats]: ...
+def scan(
+    rows: RowsCore,
+    screen: Screen | None,
+    question: Question,
+    queries: Points,
+    start: int,
+    stop: int,
+    poll: Callable[[], None],
+) -> int: ...
 def inspect_points(array: Points) -> bool: ...
-def screen_needs(question: Question) -> tuple[int | None, int]: ...
+def screen_needs(question: Question) -> tuple[int | None, int, bool]: ...

@@ -1,14 +1,15 @@
 """The scan. csrc/scan/scan.h describes it, and the steps that build a screen."""
 
 cimport cython
-from libc.stdint cimport int64_t
+from libc.stdint cimport int32_t, int64_t
 
 from fastkd._core.call cimport (
-    Call, address, bool, kd_points, kd_poll, kd_status, new_call, points_of, share_isa,
+    Call, address, kd_points, kd_poll, kd_status, new_call, points_of, share_isa,
 )
 from fastkd._core.question cimport (
-    KD_L1, KD_L2, KD_LINF, KD_LP, KD_QUADRATIC, Question, kd_metric, kd_norm, kd_question,
+    KD_INNER, KD_L1, KD_L2, KD_LINF, KD_LP, KD_QUADRATIC, Question, kd_metric, kd_norm, kd_question,
 )
+from fastkd._core.transform cimport KD_UNIT, RowsCore, kd_rows
 
 import numpy as np
 
@@ -19,9 +20,6 @@ cdef extern from "scan/scan.h" nogil:
     const int KD_CODE_BLOCK, KD_FEWEST_AXES, KD_MOST_AXES
     const int KD_COMPONENT_STEP, KD_MOST_COMPONENTS, KD_COMPONENT_SAMPLE
 
-    ctypedef struct kd_rows:
-        kd_points points
-        bool has_tiny
     ctypedef enum kd_layout:
         KD_BYTES, KD_FINE
     ctypedef struct kd_codes:
@@ -29,15 +27,16 @@ cdef extern from "scan/scan.h" nogil:
         double *centre
         double step
     ctypedef struct kd_screen:
+        kd_rows source
+        const int32_t *order
+        int64_t n_components, most_bytes
         kd_codes tiled
     ctypedef struct kd_rounding:
         double tiled, by_row
 
-    size_t kd_screen_plan(kd_screen *, const kd_rows *, kd_norm, kd_layout, int64_t n_components)
-    kd_status kd_screen_fit(kd_screen *, const kd_rows *, void *memory, const float *components)
-    kd_status kd_screen_fill(
-        const kd_screen *, const kd_rows *, int64_t start, int64_t stop, kd_rounding *
-    )
+    size_t kd_screen_plan(kd_screen *, kd_norm, kd_layout)
+    kd_status kd_screen_fit(kd_screen *, void *memory, const float *components)
+    kd_status kd_screen_fill(const kd_screen *, int64_t start, int64_t stop, kd_rounding *)
     void kd_screen_finish(kd_screen *, kd_rounding)
     kd_status kd_principal_components(
         const kd_rows *, int64_t count, float *components, double *passing, kd_poll *
@@ -55,83 +54,42 @@ BYTES, FINE = <int>KD_BYTES, <int>KD_FINE
 
 
 @cython.final
-cdef class ScanCore:
-    """The rows of a scan. `has_tiny` is what `inspect_points` says of them."""
-
-    cdef kd_rows rows
-    cdef readonly object points
-    cdef readonly tuple shape
-
-    def __cinit__(self, points, bint has_tiny):
-        self.points = points
-        self.rows.points = points_of(points)
-        self.rows.has_tiny = has_tiny
-        self.shape = self.rows.points.count, self.rows.points.dims
-
-    cdef int check_projection(self, int64_t count) except -1:
-        cdef int64_t dims = self.rows.points.dims
-        if count % KD_COMPONENT_STEP or not 0 < count <= min(dims, KD_MOST_COMPONENTS):
-            raise ValueError(f"a projection cannot have {count} components")
-        if not self.rows.points.count or dims > KD_MOST_AXES:
-            raise ValueError(f"rows of shape {self.shape} cannot be projected")
-        return 0
-
-    def principal_components(self, int64_t count, poll):
-        """The components as columns, and for each size of projection the rows that would pass."""
-        self.check_projection(count)
-        components = np.empty((self.rows.points.dims, count), np.float32)
-        passing = np.empty(count // KD_COMPONENT_STEP)
-        cdef float *columns = <float *>address(components, components.nbytes)
-        cdef double *counts = <double *>address(passing, passing.nbytes)
-        cdef Call call = new_call(poll)
-        cdef kd_status status
-        with nogil:
-            status = kd_principal_components(&self.rows, count, columns, counts, &call.poll)
-        call.check(status)
-        return components, passing
-
-    def search(self, Screen screen, Question question, queries, int64_t start, int64_t stop, poll):
-        """Answer `queries[start:stop]`, and return the work that it took."""
-        cdef kd_points asking = points_of(queries)
-        cdef int64_t n_rows = self.rows.points.count, dims = self.rows.points.dims
-        if asking.dims != dims:
-            raise ValueError(f"the queries have {asking.dims} columns, not {dims}")
-        if screen is not None and screen.owner is not self:
-            raise ValueError("the screen belongs to other rows")
-        cdef const kd_screen *codes = NULL if screen is None else &screen.screen
-        cdef kd_question asked = question.resolve(n_rows, dims, asking.count, start, stop)
-        cdef Call call = new_call(poll)
-        cdef kd_status status
-        with nogil:
-            status = kd_scan_search(&self.rows, codes, &asked, &asking, start, stop, &call.poll)
-        call.check(status)
-        return call.poll.work
-
-
-@cython.final
 cdef class Screen:
-    """A screen whose grid is fitted. `fill` it with all the rows, and then `finish` it."""
+    """A screen whose grid is fitted. `fill` it with all the rows, and then `finish` it.
+
+    Its levels take at most `most_bytes`. For inner products, the `source` is the rows' directions,
+    and it is screened `by_length`.
+    """
 
     cdef kd_screen screen
-    cdef ScanCore owner
-    cdef object memory
+    cdef RowsCore source
+    cdef object order
+    cdef readonly object memory
 
-    def __cinit__(self, ScanCore owner not None, int norm, int layout, components=None):
-        cdef const kd_rows *rows = &owner.rows
-        cdef int64_t dims = rows.points.dims, count = 0
+    def __cinit__(
+        self, RowsCore source not None, int norm, int layout, int64_t most_bytes, components=None,
+        bint by_length=False,
+    ):
+        cdef kd_screen *screen = &self.screen
+        cdef int64_t n_rows = source.rows.points.count, dims = source.rows.points.dims
+        if not n_rows or layout == KD_FINE and not KD_FEWEST_AXES <= dims <= KD_MOST_AXES:
+            raise ValueError(f"rows of shape {source.shape} cannot have such a screen")
+        self.source, screen.source, screen.most_bytes = source, source.rows, most_bytes
         if components is not None:
-            count = components.shape[1]
-            owner.check_projection(count)
-        if not rows.points.count or layout == KD_FINE and not KD_FEWEST_AXES <= dims <= KD_MOST_AXES:
-            raise ValueError(f"rows of shape {owner.shape} cannot have such a screen")
-        cdef const float *columns = <float *>address(components, dims * count * 4)
-        cdef size_t size = kd_screen_plan(&self.screen, rows, <kd_norm>norm, <kd_layout>layout, count)
-        self.owner, self.memory = owner, np.empty(size, np.uint8)
+            screen.n_components = check_projection(source, components.shape[1])
+        if by_length:
+            if source.rows.map.normalisation != KD_UNIT:
+                raise ValueError("only directions are screened by length")
+            self.order = np.argsort(-source.lengths()).astype(np.int32)
+            screen.order = <int32_t *>address(self.order, n_rows * 4)
+        cdef const float *columns = <float *>address(components, dims * screen.n_components * 4)
+        cdef size_t size = kd_screen_plan(screen, <kd_norm>norm, <kd_layout>layout)
+        self.memory = np.empty(size, np.uint8)
         cdef void *memory = address(self.memory, size)
         cdef Call call = new_call(None)
         cdef kd_status status
         with nogil:
-            status = kd_screen_fit(&self.screen, rows, memory, columns)
+            status = kd_screen_fit(screen, memory, columns)
         call.check(status)
 
     @property
@@ -148,13 +106,13 @@ cdef class Screen:
 
     def fill(self, int64_t start, int64_t stop):
         """Encode these rows, and return their rounding errors."""
-        if start % KD_CODE_BLOCK or not 0 <= start <= stop <= self.owner.rows.points.count:
+        if start % KD_CODE_BLOCK or not 0 <= start <= stop <= self.source.rows.points.count:
             raise ValueError("a screen is filled with whole blocks of its rows")
         cdef kd_rounding rounding
         cdef Call call = new_call(None)
         cdef kd_status status
         with nogil:
-            status = kd_screen_fill(&self.screen, &self.owner.rows, start, stop, &rounding)
+            status = kd_screen_fill(&self.screen, start, stop, &rounding)
         call.check(status)
         return rounding.tiled, rounding.by_row
 
@@ -162,6 +120,53 @@ cdef class Screen:
         """Take what all the calls of `fill` returned."""
         tiled, by_row = zip(*errors)
         kd_screen_finish(&self.screen, kd_rounding(max(tiled), max(by_row)))
+
+
+cdef int64_t check_projection(RowsCore rows, int64_t count) except -1:
+    cdef int64_t dims = rows.rows.points.dims
+    if count % KD_COMPONENT_STEP or not 0 < count <= min(dims, KD_MOST_COMPONENTS):
+        raise ValueError(f"a projection cannot have {count} components")
+    if not rows.rows.points.count or dims > KD_MOST_AXES:
+        raise ValueError(f"rows of shape {rows.shape} cannot be projected")
+    return count
+
+
+def principal_components(RowsCore rows not None, int64_t count, poll):
+    """The components as columns, and for each size of projection the rows that would pass."""
+    components = np.empty((rows.rows.points.dims, check_projection(rows, count)), np.float32)
+    passing = np.empty(count // KD_COMPONENT_STEP)
+    cdef float *columns = <float *>address(components, components.nbytes)
+    cdef double *counts = <double *>address(passing, passing.nbytes)
+    cdef Call call = new_call(poll)
+    cdef kd_status status
+    with nogil:
+        status = kd_principal_components(&rows.rows, count, columns, counts, &call.poll)
+    call.check(status)
+    return components, passing
+
+
+def scan(
+    RowsCore rows not None, Screen screen, Question question, queries, int64_t start, int64_t stop,
+    poll,
+):
+    """Answer `queries[start:stop]`, and return the work that it took."""
+    cdef kd_points asking = points_of(queries)
+    cdef int64_t n_rows = rows.rows.points.count, dims = rows.rows.points.dims
+    if asking.dims != dims:
+        raise ValueError(f"the queries have {asking.dims} columns, not {dims}")
+    cdef kd_question asked = question.resolve(n_rows, dims, asking.count, start, stop)
+    cdef const kd_screen *codes = NULL if screen is None else &screen.screen
+    if codes and (
+        screen.source.points is not rows.points
+        or (codes.order != NULL) != (asked.metric.norm == KD_INNER)
+    ):
+        raise ValueError("the screen belongs to other rows, or to another kernel")
+    cdef Call call = new_call(poll)
+    cdef kd_status status
+    with nogil:
+        status = kd_scan_search(&rows.rows, codes, &asked, &asking, start, stop, &call.poll)
+    call.check(status)
+    return call.poll.work
 
 
 def inspect_points(array):
@@ -177,11 +182,14 @@ def inspect_points(array):
 
 
 def screen_needs(Question question):
-    """The norm of the codes that bound the question's metric best (None if none do), and k."""
+    """The norm of the codes that bound the question's metric best (None if none do), its k, and
+    whether that norm is the metric's own."""
     cdef kd_metric *metric = &question.asked.metric
     cdef kd_norm norm = metric.norm
     if norm == KD_QUADRATIC:
         raise ValueError("only a tree answers quadratic forms")
-    if norm == KD_LP:
+    if norm == KD_INNER:
+        norm = KD_L2
+    elif norm == KD_LP:
         norm = KD_L1 if metric.p < 2 else KD_L2 if metric.p <= 4 else KD_LINF
-    return <int>norm if question.period is None else None, question.asked.k
+    return <int>norm if question.period is None else None, question.asked.k, norm == metric.norm

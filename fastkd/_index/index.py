@@ -7,17 +7,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastkd._core import NotFiniteError, TreeCore
+from fastkd._core import NotFiniteError, RowsCore, TreeCore
 from fastkd._index.engines.choose import choose_engine
 from fastkd._index.engines.engine import Engine
 from fastkd._index.engines.inverted import InvertedIndex
 from fastkd._index.engines.precomputed import GivenDistances
+from fastkd._index.engines.scan import Scan
 from fastkd._index.engines.tree import Tree
+from fastkd._index.images import FEWEST_COLUMNS, Images, some_of
 from fastkd._index.metrics.table import Metric, require_takes_sparse
+from fastkd._index.metrics.transforms import Transform
 from fastkd._index.request import NEAREST, NO_FILTER, Answer, Request, Searcher
 from fastkd._index.searchers.subset import Masked, Subset
 from fastkd._index.searchers.transformed import DenseImages, SparseImages, sparse_images
-from fastkd._index.searchers.zero_vectors import ZeroVectors, find_zero_vectors
+from fastkd._index.searchers.zero_vectors import ZeroVectors
 from fastkd._input.arrays import Bools, Points, require_finite
 from fastkd._input.parameters import require_choice
 from fastkd._input.sparse import SparseRows, restore_rows
@@ -53,8 +56,8 @@ class Index:
 
     Attributes
     ----------
-    rows : callable
-        Returns the rows, which the caller must not change.
+    stored_rows : callable
+        Returns the rows in the type that they are stored in, which the caller must not change.
     bare_tree : TreeCore or None
         The tree, if searching it directly gives the index's answers.
     """
@@ -82,7 +85,7 @@ class Index:
             stack = _sparse_stack(rows, metric, hidden)
         else:
             stack = _dense_stack(rows, metric, hidden, algorithm, workers, owned)
-        self._searcher, self.engine, self.rows = stack
+        self._searcher, self.engine, self.stored_rows = stack
         is_bare = hidden is None and not (metric.transform or metric.definition.report)
         self.bare_tree: TreeCore | None = (
             self.engine.core if is_bare and isinstance(self.engine, Tree) else None
@@ -110,9 +113,13 @@ class Index:
         is_plain = type(request.radius) is float and request.radius == math.inf
         return not (is_plain and request.filter is NO_FILTER and request.k <= self.n_visible)
 
+    def rows(self) -> Rows:
+        """The rows, sparse or as float32 or float64, which the caller must not change."""
+        return Table(self.stored_rows()).read()
+
     def state(self) -> dict[str, Any]:
         """Plain values and arrays, from which ``from_state`` builds an equal index."""
-        rows = self.rows()
+        rows = self.stored_rows()
         return {
             "rows": dict(vars(rows)) if isinstance(rows, SparseRows) else rows,
             "metric": self.metric.state(),
@@ -124,7 +131,7 @@ class Index:
     def from_state(cls, state: Mapping[str, Any]) -> "Index":
         """The index that ``state`` describes, checked as new input would be."""
         stored, hidden = state["rows"], state["hidden"]
-        rows = restore_rows(stored) if isinstance(stored, dict) else Table(stored).read_to_index()
+        rows = restore_rows(stored) if isinstance(stored, dict) else Table(stored).read_to_store()
         hidden = None if hidden is None else np.array(hidden, bool).ravel()
         return cls(rows, Metric.from_state(state["metric"]), state["algorithm"], hidden)
 
@@ -133,6 +140,7 @@ class Index:
 
 
 def _precomputed_stack(distances: Rows, hidden: Bools | None) -> _Stack:
+    distances = Table(distances).read()
     engine, copy = GivenDistances(distances), distances.copy()
     return _Stack(engine if hidden is None else Masked(engine, hidden), engine, lambda: copy)
 
@@ -150,11 +158,17 @@ def _sparse_stack(rows: SparseRows, metric: Metric, hidden: Bools | None) -> _St
 def _dense_stack(
     points: Points, metric: Metric, hidden: Bools | None, algorithm: str, workers: int, owned: bool
 ) -> _Stack:
-    images, clipped, transform = points, None, metric.transform
+    transform = metric.transform
+    if points.itemsize < 4 and metric.n_columns < FEWEST_COLUMNS:
+        points, owned = points.astype(np.float32), True
+    elif points.itemsize < 4 and not transform:
+        transform = Transform(metric.n_columns)  # which only widens the values
+    images: Images = points
+    clipped = zero = None
     if transform:
-        images, clipped, originals = transform.of_rows(points, workers)
+        points = points if owned else points.copy()
+        images, clipped, zero = transform.of_rows(points, workers)
     kept = np.ones(len(points), bool) if hidden is None else ~hidden
-    zero = find_zero_vectors(images) if metric.definition.angular else None
     zero_rows = np.zeros(0, bool) if zero is None else zero & kept
     if zero is not None:
         kept &= ~zero
@@ -167,16 +181,18 @@ def _dense_stack(
         except NotFiniteError:
             require_finite(points, "X")
             raise
-        get_images = engine.points
+        get_rows = engine.points
     else:
-        require_finite(images, "X")
-        engine = build(images[kept], owned=True)
+        if not transform:
+            require_finite(points, "X")
+        engine = build(some_of(images, kept), owned=True)
         searcher = Subset(engine, kept)
-        get_images = partial(_reassemble, engine.points, images[~kept], kept)
+        get_rows = partial(_reassemble, engine.points, points[~kept], kept)
+    if metric.transform and not (isinstance(engine, Scan) and isinstance(images, RowsCore)):
+        get_rows = points.view  # the engine holds only their images
 
     if metric.definition.angular:
         searcher = ZeroVectors(searcher, kept, zero_rows)
-    get_rows = partial(transform.restore, get_images, originals) if transform else get_images
     return _Stack(DenseImages(searcher, metric, clipped), engine, get_rows)
 
 

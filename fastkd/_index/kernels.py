@@ -25,6 +25,7 @@ SQUARED_EUCLIDEAN = Kernel(_core.L2, squared=True)
 MANHATTAN = Kernel(_core.L1, 1.0)
 CHEBYSHEV = Kernel(_core.LINF, math.inf)
 HAMMING = Kernel(_core.HAMMING)
+INNER_PRODUCT = Kernel(_core.INNER)  # negated; only a scan answers it
 
 _NAMED_POWERS = {1.0: MANHATTAN, 2.0: EUCLIDEAN, math.inf: CHEBYSHEV}
 

@@ -23,6 +23,7 @@ from fastkd._input.sparse import SparseRows, as_csr, as_sparse_rows
 Rows: TypeAlias = Points | SparseRows
 
 _EVERY_ROW = slice(None)
+_NARROW_TYPES = np.dtype(np.int8), np.dtype(np.uint8), np.dtype(np.float16)
 _EXACT_INTEGERS = 2.0**53  # float64 holds every integer below this
 
 
@@ -105,6 +106,15 @@ class Table:
                 raise error_at(missing, f"Input {self.name} contains NaT, first in row {{row}}")
             source = source.astype(np.int64)
         return as_points(source, self.name)
+
+    def read_to_store(self) -> Rows:
+        """As ``read_to_index``, but a matrix of int8, uint8 or float16 keeps its type."""
+        source = self._source
+        is_narrow = isinstance(source, np.ndarray) and source.dtype in _NARROW_TYPES
+        if not is_narrow or source.ndim != 2 or len(source) > MAX_ROWS:
+            return self.read_to_index()
+        rows: Rows = np.require(as_array(source, self.name), None, ["C_CONTIGUOUS", "ALIGNED"])
+        return rows
 
     def read_to_index(self) -> Rows:
         """All the rows, if an index can hold them and float64 can tell their values apart."""

@@ -25,7 +25,12 @@ from fastkd.neighbors._indexing import is_overridden
 from fastkd.neighbors._nearest import KNeighborsBase, checked_k
 from fastkd.neighbors._unsupervised import Unsupervised
 from fastkd.neighbors._voting import Vote, predict_nearest
-from fastkd.neighbors._weights import Weighting, for_any_rows, needs_distances
+from fastkd.neighbors._weights import (
+    Weighting,
+    for_any_rows,
+    needs_distances,
+    require_weighting_suits,
+)
 
 
 class _LazyTable(Table):
@@ -112,6 +117,7 @@ class Sharded(KNeighborsBase):
     def _predict(self, state: Fitted, X: Any, vote: Vote, weighting: Weighting) -> Any:
         if is_overridden(self.kneighbors, Sharded.kneighbors):
             return super()._predict(state, X, vote, weighting)
+        require_weighting_suits(weighting, state.index.metric.name)
         found = self._candidates(state, X, None, needs_distances(weighting))
         predict = partial(predict_nearest, vote, weighting=for_any_rows(weighting))
         return _like(X, _map_neighbors(predict, found, vote.allocate(0)))

@@ -22,6 +22,7 @@ from fastkd._input.table import Rows, Table
 from fastkd.neighbors._base import Estimator
 from fastkd.neighbors._fitted import Fitted
 from fastkd.neighbors._other_indexes import require_same_metric, rows_of
+from fastkd.neighbors._weights import require_weighting_suits
 
 _GRAPH_MODES = ("connectivity", "distance")
 
@@ -52,6 +53,7 @@ class NeighborsBase(Estimator):
     def _check_parameters(self) -> None:
         """Raise for a bad parameter, other than those that the index checks."""
         require_integer(self.leaf_size, "leaf_size")
+        require_weighting_suits(getattr(self, "weights", None), self.metric)
         if not isinstance(self.standardize, bool | np.bool_):
             raise TypeError(f"standardize must be True or False, got {self.standardize!r}")
 
@@ -69,7 +71,7 @@ class NeighborsBase(Estimator):
         return Fitted(columns, {"n_samples_fit_": index.n_rows, **self._described(index)}, index)
 
     def _index_table(self, table: Table, hidden: Bools | None) -> tuple[Columns, Any]:
-        columns, rows = Columns.of(table), table.read_to_index()
+        columns, rows = Columns.of(table), table.read_to_store()
         with table:
             return columns, self._index_rows(rows, hidden, table.owns(rows))
 
@@ -101,7 +103,7 @@ class NeighborsBase(Estimator):
     def _queries(self, state: Fitted, X: Any) -> Table:
         """As for any estimator, but None stands for the training rows."""
         if X is None:
-            return Table(state.index.rows())
+            return Table(state.index.stored_rows())
         if state.index.metric.name == "precomputed":
             require_graph_format(X)
         return super()._queries(state, X)

@@ -19,7 +19,7 @@ from fastkd._input.table import Table
 from fastkd.neighbors._fitted import Fitted
 from fastkd.neighbors._indexing import NeighborsBase, as_graph, graph_has_distances, is_overridden
 from fastkd.neighbors._voting import Vote, predict_in_chunks, predict_nearest, write_nearest
-from fastkd.neighbors._weights import Weighting, needs_distances
+from fastkd.neighbors._weights import Weighting, needs_distances, require_weighting_suits
 
 _FEW_NEIGHBORS = 2048
 
@@ -104,6 +104,7 @@ class KNeighborsBase(NeighborsBase):
 
     def _predict(self, state: Fitted, X: Any, vote: Vote, weighting: Weighting) -> Any:
         """Have each query's neighbours ``vote``."""
+        require_weighting_suits(weighting, state.index.metric.name)
         weighted = needs_distances(weighting)
         if is_overridden(self.kneighbors, KNeighborsBase.kneighbors):
             return predict_nearest(vote, *self._ask_override(weighted, X), weighting)

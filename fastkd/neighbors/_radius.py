@@ -10,13 +10,19 @@ from numpy.typing import ArrayLike
 
 from fastkd._calls import keeping_denormals
 from fastkd._docstrings import documented
+from fastkd._index.metrics.table import is_signed
 from fastkd._index.request import LIST, Answer, offsets
 from fastkd._input.arrays import Array, Floats, Indices, as_points
 from fastkd._input.parameters import require_real
 from fastkd.neighbors._fitted import Fitted
 from fastkd.neighbors._indexing import NeighborsBase, as_graph, graph_has_distances, is_overridden
 from fastkd.neighbors._voting import Vote, predict_in_chunks
-from fastkd.neighbors._weights import Weighting, distance_weights, needs_distances
+from fastkd.neighbors._weights import (
+    Weighting,
+    distance_weights,
+    needs_distances,
+    require_weighting_suits,
+)
 
 
 @documented
@@ -107,14 +113,16 @@ class RadiusBase(NeighborsBase):
     def _check_parameters(self) -> None:
         super()._check_parameters()
         if self.radius is not None:
-            require_real(self.radius, "radius")
+            _as_radius(self.radius, self.metric)
 
     @keeping_denormals
     def _within(
         self, state: Fitted, X: Any, radius: Any, distances: bool, nearest_first: bool
     ) -> Answer:
         queries = self._queries(state, X)
-        radii = _as_radii(self.radius if radius is None else radius, queries.shape[0])
+        radii = _as_radii(
+            self.radius if radius is None else radius, queries.shape[0], state.index.metric.name
+        )
         request = self._request(
             state, X, LIST, radius=radii, distances=distances, by_row=not nearest_first
         )
@@ -139,7 +147,11 @@ class RadiusBase(NeighborsBase):
         abstain: Callable[[Any, Indices], None],
     ) -> Any:
         """Have each query's neighbours ``vote``. ``abstain(out, rows)`` is for those with none."""
-        radius, weighted = require_real(self.radius, "radius"), needs_distances(weighting)
+        require_weighting_suits(weighting, state.index.metric.name)
+        radius, weighted = (
+            _as_radius(self.radius, state.index.metric.name),
+            needs_distances(weighting),
+        )
 
         def write(out: Any, rows: slice, answer: Answer) -> None:
             indptr, neighbors = answer.indptr, answer.indices
@@ -166,13 +178,17 @@ class RadiusBase(NeighborsBase):
         return predict_in_chunks(vote, state.index, queries, request, write, self.verbose)
 
 
-def _as_radii(radius: Any, n_queries: int) -> float | Floats:
+def _as_radius(radius: Any, metric: object) -> float:
+    return require_real(radius, "radius", -np.inf if is_signed(metric) else 0.0)
+
+
+def _as_radii(radius: Any, n_queries: int, metric: str) -> float | Floats:
     if radius is None or type(radius) is float:
-        return require_real(radius, "radius")
+        return _as_radius(radius, metric)
     radii = as_points(radius, "radius").astype(np.float64)
     if radii.shape not in ((), (n_queries,)):
         raise ValueError(f"radius must be one number or one a query, got shape {radii.shape}")
-    smallest = require_real(float(radii.min()), "radius")
+    smallest = _as_radius(float(radii.min()), metric)
     return radii if radii.ndim else smallest
 
 

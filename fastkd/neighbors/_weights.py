@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from fastkd._core import tally
+from fastkd._index.metrics.table import is_signed
 from fastkd._input.arrays import Floats, Indices
 from fastkd._input.parameters import require_choice
 from fastkd._input.targets import below_two
@@ -22,6 +23,15 @@ def needs_distances(weighting: Weighting) -> bool:
     if weighting is None or weighting == "uniform":
         return False
     return callable(weighting) or bool(require_choice(weighting, "weights", _WEIGHTINGS))
+
+
+def require_weighting_suits(weighting: Weighting, metric: object) -> None:
+    """Raise a ``ValueError`` if ``weighting`` would divide by distances that may be negative."""
+    if weighting in _WEIGHTINGS[1:] and is_signed(metric):
+        raise ValueError(
+            f"weights={weighting!r} cannot be used with metric={metric!r}, whose distances may be "
+            "negative. Use 'uniform', or a function of the distances."
+        )
 
 
 def distance_weights(

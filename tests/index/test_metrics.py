@@ -143,19 +143,12 @@ def test_pickles_are_plain_and_the_index_owns_its_rows(setting):
 @pytest.mark.parametrize("algorithm", ["kd_tree", "brute"])
 @pytest.mark.parametrize("standardize", [False, True])
 @pytest.mark.parametrize("setting", [s for s in EVERY if s not in ("hamming", "haversine")])
-def test_float32_rows_come_back_from_their_images(setting, standardize, algorithm):
+def test_float32_rows_come_back_unchanged(setting, standardize, algorithm):
     X = sample(setting).astype(np.float32)
     X[::3, 1], X[10], X[11], X[12, 0], X[13, 3], X[14, 4] = 0, 0, 7, 1e-44, 1e-12, -3e38
     data = index_for(setting, X, standardize=standardize, algorithm=algorithm).data()
     assert data.dtype == np.float32
     np.testing.assert_array_equal(data, X)
-
-
-@pytest.mark.parametrize("metric", ["euclidean", "seuclidean", "cosine", "correlation"])
-def test_few_float32_rows_are_kept_beside_their_images(metric):
-    X = np.maximum(np.random.default_rng(0).normal(1, 1, (500, 40)), 0).astype(np.float32)
-    originals = Metric.learn(X, metric, standardize=True).transform.of_rows(X, 1)[2]
-    assert len(originals.kept) < 5
 
 
 @pytest.mark.parametrize(

@@ -10,74 +10,19 @@ import oracle
 import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
+from scan_jobs import EXACT_POWERS, SHAPES, gaussian, jobs, kernel_of, low_rank
 from searching import Index, Scan, Tree
 
 from fastkd import _core
-from fastkd._index.engines import screens
-from fastkd._index.kernels import EUCLIDEAN, HAMMING, SQUARED_EUCLIDEAN, minkowski
+from fastkd._index.engines import screen_choice, screens
+from fastkd._index.kernels import EUCLIDEAN, SQUARED_EUCLIDEAN, minkowski
 from fastkd._index.request import Filter
-
-
-def gaussian(rng, n, d):
-    return rng.standard_normal((n, d))
-
-
-def with_marker(rng, n, d):
-    points = gaussian(rng, n, d)
-    points[rng.integers(n)] = 3e38
-    return points
-
-
-def clusters(rng, n, d, spread=0.02):
-    return rng.random((6, d))[np.sort(rng.integers(6, size=n))] + spread * gaussian(rng, n, d)
-
-
-def low_rank(rng, n, d):
-    return gaussian(rng, n, 3) @ gaussian(rng, 3, d) + 0.01 * gaussian(rng, n, d)
-
-
-SHAPES = {
-    "gaussian": gaussian,
-    "marker": with_marker,
-    "clusters": clusters,
-    "low rank": low_rank,
-    "near duplicates": lambda rng, n, d: clusters(rng, n, d, 1e-7),
-    "pile": lambda rng, n, d: np.ones((n, d)),
-    "offset": lambda rng, n, d: gaussian(rng, n, d) + 1.7e9 * (np.arange(d) % 3 == 0),
-    "scales": lambda rng, n, d: gaussian(rng, n, d) * 10.0 ** rng.integers(-8, 8, d),
-    "heavy tails": lambda rng, n, d: rng.standard_cauchy((n, d)),
-    "binary": lambda rng, n, d: rng.integers(2, size=(n, d)).astype(float),
-    "mostly zero": lambda rng, n, d: rng.random((n, d)) * (rng.random((n, d)) < 1 / d),
-    "pixels": lambda rng, n, d: rng.integers(256, size=(n, d)).astype(float),
-    "diagonal": lambda rng, n, d: rng.random((n, 1)) * np.ones(d),  # rounding errors line up
-}
-
-
-@st.composite
-def jobs(draw):
-    """Points, and queries that are like them, among them or far from them."""
-    rng = np.random.default_rng(draw(st.integers(0, 2**32)))
-    n = draw(st.sampled_from([1500, 700, 129, 33, 1]))
-    d = draw(st.sampled_from([1, 2, 5, 16, 31, 32, 33, 67, 259]))
-    both = SHAPES[draw(st.sampled_from(list(SHAPES)))](rng, n + 13, d)
-    points, queries = both[:n], rng.permutation(both)[: draw(st.sampled_from([13, 8, 1]))]
-    queries = np.concatenate([both[n : n + len(queries)], queries])[::2]
-    queries = queries + draw(st.sampled_from([0, 0, 0.01, 3, 1e6])) * gaussian(rng, *queries.shape)
-    dtypes = st.sampled_from([np.float32, np.float64])
-    return points.astype(draw(dtypes)), queries.astype(draw(dtypes)), rng
-
-
-EXACT_POWERS = st.sampled_from([2, 2, 1, math.inf, 0])
-
-
-def kernel_of(p):
-    return minkowski(p) if p else HAMMING
 
 
 @pytest.fixture(autouse=True)
 def always_screen(monkeypatch):
     """Small jobs would not bother with the screens that are under test."""
-    monkeypatch.setattr(screens, "worth_encoding", lambda *_: True)
+    monkeypatch.setattr(screen_choice, "worth_encoding", lambda *_: True)
 
 
 MAKE_SCREEN = _core.Screen
@@ -86,9 +31,9 @@ MAKE_SCREEN = _core.Screen
 def force_screens(monkeypatch, change_grid, fine=False):
     """Makes every screen take the grid `change_grid(centre, step)`."""
 
-    def make_screen(rows, norm, layout, components):
+    def make_screen(rows, norm, layout, *others):
         layout = _core.FINE if fine and rows.shape[1] >= _core.FEWEST_AXES else layout
-        screen = MAKE_SCREEN(rows, norm, layout, components)
+        screen = MAKE_SCREEN(rows, norm, layout, *others)
         screen.grid = change_grid(*screen.grid)
         return screen
 
@@ -182,7 +127,7 @@ def test_long_scans_whose_shortlists_overflow(shape, k):
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("trouble", ["none", "offset", "marker", "far queries", "tiny", "huge"])
 def test_projected_scans(isa, monkeypatch, dtype, trouble):
-    monkeypatch.setattr(screens, "worth_projecting", lambda *_: True)
+    monkeypatch.setattr(screen_choice, "worth_projecting", lambda *_: True)
     both = low_rank(np.random.default_rng(0), 12_020, 100) + (1e4 if trouble == "offset" else 0)
     if trouble in ("tiny", "huge"):
         both *= np.finfo(dtype).max ** (-0.7 if trouble == "tiny" else 0.7)
@@ -191,7 +136,7 @@ def test_projected_scans(isa, monkeypatch, dtype, trouble):
         points[0] = np.finfo(np.float32).max
     if trouble == "far queries":
         queries *= np.geomspace(1, 1e50, 20)[:, None]
-    monkeypatch.setattr(screens, "worth_refining", lambda *_: False)
+    monkeypatch.setattr(screen_choice, "worth_refining", lambda *_: False)
     scan, tree = Scan(points), Tree(points)
     distances, indices = tree.nearest(queries, 5)
     oracle.assert_same(scan.nearest(queries, 5), (distances, indices))
@@ -207,14 +152,14 @@ def test_the_screen_spares_most_of_the_work(shape, p):
     both = SHAPES[shape](rng, 20_010, 48)
     points, queries = both[10:], both[:10]
     points[0] = points.max(axis=0)  # the grid's sample always holds this row
-    rows, kernel = _core.ScanCore(points, False), minkowski(p)
-    screen = screens.build(rows, kernel.norm, _core.BYTES, 1)
-    assert screens.work(rows, screen, queries, 5, kernel) < 0.1 * len(queries) * points.size
+    rows, kernel = _core.RowsCore(points), minkowski(p)
+    screen = screens.filled(_core.Screen(rows, kernel.norm, _core.BYTES, 2**40), rows)
+    assert screen_choice.work(rows, screen, queries, 5, kernel) < 0.1 * len(queries) * points.size
 
 
 @pytest.mark.parametrize("p", [1, 2])
 def test_queries_that_the_screen_fails_are_answered_later(isa, monkeypatch, p):
-    monkeypatch.setattr(screens, "worth_refining", lambda *_: False)
+    monkeypatch.setattr(screen_choice, "worth_refining", lambda *_: False)
     points, queries = np.split(gaussian(np.random.default_rng(0), 3300, 12), [3000])
     queries[::7] *= 50
     scan = Scan(points)
@@ -254,10 +199,10 @@ def test_fine_codes_take_over_where_bytes_blur(isa):
     points, queries = np.split(both, [10_000])
     scan = Scan(points)
     scan.nearest(queries[:8], 5)
-    blurred = screens.work(scan._rows, built(scan).plain, queries[:8], 5, EUCLIDEAN)
+    blurred = screen_choice.work(scan._rows, built(scan).plain, queries[:8], 5, EUCLIDEAN)
     oracle.assert_same(scan.nearest(queries, 5, workers=2), Tree(points).nearest(queries, 5))
     assert built(scan).is_fine
-    assert screens.work(scan._rows, built(scan).plain, queries[:8], 5, EUCLIDEAN) < blurred
+    assert screen_choice.work(scan._rows, built(scan).plain, queries[:8], 5, EUCLIDEAN) < blurred
 
 
 @given(jobs(), st.sampled_from([8, 16, 24]), st.floats(-3, 3), st.sampled_from([1, 5]))
@@ -266,9 +211,9 @@ def test_any_basis_gives_the_same_answer(isa, monkeypatch, job, size, magnitude,
     points, queries, rng = job
     assume(points.shape[1] >= size)
     basis = (gaussian(rng, points.shape[1], size) + rng.integers(3)) * 10**magnitude
-    monkeypatch.setattr(screens, "worth_projecting", lambda *_: True)
-    projection = screens.Projection(basis.astype(np.float32), math.inf)
-    monkeypatch.setattr(screens, "find_projection", lambda _: projection)
+    monkeypatch.setattr(screen_choice, "worth_projecting", lambda *_: True)
+    projection = screen_choice.Projection(basis.astype(np.float32), math.inf)
+    monkeypatch.setattr(screen_choice, "find_projection", lambda *_: projection)
     oracle.assert_same(Scan(points).nearest(queries, k), oracle.nearest(points, queries, k))
 
 
@@ -276,7 +221,7 @@ def test_components_are_orthonormal_and_hold_nearly_the_most_variance(isa):
     rng = np.random.default_rng(0)
     rotation = np.linalg.qr(gaussian(rng, 70, 70))[0]
     points = gaussian(rng, 5000, 70) * 0.8 ** np.arange(70) @ rotation + 100
-    components, passing = _core.ScanCore(points, False).principal_components(32, None)
+    components, passing = _core.principal_components(_core.RowsCore(points), 32, None)
     np.testing.assert_allclose(components.T @ components, np.eye(32), atol=1e-5)
     best = np.linalg.eigvalsh(np.cov(points.T))[::-1][:32].cumsum()
     assert np.all((points @ components).var(axis=0).cumsum()[7:] > 0.995 * best[7:])
@@ -285,13 +230,17 @@ def test_components_are_orthonormal_and_hold_nearly_the_most_variance(isa):
 
 def test_a_search_calls_no_blas(monkeypatch):
     """NumPy reaches BLAS and LAPACK only through `@`, these functions and `np.linalg`."""
-    source = inspect.getsource(screens) + inspect.getsource(Scan)
+    source = (
+        inspect.getsource(screens)
+        + inspect.getsource(screen_choice)
+        + inspect.getsource(Scan.__bases__[1])
+    )
     assert not any(isinstance(node, ast.MatMult) for node in ast.walk(ast.parse(source)))
     points = low_rank(np.random.default_rng(0), 12_000, 100)
     scan, expected = Scan(points), Tree(points).nearest(points[:20], 3)
     for name in "dot", "matmul", "inner", "vdot", "tensordot", "einsum", "cov", "linalg":
         monkeypatch.setattr(np, name, None)
-    monkeypatch.setattr(screens, "worth_projecting", lambda *_: True)
+    monkeypatch.setattr(screen_choice, "worth_projecting", lambda *_: True)
     oracle.assert_same(scan.nearest(points[:20], 3), expected)
     assert built(scan).projected is not None
 
@@ -304,7 +253,7 @@ def test_screening_threads_and_batches_change_nothing(monkeypatch):
     with ThreadPoolExecutor(4) as pool:
         parts = pool.map(lambda q: shared.nearest(q, 7, SQUARED_EUCLIDEAN), np.split(queries, 60))
     oracle.assert_same(map(np.concatenate, zip(*parts, strict=True)), expected)
-    monkeypatch.setattr(screens, "worth_encoding", lambda *_: False)
+    monkeypatch.setattr(screen_choice, "worth_encoding", lambda *_: False)
     oracle.assert_same(Scan(points).nearest(queries, 7, SQUARED_EUCLIDEAN), expected)
 
 
@@ -351,7 +300,7 @@ def test_a_distance_that_overflows_is_refused():
 
 
 def test_a_projected_scan_names_a_query_that_is_not_finite(monkeypatch):
-    monkeypatch.setattr(screens, "worth_projecting", lambda *_: True)
+    monkeypatch.setattr(screen_choice, "worth_projecting", lambda *_: True)
     points = low_rank(np.random.default_rng(0), 12_000, 100)
     queries = points[:30].copy()
     queries[17, 3] = np.nan

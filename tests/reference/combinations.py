@@ -27,6 +27,8 @@ class Metric(NamedTuple):
     takes_sparse: bool = False
     #: Moves rows, whose values lie from 0 to 3, into the metric's domain.
     prepare: Callable = lambda rows: rows
+    #: The weights that it takes, if not all.
+    weights: tuple = ()
 
 
 def _minkowski(p, report=lambda distances, width: distances):
@@ -82,6 +84,9 @@ METRICS = {
     "mahalanobis": Metric({"metric": "mahalanobis"}, _mahalanobis, widths=(2, 3, 8)),
     "cosine": Metric({"metric": "cosine"}, _cosine, takes_sparse=True),
     "correlation": Metric({"metric": "correlation"}, _correlation, widths=(3, 8, 21)),
+    "inner_product": Metric(
+        {"metric": "inner_product"}, lambda X, Q, visible: -Q @ X.T, weights=("uniform", np.exp)
+    ),
     "haversine": Metric(
         {"metric": "haversine"}, _haversine, widths=(2,), prepare=lambda rows: rows / 2
     ),
@@ -94,13 +99,14 @@ VALUES = {
     "uniform": lambda rng, shape: rng.random(shape) * 3,
     "half zeros": lambda rng, shape: rng.uniform(1, 3, shape) * rng.integers(2, size=shape),
 }
-DTYPES = ["float64", "float64", "float32", "float32", "int64", "uint8"]
+DTYPES = ["float64", "float64", "float32", "float32", "int64", "uint8", "int8", "float16"]
 
 
 def _sparse(layout, rows):
     from scipy import sparse
 
-    return sparse.coo_array(rows).asformat(layout)
+    stored = rows.astype(np.float32) if rows.dtype == np.float16 else rows  # which SciPy lacks
+    return sparse.coo_array(stored).asformat(layout)
 
 
 def _read_only(rows):

@@ -8,10 +8,10 @@ import math
 import numpy as np
 
 from fastkd import _core
-from fastkd._index.engines import costs, screens
-from fastkd._index.engines.scan import Scan
-from fastkd._index.engines.screens import sample_numbers, sample_rows
+from fastkd._index.engines import costs, screen_choice
+from fastkd._index.engines.scan import InnerProductScan, Scan
 from fastkd._index.engines.tree import Tree
+from fastkd._index.images import Images, as_matrix, sample_numbers, sample_rows, some_columns
 from fastkd._index.kernels import Kernel
 from fastkd._input.arrays import Points
 
@@ -28,28 +28,30 @@ _FEW_COLUMNS = {_core.L2: 5, _core.LINF: 5, _core.L1: 4, _core.LP: 3, _core.HAMM
 
 
 def choose_engine(
-    points: Points, kernel: Kernel, algorithm: str, workers: int = 1, owned: bool = False
+    points: Images, kernel: Kernel, algorithm: str, workers: int = 1, owned: bool = False
 ) -> Tree | Scan:
     """The engine that ``algorithm`` names: ``kd_tree``, ``brute``, or else the faster one.
 
     It may keep ``points`` without a copy if they are ``owned``: nothing else will change them.
     """
     n_rows, n_columns = points.shape
+    if kernel.norm == _core.INNER:  # no box bounds an inner product as it bounds a distance
+        return InnerProductScan(points, workers, owned)
     if algorithm == "brute":
         return Scan(points, workers, owned)
     has_no_screen = kernel.period is not None or n_rows < _FEW_ROWS
     if algorithm == "kd_tree" or has_no_screen or n_columns <= _FEW_COLUMNS[kernel.norm]:
-        return Tree(points, workers)
+        return Tree(as_matrix(points, workers), workers)
     try:
         trial = _winning_trial(points, kernel, workers)
     except ValueError:  # NaN, which the engine will refuse, or a probe's distance overflowed
         trial = None
     if trial is None:
         return Scan(points, workers, owned)
-    return trial if trial.n_rows == n_rows else Tree(points, workers)
+    return trial if trial.n_rows == n_rows else Tree(as_matrix(points, workers), workers)
 
 
-def _winning_trial(points: Points, kernel: Kernel, workers: int) -> Tree | None:
+def _winning_trial(points: Images, kernel: Kernel, workers: int) -> Tree | None:
     """The tree on a sample, if it shows that one on all the ``points`` would beat the scan."""
     n_rows, n_columns = points.shape
     scan = costs.scan_time(n_rows, n_columns, kernel.norm, n_columns)
@@ -67,13 +69,13 @@ def _winning_trial(points: Points, kernel: Kernel, workers: int) -> Tree | None:
     return None if tree > scan or _projection_beats(tree, points, kernel) else trial
 
 
-def _widest_columns_defeat_trees(points: Points, kernel: Kernel) -> bool:
+def _widest_columns_defeat_trees(points: Images, kernel: Kernel) -> bool:
     """A trial on a few of many columns, which costs far less than one on all."""
     with np.errstate(over="ignore", invalid="ignore"):
         widths = np.ptp(sample_rows(points, _PROBES), axis=0)
     columns = np.argsort(widths)[-_TRIED_COLUMNS:]
-    rows = sample_numbers(len(points), min(len(points), _SMALLEST_SAMPLE))
-    sample: Points = points[rows[:, None], columns]
+    rows = sample_numbers(points.shape[0], min(points.shape[0], _SMALLEST_SAMPLE))
+    sample = some_columns(points, rows, columns)
     return _visits_everything(Tree(sample[_FIRST_PROBES:]), sample, kernel)
 
 
@@ -95,15 +97,17 @@ def _rows_visited(trial: Tree, probes: Points, kernel: Kernel, n_rows: int) -> f
     return n_rows * math.pow(1 + (share**-power - 1) * growth, -1 / power)
 
 
-def _projection_beats(tree_time: float, points: Points, kernel: Kernel) -> bool:
+def _projection_beats(tree_time: float, points: Images, kernel: Kernel) -> bool:
     """Whether a projected scan wins. It has to do so clearly, since a short job builds none."""
 
     def beats(n_components: int) -> bool:
         n_rows, n_columns = points.shape
         return _CLEAR_GAIN * costs.scan_time(n_rows, n_columns, _core.L2, n_components) < tree_time
 
-    rows = _core.ScanCore(points, False)
-    if kernel.norm != _core.L2 or not screens.worth_projecting(rows, costs.USUAL_QUERIES):
+    rows = points if isinstance(points, _core.RowsCore) else _core.RowsCore(points)
+    if kernel.norm != _core.L2 or not screen_choice.worth_projecting(rows, costs.USUAL_QUERIES):
         return False
-    found = screens.find_projection(rows) if beats(screens.PROJECTION_SIZES[0]) else None
+    found = (
+        screen_choice.find_projection(rows) if beats(screen_choice.PROJECTION_SIZES[0]) else None
+    )
     return found is not None and beats(found.components.shape[1])

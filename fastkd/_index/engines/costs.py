@@ -34,6 +34,7 @@ class Costs(NamedTuple):
     # A coordinate, with no screen: reading it in each call, and measuring it for each query.
     unscreened_read: float = 0.15
     unscreened_measure: float = 0.045
+    estimate_share: float = 0.1  # of a unit of work, which estimating it in float32 takes
 
     # Building a screen.
     encode: float = 60_000
@@ -130,6 +131,12 @@ def fine_work(n_rows: int, n_columns: int, k: int) -> float:
     tiles = tile_time(n_rows, 2 * n_columns) / COSTS.measure_coordinate
     measured = COSTS.rows_measured + COSTS.rows_measured_per_k * k
     return min(tiles, n_rows * (n_columns + 6) / 12) + measured * (n_columns + 16)
+
+
+def estimating_work(n_rows: int, n_columns: int, k: int) -> float:
+    """The scan's work for one query of a large batch with no screen, under L1 or L2."""
+    measured = COSTS.rows_measured + COSTS.rows_measured_per_k * k
+    return COSTS.estimate_share * n_rows * (n_columns + 8) + measured * (n_columns + 16)
 
 
 def unscreened_time(n_rows: float, n_columns: int, n_queries: int, n_calls: int) -> float:

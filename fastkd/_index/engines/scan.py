@@ -5,32 +5,28 @@ from typing import Any
 import numpy as np
 
 from fastkd import _core
+from fastkd._core import RowError, RowsCore
 from fastkd._index import threads
 from fastkd._index.engines import costs
 from fastkd._index.engines.engine import Engine
-from fastkd._index.engines.screens import Screens, pieces
-from fastkd._input.arrays import Points
+from fastkd._index.engines.screens import Screens
+from fastkd._index.images import Images, in_parts, survey
+from fastkd._input.arrays import Array, Points
+
+# No sum of products overflows below the second, and above the first few digits can underflow.
+_SMALLEST_PRODUCT, _LARGEST_PRODUCT = 2.0**-960, 2.0**1023
 
 
 class Scan(Engine):
-    """A copy of ``points``, all of which each query visits; the array itself if it is ``owned``."""
+    """Visits every row for each query. It copies a matrix of ``images`` unless it is ``owned``."""
 
-    def __init__(self, points: Points, workers: int = 1, owned: bool = False) -> None:
-        self.n_rows, self.n_columns = points.shape
-        kept = points if owned else np.empty_like(points)
-
-        def copy(rows: slice, poll: threads.Poll) -> bool:
-            if not owned:
-                kept[rows] = points[rows]
-            return _core.inspect_points(kept[rows])
-
-        has_tiny = any(threads.run(copy, pieces(*points.shape), workers))
-        kept.flags.writeable = False
-        self._rows = _core.ScanCore(kept, has_tiny)
+    def __init__(self, images: Images, workers: int = 1, owned: bool = False) -> None:
+        self.n_rows, self.n_columns = images.shape
+        self._rows = images if isinstance(images, RowsCore) else _own(images, workers, owned)
         self._screens = Screens(self._rows)
 
-    def points(self) -> Points:
-        """The points, which the caller must not change."""
+    def points(self) -> Array:
+        """The rows as they are stored, which the caller must not change."""
         return self._rows.points
 
     def _answer(self, question: _core.Question, queries: Any, workers: int, k: int) -> None:
@@ -40,7 +36,48 @@ class Scan(Engine):
     def _search(
         self, question: _core.Question, queries: Any, start: int, stop: int, poll: threads.Poll
     ) -> None:
-        self._rows.search(self._screens.best(question), question, queries, start, stop, poll)
+        screen = self._screens.best(question, stop - start)
+        _core.scan(self._rows, screen, question, queries, start, stop, poll)
 
     def _query_cost(self) -> float:
         return costs.scan_neighbour_time(self.n_rows, self.n_columns)
+
+
+class InnerProductScan(Scan):
+    """A scan for the inner product alone. It screens the rows by direction and length."""
+
+    def __init__(self, images: Images, workers: int = 1, owned: bool = False) -> None:
+        super().__init__(images, workers, owned)
+        rows = self._rows
+        mapping = (rows.map or _core.MapCore(self.n_columns)).to_unit_length()
+        directions, _ = survey(rows.points, mapping, workers)
+        self._longest = float(directions.lengths().max(initial=0))
+        self._screens = Screens(rows, directions)
+
+    def _answer(self, question: _core.Question, queries: Any, workers: int, k: int) -> None:
+        largest = np.maximum(queries.max(axis=1), -queries.min(axis=1), dtype=np.float64)
+        with np.errstate(all="ignore"):
+            products = largest * self._longest
+            overflows = products * self.n_columns**0.5 > _LARGEST_PRODUCT
+        # The search itself refuses a query that is not finite.
+        refused = (overflows | (products < _SMALLEST_PRODUCT)) & (largest > 0) & (largest < np.inf)
+        if self._longest and refused.any():
+            raise RowError(
+                "The inner products of query row {row} could leave the range of float64; rescale "
+                "the data, or remove the extreme rows",
+                int(refused.argmax()),
+            )
+        super()._answer(question, queries, workers, k)
+
+
+def _own(points: Points, workers: int, owned: bool) -> RowsCore:
+    kept = points if owned else np.empty_like(points)
+
+    def copy(rows: slice) -> bool:
+        if not owned:
+            kept[rows] = points[rows]
+        return _core.inspect_points(kept[rows])
+
+    has_tiny = any(in_parts(copy, points, workers))
+    kept.flags.writeable = False
+    return RowsCore(kept, has_tiny=has_tiny)

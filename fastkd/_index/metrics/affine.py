@@ -27,6 +27,9 @@ class Affine(NamedTuple):
     matrix: Floats | None = None
 
 
+IDENTITY = Affine()
+
+
 def weigh_axes(columns: ColumnStatistics, p: float, w: Any = None) -> Affine:
     """The map under which the ``p``-norm is ``sum(w * abs(v)**p) ** (1 / p)``."""
     if w is None:

@@ -15,6 +15,7 @@ from fastkd import _core
 from fastkd._index import kernels
 from fastkd._index.kernels import Kernel
 from fastkd._index.metrics.affine import (
+    IDENTITY,
     Affine,
     as_parameter,
     equalize_variances,
@@ -27,7 +28,6 @@ from fastkd._index.metrics.transforms import Transform
 from fastkd._input.arrays import Bools, Floats
 from fastkd._input.sparse import SparseRows
 
-_IDENTITY = Affine()
 _ROUNDING_STEPS = np.arange(-8, 9)
 
 
@@ -99,6 +99,16 @@ class Definition(NamedTuple):
         """Whether the images are unit vectors, or zero where there is no direction."""
         return self.projection in (_core.UNIT, _core.CENTRED_UNIT)
 
+    @property
+    def signed(self) -> bool:
+        """Whether a distance, and so a radius, may be negative."""
+        return self.kernel is kernels.INNER_PRODUCT
+
+    @property
+    def has_origin(self) -> bool:
+        """Whether moving all the points alike changes their distances."""
+        return self.angular or self.signed
+
 
 METRICS = {
     "euclidean": Definition(kernels.EUCLIDEAN, takes_sparse=True),
@@ -114,6 +124,7 @@ METRICS = {
     "correlation": Definition(
         kernels.SQUARED_EUCLIDEAN, projection=_core.CENTRED_UNIT, report=_HALF
     ),
+    "inner_product": Definition(kernels.INNER_PRODUCT),
     "hamming": Definition(kernels.HAMMING, report=_FRACTION, standardizable=False),
     "haversine": Definition(
         kernels.EUCLIDEAN, projection=_core.SPHERE, report=_ARC, standardizable=False
@@ -156,7 +167,7 @@ class Metric:
         p: float,
         n_columns: int,
         deviations: Floats | None = None,
-        affine: Affine = _IDENTITY,
+        affine: Affine = IDENTITY,
         options: Mapping[str, Any] | None = None,
     ) -> None:
         self.name, self.p, self.n_columns = name, p, n_columns
@@ -201,11 +212,11 @@ class Metric:
             return cls(name, power, X.shape[1], (X if rows is None else X[rows]).deviations())
         columns = ColumnStatistics(X, rows, map_blocks)
         deviations = columns.standardizing_divisors() if standardize else None
-        affine = _IDENTITY
+        affine = IDENTITY
         if definition.learn is not None:
             standardized = ColumnStatistics(X, rows, map_blocks, deviations)
             affine = definition.learn(standardized, **parameters)
-        if deviations is not None and affine.centre is None and not definition.angular:
+        if deviations is not None and affine.centre is None and not definition.has_origin:
             affine = remove_offsets(columns, deviations)
         return cls(name, power, X.shape[1], deviations, affine)
 
@@ -235,6 +246,11 @@ class Metric:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Metric.from_state, (self.state(),)
+
+
+def is_signed(metric: object) -> bool:
+    """Whether an estimator's ``metric``, valid or not, has distances that may be negative."""
+    return isinstance(metric, str) and metric in METRICS and METRICS[metric].signed
 
 
 def takes_sparse(metric: object, p: object) -> bool:

@@ -5,33 +5,18 @@ that, so the arithmetic is in ``csrc/transform/``.
 """
 
 import math
-from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastkd import _core
 from fastkd._core import RowError
 from fastkd._index import threads
-from fastkd._index.metrics.affine import Affine
-from fastkd._input.arrays import Bools, Floats, Indices, Points, require_finite
+from fastkd._index.images import FEWEST_COLUMNS, Flags, Images, survey
+from fastkd._index.metrics.affine import IDENTITY, Affine
+from fastkd._input.arrays import Array, Bools, Floats, Points, as_points, require_finite
 
 _VALUES_PER_BLOCK = 1 << 15
-_ANCHOR_BYTES = 16
 _FULL_TURN = float(np.float32(2 * math.pi))  # float32 rounds it up
-
-
-class Originals(NamedTuple):
-    """What must be kept beside the images to give the points back.
-
-    A float64 image has digits enough to tell which float32 row it came from. So of such rows only
-    the few for which that fails are kept, with two numbers a row that undo a projection.
-    """
-
-    kept: Points
-    kept_rows: Indices | None = None  # None if all are kept
-    anchors: Floats | None = None
 
 
 class Transform:
@@ -43,10 +28,10 @@ class Transform:
     def __init__(
         self,
         n_columns: int,
-        divisors: Floats | None,
-        affine: Affine,
-        projection: int,
-        any_longitude: bool,
+        divisors: Floats | None = None,
+        affine: Affine = IDENTITY,
+        projection: int = _core.FLAT,
+        any_longitude: bool = False,
     ) -> None:
         if projection == _core.SPHERE and n_columns != 2:
             raise ValueError(
@@ -54,7 +39,9 @@ class Transform:
                 f"but X has {n_columns} columns"
             )
         self._map = _core.MapCore(n_columns, divisors, *affine, projection)
-        self._projection, self._mixes_axes = projection, affine.matrix is not None
+        self._projection = projection
+        # An image that mixes the axes takes far longer to make than to measure.
+        self._keeps_images = affine.matrix is not None or n_columns < FEWEST_COLUMNS
         self._checks_longitude = projection == _core.SPHERE and not any_longitude
         self._step = max(1, _VALUES_PER_BLOCK // n_columns)
 
@@ -66,62 +53,45 @@ class Transform:
             raise RowError(message, int(clipped.argmax()))
         return images
 
-    def of_rows(self, points: Points, workers: int) -> tuple[Floats, Bools | None, Originals]:
-        """The images, which of them (``None``: none) were clipped to float64, and the way back."""
-        projects = self._projection != _core.FLAT
-        reversibly = (
-            points.dtype == np.float32
-            and not self._mixes_axes
-            and not (projects and points.itemsize * points.shape[1] <= _ANCHOR_BYTES)
-        )
-        anchors = np.empty((len(points), 2)) if reversibly and projects else None
-        images, flags = self._apply(points, workers, reversibly, anchors)
-        clipped = None if flags is None else self._clipped(points, flags)
-        if not reversibly:
-            return images, clipped, Originals(points.copy())
-        rows = np.flatnonzero([] if flags is None else flags & _core.IRREVERSIBLE)
-        if 2 * len(rows) > len(points):
-            return images, clipped, Originals(points.copy())
-        return images, clipped, Originals(points[rows], rows, anchors)
+    def of_rows(self, points: Array, workers: int) -> tuple[Images, Bools | None, Bools | None]:
+        """The images, which were clipped to float64, and which have no direction (None: none).
 
-    def restore(self, get_images: Callable[[], Points], originals: Originals) -> Points:
-        """The points for which ``of_rows`` gave these images and originals."""
-        if originals.kept_rows is None:
-            return originals.kept
-        images = get_images()
-        points = np.empty(images.shape, np.float32)
-        self._map.restore(images, originals.anchors, points)
-        points[originals.kept_rows] = originals.kept
-        return points
+        Nothing may change ``points`` afterwards, since the images may be made from them again.
+        """
+        images: Images
+        flags: Flags | None
+        if self._keeps_images:
+            images, flags = self._apply(as_points(points, "X"), workers)
+        else:
+            images, flags = survey(points, self._map, workers)
+        if flags is None:
+            return images, None, None
+        zero = flags & _core.NO_DIRECTION != 0
+        return images, self._clipped(points, flags), zero if zero.any() else None
 
-    def _apply(
-        self, points: Points, workers: int, reversibly: bool = False, anchors: Floats | None = None
-    ) -> tuple[Floats, NDArray[np.uint8] | None]:
+    def _apply(self, points: Points, workers: int) -> tuple[Floats, Flags | None]:
         """The images, made a cached block at a time, and the rows' flags if any is set."""
         if self._checks_longitude and not is_within_a_turn(points):
             raise _not_radians(points)
         count, step = len(points), self._step
         images, flags = np.empty((count, self._map.image_dims)), np.empty(count, np.uint8)
         if count <= step:
-            flagged = self._map.apply(points, images, flags, reversibly, anchors)
+            flagged = self._map.apply(points, images, flags)
             return images, flags if flagged else None
 
         def fill(start: int, poll: threads.Poll) -> int:
             rows = slice(start, start + step)
-            some_anchors = None if anchors is None else anchors[rows]
-            return self._map.apply(
-                points[rows], images[rows], flags[rows], reversibly, some_anchors
-            )
+            return self._map.apply(points[rows], images[rows], flags[rows])
 
         return images, flags if any(threads.run(fill, range(0, count, step), workers)) else None
 
-    def _clipped(self, points: Points, flags: NDArray[np.uint8]) -> Bools | None:
+    def _clipped(self, points: Array, flags: Flags) -> Bools | None:
         """Which valid rows overflowed. An invalid one raises."""
         out_of_range: Bools = flags & _core.OUT_OF_RANGE != 0
         if not out_of_range.any():
             return None
         if self._projection == _core.SPHERE:
-            raise _not_radians(points)
+            raise _not_radians(as_points(points, "X"))
         require_finite(points, "X")
         return out_of_range
 

@@ -143,7 +143,7 @@ INLINE void touch_output(batch *b) {
 }
 
 /* Gives each cursor the query and home leaf of its task. */
-KERNEL void begin_queries(batch *b, const worklist *cursors) {
+INLINE void begin_queries(batch *b, const worklist *cursors, int64_t dims) {
     for (size_t i = 0; i < cursors->count; i++) {
         cursor *cur = cursors->members[i];
         int64_t number = b->start + b->tasks[cur->task].query;
@@ -151,7 +151,7 @@ KERNEL void begin_queries(batch *b, const worklist *cursors) {
             prefetch_query(b, b->start + b->tasks[cur->task + MAX_CURSORS].query);
             if (b->question->goal == KD_NEAREST) prefetch_answer(b->question, number);
         }
-        int flags = load_query(b->queries, b->queries->dims, number, cur->query);
+        int flags = load_query(b->queries, dims, number, cur->query);
         if (UNLIKELY(flags & HAS_NON_FINITE)) b->status = KD_NOT_FINITE;
         cur->has_tiny = flags || b->tree->has_tiny;
         cur->box = b->tasks[cur->task].home;

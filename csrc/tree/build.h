@@ -40,6 +40,41 @@ INLINE vec gather(const stored *column, const int32_t *rows, int64_t dims) {
     return vec_of(some);
 }
 
+INLINE double extent_of(const stored *column, const int32_t *rows, int count, int64_t dims) {
+    vec low = gather(column, rows, dims), high = low;
+    for (int i = VEC_LANES; i < count; i += VEC_LANES) {
+        vec some = gather(column, rows + i, dims);
+        low = vec_min(low, some);
+        high = vec_max(high, some);
+    }
+    return highest_lane(high) - lowest_lane(low);
+}
+
+/* Adds eight numbers in one order, so that every instruction set builds the same tree. */
+INLINE double total_of(const vec sums[VECS_PER_INTS]) {
+    double x[INT_LANES];
+    EACH(v, VECS_PER_INTS) vec_store(x + v * VEC_LANES, sums[v]);
+    return ((x[0] + x[1]) + (x[2] + x[3])) + ((x[4] + x[5]) + (x[6] + x[7]));
+}
+
+/* The mean absolute deviation. Among the many columns of a table, the largest extent often belongs
+ * to one that is constant but for a few outliers, and splitting that one separates nothing. */
+INLINE double deviation_of(const stored *column, const int32_t *rows, int count, int64_t dims) {
+    vec shares[LARGE_SAMPLE / VEC_LANES], sums[VECS_PER_INTS];
+    EACH(v, VECS_PER_INTS) sums[v] = vec_splat(0);
+    EACH(v, count / VEC_LANES) {
+        shares[v] = vec_mul(gather(column, rows + v * VEC_LANES, dims), vec_splat(1.0 / count));
+        sums[v % VECS_PER_INTS] = vec_add(sums[v % VECS_PER_INTS], shares[v]);
+    }
+    const vec mean = vec_splat(total_of(sums) / count);
+    EACH(v, VECS_PER_INTS) sums[v] = vec_splat(0);
+    EACH(v, count / VEC_LANES) {
+        sums[v % VECS_PER_INTS] =
+            vec_add(sums[v % VECS_PER_INTS], vec_abs(vec_sub(shares[v], mean)));
+    }
+    return total_of(sums);
+}
+
 /* The axis, other than `except`, along which a sample of the rows spreads farthest. */
 INLINE int32_t widest_axis(const builder *b, const int32_t *rows, int64_t count, int samples,
                            int32_t except) {
@@ -48,13 +83,10 @@ INLINE int32_t widest_axis(const builder *b, const int32_t *rows, int64_t count,
     for (int i = 0; i < samples; i++) sample[i] = rows[sample_position(count, samples, i)];
     double widest_extent = 0;
     for (int32_t axis = 0; axis < dims; axis++) {
-        vec low = gather(b->points + axis, sample, dims), high = low;
-        for (int i = VEC_LANES; i < samples; i += VEC_LANES) {
-            vec some = gather(b->points + axis, sample + i, dims);
-            low = vec_min(low, some);
-            high = vec_max(high, some);
-        }
-        double extent = axis == except ? 0 : highest_lane(high) - lowest_lane(low);
+        const stored *column = b->points + axis;
+        double extent = axis == except    ? 0
+                        : dims > FEW_AXES ? deviation_of(column, sample, samples, dims)
+                                          : extent_of(column, sample, samples, dims);
         widest = extent > widest_extent ? axis : widest;
         widest_extent = MAX(extent, widest_extent);
     }
@@ -91,8 +123,9 @@ KERNEL void split_node(builder *b, int64_t node, kd_span span, int64_t left) {
     kd_tree *tree = b->tree;
     int32_t *rows = tree->rows + span.first;
     int64_t real = MIN(span.count, tree->n_rows - span.first);
-    int32_t axis = real >= LARGE_NODE ? widest_axis(b, rows, real, LARGE_SAMPLE, NO_AXIS)
-                                      : widest_axis(b, rows, real, SMALL_SAMPLE, NO_AXIS);
+    const bool large = real >= (tree->dims > FEW_AXES ? LARGE_NODE / 4 : LARGE_NODE);
+    int32_t axis = large ? widest_axis(b, rows, real, LARGE_SAMPLE, NO_AXIS)
+                         : widest_axis(b, rows, real, SMALL_SAMPLE, NO_AXIS);
     make_keys(b, b->points + axis, rows, span.count, real, b->keys);
     kd_pivot pivot = select_key(b->keys, span.count, left - 1, b->spare);
     if (UNLIKELY(left - pivot.smaller >= MANY_TIES + left / 64) && tree->dims > FEW_AXES) {

@@ -19,7 +19,7 @@
     0x1p-60 /* squares below which float32 would be slow and rule out little */
 
 /* Cursors are as fast unless a query opens this many leaves, and a leaf has this many visitors. */
-#define LEAVES_TO_SHARE 11
+#define LEAVES_TO_SHARE 3.5
 #define VISITORS_TO_SHARE 12
 
 /* Queries are known by their places in `tasks`. */
@@ -81,20 +81,16 @@ INLINE uint32_t measure_siblings(descent *d, int level, int32_t first, const int
     const int64_t number = tree->level_start[level] + first;
     const kd_block boxes = {NEAREST_CORNERS, BOX_VECTORS, KD_FLOAT64,
                             box_edges(tree, tree->dims, (uint64_t)number)};
-    const ints lowest_rows = ints_load(tree->lowest_rows + number);
+    const int32_t *lowest_rows = tree->lowest_rows + number;
     uint32_t reached = 0;
     vec sums[BOX_VECTORS];
     EACH(v, BOX_VECTORS) sums[v] = vec_splat(0);
     for (int i = 0; i < count; i++) {
         const int32_t query = queries[i];
         double values[KD_FANOUT];
-        uint32_t mask = measure(shared_probe(d, query), boxes, d->bounds[query], values), tied = 0;
-        EACH(v, BOX_VECTORS) {
-            const vec some = vec_load(values + v * VEC_LANES);
-            sums[v] = vec_add(sums[v], some);
-            tied |= vec_le(vec_splat(d->bounds[query]), some) << v * VEC_LANES;
-        }
-        mask &= ~(tied & ints_lt(ints_splat(d->bound_rows[query]), lowest_rows));
+        uint32_t mask = measure(shared_probe(d, query), boxes, d->bounds[query], values);
+        EACH(v, BOX_VECTORS) sums[v] = vec_add(sums[v], vec_load(values + v * VEC_LANES));
+        mask &= ~losing_boxes(values, lowest_rows, d->bounds[query], d->bound_rows[query]);
         /* A query has already been through its own ancestor. */
         const uint32_t own = (uint32_t)((d->tasks[query].home >> level * FANOUT_BITS) - first);
         mask &= ~(1u << MIN(own, KD_FANOUT));
@@ -186,9 +182,9 @@ ALWAYS_INLINE int32_t sharing_for(const batch *b) {
 
 /* Whether answer_together may be called. */
 ALWAYS_INLINE bool suits_sharing(const batch *b) {
-    return b->n_tasks >= FEWEST_SHARING && b->tree->dims > 3 &&
-           b->tree->n_leaves > LEAVES_TO_SHARE && is_plain_nearest(b->question) &&
-           is_euclidean(b) && b->question->eps == 0 && sharing_for(b) >= MAX_CURSORS;
+    return b->n_tasks >= FEWEST_SHARING && b->tree->dims > 3 && b->tree->n_leaves > KD_FANOUT &&
+           is_plain_nearest(b->question) && is_euclidean(b) && b->question->eps == 0 &&
+           sharing_for(b) >= MAX_CURSORS;
 }
 
 /* Answers a sample of the tasks by cursors, and returns how many leaves each opened on average. */

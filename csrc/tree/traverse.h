@@ -36,7 +36,7 @@ INLINE kd_probe probe_of(traversal tr, const cursor *cur) {
 /* The value above which a box is pruned. Until k rows are found the bound is still the radius,
  * which eps must not shrink, or a row inside it could be missed and not merely replaced. */
 ALWAYS_INLINE double box_bound(traversal tr, const kd_collector *c) {
-    return c->bound < c->radius_bound ? c->bound * tr.shrink : c->bound;
+    return tr.shrink != 1 && c->bound < c->radius_bound ? c->bound * tr.shrink : c->bound;
 }
 
 INLINE kd_block leaf_points(traversal tr, int64_t leaf) {
@@ -119,12 +119,26 @@ INLINE uint32_t count_whole_boxes(traversal tr, cursor *cur, int level, int32_t 
     return inside;
 }
 
+/* The siblings that at best tie with the bound, and then lose by their lowest rows. */
+INLINE uint32_t losing_boxes(const double *values, const int32_t *lowest_rows, double bound,
+                             int32_t bound_row) {
+    uint32_t tied = 0;
+    EACH(v, BOX_VECTORS)
+        tied |= vec_le(vec_splat(bound), vec_load(values + v * VEC_LANES)) << v * VEC_LANES;
+    return tied & ints_lt(ints_splat(bound_row), ints_load(lowest_rows));
+}
+
 INLINE void open_nodes(traversal tr, const worklist *cursors) {
     for (size_t i = 0; i < cursors->count; i++) {
         cursor *cur = cursors->members[i];
         int32_t level = cur->level - 1, first = cur->box * KD_FANOUT;
         uint32_t pending = measure_boxes(tr, cur, NEAREST_CORNERS, level_of(tr, level), first,
                                          cur->box_values[cur->depth]);
+        const kd_collector *c = &cur->collector;
+        if (c->bound_row != NO_ROW) {
+            const int32_t *lowest = tr.tree->lowest_rows + tr.tree->level_start[level] + first;
+            pending &= ~losing_boxes(cur->box_values[cur->depth], lowest, c->bound, c->bound_row);
+        }
         if (counts_whole_boxes(&cur->collector))
             pending &= ~count_whole_boxes(tr, cur, level, first);
         push(cur, level, first, pending);
@@ -170,8 +184,14 @@ INLINE bool choose_box(traversal tr, cursor *cur, bool nearest_first) {
     return pending;
 }
 
-/* With `plain`, the norm (and perhaps dims) are constants and there is no period. */
-INLINE void traverse_with(batch *b, bool plain, kd_norm norm, int64_t dims) {
+/* What a copy of the traversal may take for granted, so that the tests for the rest fold away. */
+typedef enum {
+    ANYTHING,
+    NO_PERIOD,
+    EXACT_NEAREST /* and no period, filter or eps */
+} assumption;
+
+INLINE void traverse_with(batch *b, assumption assumed, kd_norm norm, int64_t dims) {
     const kd_question *question = b->question;
     /* Wide values cannot be scaled, and an exact answer satisfies any eps. */
     double stretch = norm == KD_L2_WIDE ? 1 : 1 + question->eps;
@@ -179,8 +199,12 @@ INLINE void traverse_with(batch *b, bool plain, kd_norm norm, int64_t dims) {
                     1 / (norm == KD_L2 ? stretch * stretch : stretch), question->leaf_groups,
                     b->visible_groups ? b->visible_groups : question->box_groups};
     int64_t summary_due = work_before_summary(b);
-    if (plain) tr.probe.period = NULL;
-    const bool nearest_first = question->goal == KD_NEAREST;
+    if (assumed != ANYTHING) tr.probe.period = NULL;
+    if (assumed == EXACT_NEAREST) {
+        tr = (traversal){.tree = tr.tree, .probe = tr.probe, .shrink = 1};
+        summary_due = INT64_MAX;
+    }
+    const bool nearest_first = assumed == EXACT_NEAREST || question->goal == KD_NEAREST;
 
     worklist idle, active, leaves, nodes;
     active.count = 0;
@@ -193,7 +217,7 @@ INLINE void traverse_with(batch *b, bool plain, kd_norm norm, int64_t dims) {
             idle.members[i]->task = task++;
             append_if(&active, idle.members[i], true);
         }
-        begin_queries(b, &idle);
+        begin_queries(b, &idle, dims);
         if (b->status != KD_OK) return;
         size_t n_homes = tr.tree->n_rows ? idle.count : 0; /* an empty tree has none */
         if (n_homes) {
@@ -228,19 +252,22 @@ INLINE void traverse_with(batch *b, bool plain, kd_norm norm, int64_t dims) {
     }
 }
 
-KERNEL void traverse_2d(batch *b) { traverse_with(b, true, KD_L2, 2); }
-KERNEL void traverse_3d(batch *b) { traverse_with(b, true, KD_L2, 3); }
-KERNEL void traverse_euclidean(batch *b) { traverse_with(b, true, KD_L2, b->tree->dims); }
-KERNEL void traverse_any(batch *b) { traverse_with(b, false, b->norm, b->tree->dims); }
+KERNEL void traverse_nearest_2d(batch *b) { traverse_with(b, EXACT_NEAREST, KD_L2, 2); }
+KERNEL void traverse_nearest_3d(batch *b) { traverse_with(b, EXACT_NEAREST, KD_L2, 3); }
+KERNEL void traverse_2d(batch *b) { traverse_with(b, NO_PERIOD, KD_L2, 2); }
+KERNEL void traverse_3d(batch *b) { traverse_with(b, NO_PERIOD, KD_L2, 3); }
+KERNEL void traverse_euclidean(batch *b) { traverse_with(b, NO_PERIOD, KD_L2, b->tree->dims); }
+KERNEL void traverse_any(batch *b) { traverse_with(b, ANYTHING, b->norm, b->tree->dims); }
 
 /* Answers each of b->tasks, unless b->status says why not. */
 INLINE void traverse(batch *b) {
+    const bool exact_nearest = is_plain_nearest(b->question) && b->question->eps == 0;
     if (!is_euclidean(b))
         traverse_any(b);
     else if (b->tree->dims == 2)
-        traverse_2d(b);
+        (exact_nearest ? traverse_nearest_2d : traverse_2d)(b);
     else if (b->tree->dims == 3)
-        traverse_3d(b);
+        (exact_nearest ? traverse_nearest_3d : traverse_3d)(b);
     else
         traverse_euclidean(b);
 }

@@ -12,7 +12,8 @@ from fastkd._index.request import COUNT, NEAREST, Answer, Request, offsets
 from fastkd._input.arrays import Points
 
 # A tree orders each window of queries by locality. That keeps the tree in the cache, but scatters
-# the window's reads and writes, so a window is best about as large as the tree.
+# the window's reads and writes, so a window is best a few times as large as the tree. Then its
+# queries are also dense enough to share their leaves.
 _SMALLEST_WINDOW, _LARGEST_WINDOW = 1 << 15, 1 << 19
 _WINDOW_NEIGHBOURS = 1 << 23
 _TYPICAL_HITS = 16
@@ -69,7 +70,7 @@ class Engine(ABC):
             self._search(question, queries, 0, n_queries, threads.poll)
             return
         workers = threads.worth_starting(workers, n_queries * k * self._query_cost())
-        window = min(max(self.n_rows, _SMALLEST_WINDOW), _LARGEST_WINDOW)
+        window = min(max(4 * self.n_rows, _SMALLEST_WINDOW), _LARGEST_WINDOW)
         threads.run(
             lambda rows, poll: self._search(question, queries, rows.start, rows.stop, poll),
             threads.even_ranges(n_queries, min(window, _WINDOW_NEIGHBOURS // k), workers),

@@ -32,7 +32,7 @@ def _fit_and_query(name, X, Q, k, peer_rows):
     return Case(name, build_and_query(OUR_ESTIMATOR, X, Q, k), peers)
 
 
-@row("mid d", floor=3, goal=8)
+@row("mid d", floor=6, goal=16)
 def mid_dimensions():
     peers = TREES | TREE_ESTIMATORS | SCANS
     for n, d, tree_rows in (200_000, 8, 1000), (100_000, 16, 100):

@@ -1,4 +1,4 @@
-/* The little linear algebra that projections need, in float32.
+/* The little linear algebra that finding a projection needs, in float32.
  *
  * BLAS would do it no faster, and would start threads of its own in the middle of a search. */
 #ifndef KD_SCAN_MATRIX_H

@@ -81,7 +81,7 @@ typedef struct {
 
     /* With components, `tiled` holds a projection, and `by_row` checks the rows that pass it. */
     kd_codes by_row;
-    float *basis;            /* projection.h */
+    uint16_t *basis;         /* projection.h */
     double projection_error; /* likewise */
 } kd_screen;
 
@@ -114,7 +114,10 @@ kd_status kd_scan_inspect(const kd_points *points, int *has_tiny);
 
 /* Answers queries `start` up to `stop`. With no `screen` it measures every row, as a periodic
  * metric requires. The poll's work counts exactly measured coordinates, and cheaper steps at their
- * share of that. */
+ * share of that.
+ *
+ * A KD_LIST question may have `counts`. Its offsets then only say how much room each list has, and
+ * the search stores the lists' lengths. A list that fills its room may be incomplete. */
 kd_status kd_scan_search(const kd_rows *rows, const kd_screen *screen, const kd_question *question,
                          const kd_points *queries, int64_t start, int64_t stop, kd_poll *poll);
 

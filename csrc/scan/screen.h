@@ -20,7 +20,7 @@ INLINE void allot_screen(kd_screen *screen, kd_arena *a) {
     screen->lengths = take(a, screen->order ? screen->tiled.n_blocks : 0, sizeof(kd_lengths));
     if (!screen->n_components) return;
     allot_codes(&screen->by_row, a);
-    screen->basis = take_matrix(a, screen->by_row.dims, screen->n_components).values;
+    screen->basis = take(a, basis_size(screen), sizeof *screen->basis);
 }
 
 /* Keeps as many blocks as fit in so many bytes. */
@@ -61,7 +61,7 @@ KERNEL void make_rotation(matrix rotation) {
 /* The memory in which rows are encoded. */
 typedef struct {
     projector projector;
-    matrix rotation;
+    matrix rotation, basis;
     double *room;
     uint8_t *unkept; /* takes the levels that are made only for their rounding error */
 } encoder;
@@ -70,6 +70,7 @@ INLINE encoder allot_encoder(const kd_screen *screen, kd_arena *a) {
     encoder e;
     e.projector = allot_projector(screen, screen->n_components ? ROWS_AT_ONCE : 0, a);
     e.rotation = take_matrix(a, screen->n_components, screen->n_components);
+    e.basis = take_matrix(a, screen->by_row.dims, screen->n_components);
     e.room = take(a, 1, encoding_bytes(screen->source.points.dims));
     e.unkept = take(a, MAX(BLOCK * screen->tiled.row_bytes, screen->by_row.row_bytes), 1);
     return e;
@@ -107,8 +108,8 @@ KERNEL kd_status fit_projection(kd_screen *screen, const float *components) {
 
     /* All axes of a grid have the same step, so a rotation shares the variance among them. */
     make_rotation(e.rotation);
-    multiply(basis_of(screen), (matrix){(float *)components, dims, size, size, 1}, e.rotation);
-    bound_projection(screen);
+    multiply(e.basis, (matrix){(float *)components, dims, size, size, 1}, e.rotation);
+    set_basis(screen, e.basis);
     int32_t rows[ROWS_AT_ONCE];
     for (int i = 0; i < ROWS_AT_ONCE; i++) rows[i] = sampled_row(screen->by_row.n_rows, i);
     const kd_rows sample = project_rows(screen, &e, rows, &(double){0});

@@ -51,6 +51,7 @@ cdef class Question:
         if asked.goal == KD_LIST:
             asked.by_row, asked.offsets = request.by_row, integers(indptr, n_queries + 1)
             size = asked.offsets[n_queries]
+            asked.counts = NULL if counts is None else integers(counts, n_queries)  # see scan.h
         else:
             asked.k, asked.eps = request.k, request.eps
             size = n_queries * asked.k

@@ -40,11 +40,11 @@ class Costs(NamedTuple):
     encode: float = 60_000
     encode_column: float = 250
     encode_coordinate: float = 0.4
-    components: float = 1_000_000
-    components_coordinate: float = 5  # of the sample
-    components_product: float = 0.15  # such a coordinate and a component
-    project_coordinate: float = 0.6
-    project_product: float = 0.01
+    components: float = 300_000
+    components_coordinate: float = 3.3  # of the sample
+    components_product: float = 0.06  # such a coordinate and a component
+    project_coordinate: float = 0.7
+    project_product: float = 0.004
 
     # A query of a tree, and each row that it visits.
     tree_query: float = 250

@@ -83,7 +83,7 @@ def worth_projecting(rows: RowsCore, n_queries: int) -> bool:
     size = min(n_columns // 2, PROJECTION_SIZES[-1])
     finding = costs.components_time(n_columns, size)
     # There may be no good projection, so the attempt has to be a small share of the job.
-    needed = max(6 * finding, 1.5 * (finding + costs.projecting_time(n_rows, n_columns, size)))
+    needed = max(12 * finding, 1.5 * (finding + costs.projecting_time(n_rows, n_columns, size)))
     has_sample = n_rows >= 2 * _core.COMPONENT_SAMPLE
     return has_sample and n_queries * costs.tile_time(n_rows, n_columns) > needed
 

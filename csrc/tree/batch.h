@@ -54,7 +54,8 @@ typedef struct {
     int64_t start, stop; /* tasks are numbered from `start` */
     kd_task *tasks;
     int32_t n_tasks;
-    bool reordered, touched;
+    bool reordered;
+    bool output_in_use;  /* so that touching it would erase answers */
     kd_task *wide_tasks; /* queries whose squares left their range, to be answered again */
     int32_t n_wide;
     int32_t *visible_groups; /* NULL, or the box_groups that filtered.h made for a mask */
@@ -130,8 +131,8 @@ ALWAYS_INLINE void prefetch_answer(const kd_question *question, int64_t number) 
 INLINE void touch_output(batch *b) {
     const kd_question *question = b->question;
     const int64_t start = b->start, stop = b->stop;
-    if (question->goal == KD_COUNT || b->touched) return;
-    b->touched = true;
+    if (question->goal == KD_COUNT || b->output_in_use) return;
+    b->output_in_use = true;
     const bool lists = question->goal == KD_LIST;
     const int64_t end = lists ? question->offsets[stop] : stop * question->k;
     int64_t i = (lists ? question->offsets[start] : start * question->k) + OUTPUTS_BETWEEN_TOUCHES;

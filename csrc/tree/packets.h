@@ -212,6 +212,7 @@ KERNEL bool answer_in_packets(batch *b) {
         for (int32_t i = 0; i < count; i += PACKET)
             sizes[i / PACKET] = (uint8_t)MIN(count - i, PACKET);
     }
+    b->output_in_use = true;
     list->order = order;
     list->sizes = sizes;
     list->middles = b->tasks + count;

@@ -198,3 +198,13 @@ def test_a_large_batch_with_tiny_gaps_or_a_missing_value(d):
         queries[901, 1] = missing
         with pytest.raises(ValueError, match="row 901"):
             KDTree(data).query(queries, 2)
+
+
+def test_answers_survive_when_the_queries_that_packets_leave_are_reordered():
+    """The output is large enough to be paged in beforehand, and the tree to be worth an order."""
+    rng = np.random.default_rng(0)
+    data = rng.random((20_000, 2))
+    queries = np.vstack([np.linspace((0.4, 0.4), (0.5, 0.5), 14_000), rng.random((4000, 2))])
+    tree = KDTree(data)
+    parts = [tree.query(part, 10) for part in np.split(queries, 20)]
+    oracle.assert_same(tree.query(queries, 10), map(np.vstack, zip(*parts, strict=True)))

@@ -37,8 +37,9 @@ typedef enum {
     KD_LP,
     KD_HAMMING,   /* the number of axes that differ */
     KD_QUADRATIC, /* a quadratic form for each query; only a tree answers it */
-    KD_INNER,     /* minus the inner product, which may be negative; no tree answers it */
-    KD_L2_WIDE    /* internal: L2 where squares leave float64's range */
+    KD_BOX,    /* how far outside a box whose lower corner is the query; only a tree answers it */
+    KD_INNER,  /* minus the inner product, which may be negative; no tree answers it */
+    KD_L2_WIDE /* internal: L2 where squares leave float64's range */
 } kd_norm;
 
 typedef struct {
@@ -47,7 +48,8 @@ typedef struct {
     bool squared;         /* KD_L2: report the sum of squares, not its root */
     const double *period; /* NULL, or a period for each axis (infinite for an open one) */
     /* KD_QUADRATIC: for each query, form_rows x dims numbers. Row 0 holds non-negative axis
-     * weights w, the others directions a; the distance is sum w_j v_j^2 + sum (a . v)^2. */
+     * weights w, the others directions a; the distance is sum w_j v_j^2 + sum (a . v)^2.
+     * KD_BOX: one row for each query, the upper corner of its box. */
     const double *forms;
     int64_t form_rows;
 } kd_metric;

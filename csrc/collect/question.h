@@ -22,7 +22,7 @@ ALWAYS_INLINE bool has_filter(const kd_question *question) {
 /* Whether queries differ in more than their coordinates and own rows. */
 ALWAYS_INLINE bool varies_by_query(const kd_question *question) {
     return question->radius_step || question->in_group.step || question->not_in_group.step ||
-           question->metric.norm == KD_QUADRATIC;
+           question->metric.forms;
 }
 
 /* Whether it asks for the nearest k of all rows, but perhaps the query's own, and for no more. */

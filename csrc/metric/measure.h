@@ -59,7 +59,8 @@ INLINE vec term(kd_probe probe, kd_norm norm, vec offset, int64_t axis, vec scal
     case KD_QUADRATIC: return vec_mul(vec_mul(offset, offset), vec_splat(probe.form[axis]));
     case KD_HAMMING: return vec_nonzero(offset);
     case KD_LP: return power_term(vec_min(vec_mul(vec_abs(offset), scale), vec_splat(1)), probe.p);
-    case KD_INNER: /* is no function of the offsets, so it never comes here */
+    case KD_BOX: /* these two are no functions of the offsets, so they never come here */
+    case KD_INNER:
     case KD_L1:
     case KD_LINF: break;
     }
@@ -133,6 +134,22 @@ INLINE vec measure_quadratic(kd_probe probe, kd_block block, int v, double bound
     return total;
 }
 
+/* The largest step by which a point lies outside the query's box, which is 0 only inside it: with
+ * denormals, the difference of two unequal numbers is never rounded to 0. */
+INLINE vec measure_outside(kd_probe probe, kd_block block, int v) {
+    const int sides = block.target == POINTS ? 1 : 2;
+    vec largest = vec_splat(0);
+    for (int64_t axis = 0; axis < probe.dims; axis++) {
+        const vec low = block_vector(block, sides * axis * block.vectors + v);
+        const vec high = block_vector(block, (sides * axis + sides - 1) * block.vectors + v);
+        const bool farthest = block.target == FARTHEST_CORNERS;
+        const vec below = vec_sub(vec_splat(probe.query[axis]), farthest ? low : high);
+        const vec above = vec_sub(farthest ? high : low, vec_splat(probe.form[axis]));
+        largest = vec_max(largest, vec_max(below, above));
+    }
+    return vec_abs(largest);
+}
+
 /* The rarer metrics go one vector at a time, which keeps their code small. */
 INLINE vec measure_one(kd_probe probe, kd_block block, int v, double bound) {
     const vec one = vec_splat(1);
@@ -140,6 +157,7 @@ INLINE vec measure_one(kd_probe probe, kd_block block, int v, double bound) {
     case KD_L2: return accumulate_one(probe, KD_L2, block, v, one);
     case KD_L1: return accumulate_one(probe, KD_L1, block, v, one);
     case KD_QUADRATIC: probe.period = NULL; return measure_quadratic(probe, block, v, bound);
+    case KD_BOX: return measure_outside(probe, block, v);
     case KD_HAMMING: /* has no periodic form, so `measure` never sends it here */
     case KD_INNER:
     case KD_LINF:

@@ -18,10 +18,11 @@ typedef struct {
     int64_t form_rows;
 } kd_probe;
 
+ALWAYS_INLINE bool has_forms(kd_norm norm) { return norm == KD_QUADRATIC || norm == KD_BOX; }
+
 ALWAYS_INLINE kd_probe probe_for(const kd_metric *metric, kd_norm norm, int64_t dims,
                                  const double *query, int64_t number) {
-    const double *form =
-        norm == KD_QUADRATIC ? metric->forms + number * metric->form_rows * dims : NULL;
+    const double *form = has_forms(norm) ? metric->forms + number * metric->form_rows * dims : NULL;
     return (kd_probe){norm, dims, query, metric->period, metric->p, form, metric->form_rows};
 }
 

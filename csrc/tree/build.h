@@ -6,6 +6,7 @@
 #ifndef KD_BUILD_H
 #define KD_BUILD_H
 
+#include "tree/by_group.h"
 #include "tree/partition.h"
 #include "tree/stored.h"
 
@@ -141,6 +142,23 @@ KERNEL void split_node(builder *b, int64_t node, kd_span span, int64_t left) {
     tree->split_values[node] = b->points[boundary_row * tree->dims + axis];
 }
 
+/* Splits a node that has several groups, by dividing the one that lies across its middle. The rows
+ * that round that group up to whole blocks get keys that leave them where they are. */
+KERNEL void split_group(builder *b, int64_t node, int64_t middle, kd_span span) {
+    kd_tree *tree = b->tree;
+    const kd_run run = kd_group_run(tree, middle - 1);
+    const int64_t start = MAX(run.start, span.first), stop = MIN(run.stop, span.first + span.count);
+    const int64_t first = start & -BLOCK, count = (stop - first + BLOCK - 1) & -BLOCK;
+    const int32_t axis = widest_axis(b, tree->rows + start, stop - start, SMALL_SAMPLE, NO_AXIS);
+    int32_t *rows = tree->rows + first;
+    make_keys(b, b->points + axis, rows, count, stop - first, b->keys);
+    for (int64_t i = 0; i < start - first; i++) b->keys[i] = INT32_MIN;
+    const kd_pivot pivot = select_key(b->keys, count, middle - first - 1, b->spare);
+    const int32_t boundary = partition_rows(rows, b->keys, count, middle - first, pivot, b->spare);
+    tree->split_axes[node] = axis;
+    tree->split_values[node] = b->points[boundary * tree->dims + axis];
+}
+
 KERNEL void fill_leaf(builder *b, int64_t first) {
     kd_tree *tree = b->tree;
     const int64_t dims = tree->dims;
@@ -216,9 +234,11 @@ KERNEL bool grow_from_copy(builder *b, int64_t node, kd_span span, int levels, s
 /* Returns false if interrupted. */
 KERNEL bool grow_node(builder *b, int64_t node, kd_span span, int levels) {
     if (levels == 0) return true;
-    stored *copy = place_for_copy(b, span);
+    const bool mixed = UNLIKELY(has_several_groups(b->tree, span));
+    stored *copy = mixed ? NULL : place_for_copy(b, span);
     if (copy) return grow_from_copy(b, node, span, levels, copy);
     if (span.height == 0) {
+        if (mixed) kd_sort_leaf(b->tree, span.first);
         fill_leaf(b, span.first);
         return !interrupted(b->poll, BLOCK * b->tree->dims);
     }
@@ -229,7 +249,10 @@ KERNEL bool grow_node(builder *b, int64_t node, kd_span span, int levels) {
         return grow_node(b, 2 * node, (kd_span){span.first, span.count, span.height - 1},
                          levels - 1);
     }
-    split_node(b, node, span, left);
+    if (mixed)
+        split_group(b, node, span.first + left, span);
+    else
+        split_node(b, node, span, left);
     return !interrupted(b->poll, span.count) &&
            grow_node(b, 2 * node, (kd_span){span.first, left, span.height - 1}, levels - 1) &&
            grow_node(b, 2 * node + 1,
@@ -240,7 +263,7 @@ KERNEL kd_status grow(kd_tree *tree, const kd_points *points, int64_t node, int 
                       int32_t *scratch, int *has_tiny, kd_poll *poll) {
     kd_span span = span_of(tree, node);
     if (span.count == 0) return KD_OK;
-    if (node == KD_ROOT) {
+    if (node == KD_ROOT && !tree->group_starts) {
         int32_t *rows = tree->rows;
         for (int64_t i = 0, n_rows = tree->n_rows; i < span.count; i++)
             rows[i] = i < n_rows ? (int32_t)i : 0;

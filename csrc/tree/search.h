@@ -2,6 +2,7 @@
 #ifndef KD_TREE_SEARCH_H
 #define KD_TREE_SEARCH_H
 
+#include "tree/by_group.h"
 #include "tree/packets.h"
 #include "tree/shared.h"
 
@@ -34,7 +35,10 @@ KERNEL kd_status search(const kd_tree *tree, const kd_question *question, const 
     if (b.status != KD_OK || !suits_packets(&b) || !answer_in_packets(&b))
         for (int32_t i = 0; i < count; i++) tasks[i].query = i;
 
-    kd_tree_find_homes(tree, queries, start, b.n_tasks, tasks);
+    if (UNLIKELY(tree->group_starts && question->in_group.groups))
+        kd_find_homes_in_groups(tree, question->in_group, queries, start, b.n_tasks, tasks);
+    else
+        kd_tree_find_homes(tree, queries, start, b.n_tasks, tasks);
     const bool may_share = suits_sharing(&b);
     b.tasks = kd_tree_order_tasks(tree, b.n_tasks, tasks, may_share);
     b.wide_tasks = b.tasks == tasks ? tasks + count : tasks;

@@ -28,7 +28,7 @@ typedef struct {
 INLINE kd_probe probe_of(traversal tr, const cursor *cur) {
     kd_probe probe = tr.probe;
     probe.query = cur->query;
-    if (probe.norm == KD_QUADRATIC)
+    if (has_forms(probe.norm))
         probe.form += cur->collector.query * probe.form_rows * probe.dims;
     return probe;
 }

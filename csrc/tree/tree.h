@@ -34,6 +34,9 @@ typedef struct {
     int64_t level_size[KD_MAX_LEVELS], level_start[KD_MAX_LEVELS + 1];
     double *boxes;        /* [number / FANOUT][axis][lower, upper][number % FANOUT] */
     int32_t *lowest_rows; /* [number]; a box that only ties with the bound is pruned by this */
+
+    const int32_t *group_starts; /* NULL, or each group's first position in rows (by_group.h) */
+    int64_t n_groups;
 } kd_tree;
 
 size_t kd_tree_plan(kd_tree *tree, const kd_points *points);

@@ -28,6 +28,7 @@ from fastkd._core.join import Counting, Listing, row_lists
 from fastkd._core.merge import merge_into
 from fastkd._core.precomputed import select_from_graph, select_from_matrix
 from fastkd._core.question import (
+    BOX,
     COUNT,
     HAMMING,
     INNER,

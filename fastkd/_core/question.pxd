@@ -8,7 +8,7 @@ from fastkd._core.call cimport bool
 
 cdef extern from "fastkd.h" nogil:
     ctypedef enum kd_norm:
-        KD_L1, KD_L2, KD_LINF, KD_LP, KD_HAMMING, KD_QUADRATIC, KD_INNER
+        KD_L1, KD_L2, KD_LINF, KD_LP, KD_HAMMING, KD_QUADRATIC, KD_BOX, KD_INNER
     ctypedef enum kd_goal:
         KD_NEAREST, KD_LIST, KD_COUNT
 

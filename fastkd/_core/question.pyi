@@ -12,6 +12,7 @@ LP: int
 HAMMING: int
 INNER: int
 QUADRATIC: int
+BOX: int
 
 @final
 class Question:

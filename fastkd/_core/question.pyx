@@ -13,6 +13,7 @@ from numpy import ndarray
 NEAREST, LIST, COUNT = <int>KD_NEAREST, <int>KD_LIST, <int>KD_COUNT
 L1, L2, LINF, LP = <int>KD_L1, <int>KD_L2, <int>KD_LINF, <int>KD_LP
 HAMMING, INNER, QUADRATIC = <int>KD_HAMMING, <int>KD_INNER, <int>KD_QUADRATIC
+BOX = <int>KD_BOX
 
 
 @cython.final
@@ -33,7 +34,7 @@ cdef class Question:
         self.n_queries, self.arrays = n_queries, (radius, own_rows, in_group, not_in_group, answer)
 
         asked.goal, asked.metric.norm = <kd_goal><int>request.goal, <kd_norm><int>norm
-        if asked.metric.norm == KD_QUADRATIC:
+        if asked.metric.norm in (KD_QUADRATIC, KD_BOX):
             asked.metric.form_rows = max(1, self.forms.shape[1])
         asked.own_rows = <intptr_t *>address(own_rows, n_queries * sizeof(intptr_t))
         if in_group is not None or not_in_group is not None:

@@ -14,6 +14,7 @@ cdef extern from "tree/tree.h" nogil:
         kd_dtype dtype
         int64_t n_rows, dims, n_leaves
         int depth
+        void *leaves
         int32_t *rows
 
 cdef extern from "tree/cells.h" nogil:
@@ -28,7 +29,7 @@ cdef extern from "tree/cells.h" nogil:
 @cython.final
 cdef class TreeCore:
     cdef kd_tree tree
-    cdef object memory, source
+    cdef object memory, source, group_starts
 
     cdef int allocate(self, const kd_points *points) except -1
     cdef int64_t scratch_size(self, int64_t node) noexcept nogil

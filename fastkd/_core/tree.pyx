@@ -41,6 +41,12 @@ cdef extern from "tree/groups.h" nogil:
         int32_t *box_groups, kd_poll *poll,
     )
 
+cdef extern from "tree/by_group.h" nogil:
+    const int BLOCK
+    void kd_tree_order_by_group(
+        kd_tree *tree, const int32_t *groups, int64_t n_groups, int32_t *starts
+    )
+
 cdef extern from "tree/cells.h" nogil:
     int64_t kd_cells_n_bounds(const kd_tree *tree)
     kd_status kd_tree_claim(
@@ -67,6 +73,17 @@ cdef class TreeCore:
             self.memory = np.empty(size, np.uint8)  # NumPy asks the system for huge pages
         kd_tree_place(&self.tree, address(self.memory, size))
         return 0
+
+    def order_by_group(self, numbers):
+        """Before growing, make this the tree of csrc/tree/by_group.h, given each row's group."""
+        if numbers.min(initial=0) < 0:
+            raise ValueError("groups are numbered from 0")
+        cdef int64_t n_groups = int(numbers.max(initial=0)) + 1
+        self.group_starts = np.empty(n_groups + 1, np.int32)
+        cdef int32_t *groups = <int32_t *>address(numbers, self.tree.n_rows * 4)
+        cdef int32_t *starts = <int32_t *>address(self.group_starts, (n_groups + 1) * 4)
+        with nogil:
+            kd_tree_order_by_group(&self.tree, groups, n_groups, starts)
 
     def grow(self, int64_t node, int levels, poll):
         cdef kd_points points = points_of(self.source)
@@ -135,6 +152,16 @@ cdef class TreeCore:
             status = kd_tree_copy_points(&self.tree, start, &call.poll)
         call.check(status)
         return points
+
+    def leaves(self):
+        """Views of the rows in the leaves' order, and of their coordinates [leaf][axis][lane]."""
+        cdef char *start = <char *>address(self.memory, len(self.memory))
+        dtype = np.float32 if self.tree.dtype == KD_FLOAT32 else np.float64
+        shape = (self.tree.n_leaves, self.tree.dims, BLOCK)
+        return (
+            np.ndarray(self.tree.n_rows, np.int32, self.memory, <char *>self.tree.rows - start),
+            np.ndarray(shape, dtype, self.memory, <char *>self.tree.leaves - start),
+        )
 
     # The rest is for other modules, which do not link the tree's C.
 

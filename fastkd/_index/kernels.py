@@ -43,3 +43,8 @@ def quadratic(forms: Floats) -> Kernel:
     At offset ``v`` from query ``i`` the distance is ``sum(w * v**2) + sum((a @ v)**2)``.
     """
     return Kernel(_core.QUADRATIC, forms=np.ascontiguousarray(forms, dtype=np.float64))
+
+
+def outside_of(upper: Floats) -> Kernel:
+    """How far a row is outside the box from each query to its ``upper`` corner. Only for trees."""
+    return Kernel(_core.BOX, forms=upper[:, None])

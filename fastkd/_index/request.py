@@ -28,7 +28,7 @@ class Filter(NamedTuple):
     own_rows: Indices | None = None
     #: The group of each row. Give it only with one of the next two.
     groups: Groups | None = None
-    #: The only group that is found, and a group that is not: one number, or an int32 for each query.
+    #: The only group that is found, and a group that is not: one number, or an int32 a query.
     in_group: int | Array | None = None
     not_in_group: int | Array | None = None
     #: A tree fills this in from ``groups``.
@@ -113,8 +113,10 @@ class Request:
 
     def part(self, which: slice | Indices, queries: Any, workers: int) -> "Request":
         """The request for some ``queries``, given ``which`` of them all they are."""
+        kernel = self.kernel
         return self.replace(
             queries=queries,
+            kernel=kernel if kernel.forms is None else kernel._replace(forms=kernel.forms[which]),
             workers=workers,
             radius=_of_queries(self.radius, which),
             filter=self.filter.for_queries(which),

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fastkd._input.arrays import Array, Floats, Indices, as_points, require_finite
+from fastkd._input.arrays import Floats, Indices, as_points, require_finite
 from fastkd._input.parameters import require_real
 
 
@@ -61,22 +61,6 @@ def inclusive_radius(distance_upper_bound: Any) -> float:
     if bound < 0:
         raise ValueError(f"distance_upper_bound must not be negative, got {bound}")
     return bound if bound == math.inf else math.nextafter(bound, -math.inf)
-
-
-def as_mask(mask: Any, n_rows: int) -> Array:
-    """A byte for each row, non-zero to hide it.
-
-    Bytes are taken as they are, as in pykdtree: checking them would take longer than a query. Wider
-    numbers must all be 0 or 1, since they could be meant as row numbers.
-    """
-    flags = np.asarray(mask)
-    if flags.shape != (n_rows,):
-        raise ValueError(f"mask must have a flag for each of {n_rows} rows, got {flags.shape}")
-    if flags.dtype.kind in "biu" and flags.itemsize == 1:
-        return np.ascontiguousarray(flags)
-    if not np.isin(flags, (0, 1)).all():
-        raise ValueError(f"mask must be boolean, got other values of dtype {flags.dtype}")
-    return flags.astype(bool)
 
 
 def as_weight_pair(

@@ -1,4 +1,4 @@
-"""What a ``KDTree`` holds: its points, its box, and their pickle."""
+"""What a ``KDTree`` holds: its points, their groups, its box, and their pickle."""
 
 from __future__ import annotations
 
@@ -10,30 +10,34 @@ import numpy as np
 from fastkd import _core
 from fastkd._calls import keeping_denormals
 from fastkd._index.engines.tree import Tree
-from fastkd._index.kernels import EUCLIDEAN, Kernel, minkowski
-from fastkd._input.arrays import Floats, require_finite, require_matrix
-from fastkd._input.parameters import require_real
+from fastkd._index.filters import NamedGroups
+from fastkd._index.kernels import EUCLIDEAN
+from fastkd._index.request import Searcher
+from fastkd._index.searchers.subset import Subset
+from fastkd._input.arrays import Floats, Indices, Points, require_finite, require_matrix
+from fastkd._input.parameters import require_choice, require_real
 from fastkd._input.table import Table
 from fastkd._storage import format1, pickles
 from fastkd.spatial import _periodic
+from fastkd.spatial._omitting import Omitted, SkipsNaN, find_incomplete
+from fastkd.spatial._point_queries import PointQueries
 
 # What is built again on loading, or on first use.
-_NOT_STORED = ("_core", "_euclidean", "_time_unit", "_bounds", "data", "leafsize", "boxsize")
+_NOT_STORED = ("_core", "_euclidean", "_time_unit", "_groups", "_nan_policy", "_omitted", "_searcher", "_bounds", "data", "leafsize", "boxsize")
 
 
-class TreeBase:
+class TreeBase(PointQueries):
     """The state of a ``KDTree``. With these defaults, a small tree sets only ``_core``."""
 
     _core: _core.TreeCore
-    _euclidean = EUCLIDEAN  # with the box's period, if any
-    _time_unit: str | None = None
+    _omitted: Omitted | None = None  # the rows that `_core` lacks
     leafsize = 10  # SciPy's default
     boxsize: Floats | None = None
 
     @property
     def n(self) -> int:
         """The number of points."""
-        return self._core.shape[0]
+        return self._core.shape[0] if self._omitted is None else len(self._omitted.kept)
 
     @property
     def m(self) -> int:
@@ -44,7 +48,7 @@ class TreeBase:
     @keeping_denormals
     def data(self) -> Floats:
         """The points in their original order: a read-only float64 copy, made on first use."""
-        points = np.asarray(self._core.points(), np.float64).view()
+        points = np.asarray(self._points(), np.float64).view()
         points.flags.writeable = False
         return points
 
@@ -61,11 +65,28 @@ class TreeBase:
     @cached_property
     @keeping_denormals
     def _bounds(self) -> tuple[Floats, Floats]:
-        points = self._core.points() if self.n else np.zeros((1, self.m))
+        points = self._core.points() if self._core.shape[0] else np.zeros((1, self.m))
         return points.min(axis=0).astype(np.float64), points.max(axis=0).astype(np.float64)
 
+    @cached_property
+    def _searcher(self) -> Searcher:
+        tree = Tree.around(self._core)
+        if self._nan_policy == "raise":
+            return tree
+        return SkipsNaN(tree if self._omitted is None else Subset(tree, self._omitted.kept))
+
+    def _points(self) -> Points:
+        """A copy of all the rows, in the type in which they are stored."""
+        points = self._core.points()
+        return points if self._omitted is None else self._omitted.among(points)
+
+    def _core_rows(self) -> Indices:
+        """The number of each row that ``_core`` holds."""
+        return np.arange(self.n) if self._omitted is None else np.flatnonzero(self._omitted.kept)
+
     @keeping_denormals
-    def _build(self, data: Any, leafsize: int | None, boxsize: Any, workers: int) -> None:
+    def _build(self, data: Any, leafsize: int | None, boxsize: Any, workers: int, nan_policy: str) -> None:
+        require_choice(nan_policy, "nan_policy", ("raise", "omit"))
         leafsize = TreeBase.leafsize if leafsize is None else leafsize
         leafsize = int(min(require_real(leafsize, "leafsize", minimum=1), _core.MAX_ROWS))
         table = Table(data, "data").require_dense()
@@ -74,34 +95,36 @@ class TreeBase:
         sizes = None if boxsize is None else _periodic.as_boxsize(boxsize, points.shape[1])
         period = _periodic.period_of(sizes)
         with table:
+            missing = find_incomplete(points, "data") if nan_policy == "omit" else None
+            kept = points if missing is None else points[~missing]
             try:
-                tree = Tree(points if period is None else _periodic.wrap(points, period), workers)
+                tree = Tree(kept if period is None else _periodic.wrap(kept, period), workers)
             except _core.NotFiniteError:
                 require_finite(points, "data")
                 raise
         self._core, self._euclidean = tree.core, EUCLIDEAN._replace(period=period)
         self.leafsize, self.boxsize, self._time_unit = leafsize, sizes, table.time_unit()
-
-    def _kernel(self, p: float) -> Kernel:
-        if type(p) is int and p == 2:
-            return self._euclidean
-        kernel, period = minkowski(p), self._euclidean.period
-        return kernel if period is None else kernel._replace(period=period)
+        self._omitted = None if missing is None else Omitted(~missing, points[missing])
+        self._nan_policy = nan_policy
 
     def __getstate__(self) -> dict[str, Any]:
         return {
             pickles.VERSION_KEY: pickles.FORMAT_VERSION,
-            "data": self._core.points(),
+            "data": self._points(),
             "leafsize": self.leafsize,
             "boxsize": self.boxsize,
             "time_unit": self._time_unit,
+"nan_policy": self._nan_policy,
+"groups": self._groups and self._groups.state(),
             "attributes": pickles.attributes_of(self, _NOT_STORED),
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = format1.upgrade_tree(state) if pickles.version_of(state) == 1 else state
         with pickles.reporting_damage():
-            self._build(state["data"], state["leafsize"], state["boxsize"], workers=1)
+            nan_policy = state.get("nan_policy", "raise")
+            self._build(state["data"], state["leafsize"], state["boxsize"], 1, nan_policy)
+            self._groups = NamedGroups.from_state(state.get("groups"), self.n)
             self._time_unit = state["time_unit"]
             pickles.set_attributes(self, state["attributes"])
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,27 +11,16 @@ from numpy.typing import ArrayLike
 from fastkd import _core
 from fastkd._calls import keeping_denormals
 from fastkd._docstrings import public
-from fastkd._index.batches import search_in_chunks
-from fastkd._index.engines.tree import Tree
-from fastkd._index.kernels import Kernel
-from fastkd._index.request import COUNT, LIST, NEAREST, Answer, Filter, Request
+from fastkd._index.filters import NamedGroups, filters_of
+from fastkd._index.request import NEAREST, Request
 from fastkd._index.threads import poll, worker_count
-from fastkd._input.arrays import Floats, Indices, Points, as_array, as_points, require_finite
-from fastkd._input.columns import require_time_unit
-from fastkd._input.table import Table
-from fastkd.spatial import _arguments, _pairs, _periodic
+from fastkd._input.arrays import Floats, Indices
+from fastkd.spatial import _arguments
 from fastkd.spatial._pair_methods import PairMethods
+from fastkd.spatial._point_queries import BoxHits, Hits, as_floats
 
 # The shortcuts are for the default values themselves, which `is` tells from 1.0 or True at no cost.
 _ZERO, _ONE, _TWO = 0, 1, 2
-
-
-class Hits(NamedTuple):
-    """Rows within a radius: those of query ``i`` are at ``indptr[i]:indptr[i + 1]``."""
-
-    indptr: Indices
-    indices: Indices
-    distances: Floats
 
 
 @public("fastkd")
@@ -44,7 +33,8 @@ class KDTree(PairMethods):
     Parameters
     ----------
     data : array_like of shape (n, m)
-        The points, which must be finite. Float32 data is stored as float32.
+        The points, which must be finite unless ``nan_policy`` says otherwise. Float32 data is
+        stored as float32.
     leafsize : int, optional
         Accepted for compatibility, and ignored.
     compact_nodes, copy_data, balanced_tree : bool
@@ -52,7 +42,10 @@ class KDTree(PairMethods):
     boxsize : float or array_like of shape (m,), optional
         The period of each axis, or 0 for an open one. Points and queries are wrapped into the box.
         A search finds only the nearest image of a row, however large the radius.
-    $workers
+    $workers $groups
+    nan_policy : {"raise", "omit"}, default="raise"
+        Under ``"omit"``, a row with a NaN keeps its number and is nobody's neighbour, and a query
+        with one has no neighbours. Infinity is refused either way.
 
     Attributes
     ----------
@@ -81,12 +74,15 @@ class KDTree(PairMethods):
         boxsize: ArrayLike | None = None,
         *,
         workers: int | None = 1,
+        groups: ArrayLike | None = None,
+        nan_policy: str = "raise",
     ) -> None:
-        plain = leafsize is None and boxsize is None and workers is _ONE
-        if plain and (core := _core.quick_build(data, poll)):
+        plain = leafsize is None and boxsize is None and workers is _ONE and groups is None
+        if plain and nan_policy == "raise" and (core := _core.quick_build(data, poll)):
             self._core = core
         else:
-            self._build(data, leafsize, boxsize, worker_count(workers))
+            self._build(data, leafsize, boxsize, worker_count(workers), nan_policy)
+            self._groups = NamedGroups.read(groups, self.n)
 
     def query(
         self,
@@ -97,7 +93,7 @@ class KDTree(PairMethods):
         distance_upper_bound: float = math.inf,
         workers: int | None = 1,
         *,
-        mask: ArrayLike | None = None,
+        mask: ArrayLike | None = None, in_group: ArrayLike | None = None, not_in_group: ArrayLike | None = None,
     ) -> tuple[Any, Any]:
         """Find the nearest rows to each point.
 
@@ -112,9 +108,7 @@ class KDTree(PairMethods):
         $power
         distance_upper_bound : float, optional
             Only rows strictly nearer than this are neighbours.
-        $workers
-        mask : array_like of bool, shape (n,), optional
-            ``True`` hides a row.
+        $workers $filters
 
         Returns
         -------
@@ -131,20 +125,18 @@ class KDTree(PairMethods):
         (array([[ 1., inf]]), array([[2, 3]]))
         """
         kernel = self._euclidean if p is _TWO else self._kernel(p)
-        plain = (
-            mask is None and workers is _ONE and (eps is _ZERO or (type(eps) is float and not eps))
-        )
-        if plain:
+        if (mask is None and in_group is None and not_in_group is None and self._omitted is None and workers is _ONE and (eps is _ZERO or (type(eps) is float and not eps))):
             found = _core.quick_query(self._core, x, k, kernel, distance_upper_bound, poll)
             if found is None:
-                x = _as_floats(x)
+                x = as_floats(x)
                 found = _core.quick_query(self._core, x, k, kernel, distance_upper_bound, poll)
             if found is not None:
                 return found
-        return self._nearest(x, k, eps, kernel, distance_upper_bound, workers, mask)
+        filters = filters_of(mask, in_group, not_in_group)
+        return self._nearest(self._searcher, x, k, eps, kernel, distance_upper_bound, workers, filters)
 
     @keeping_denormals
-    def query_self(self, k: int, p: float = 2, workers: int | None = 1) -> tuple[Floats, Indices]:
+    def query_self(self, k: int, p: float = 2, workers: int | None = 1, *, mask: ArrayLike | None = None, in_group: ArrayLike | None = None, not_in_group: ArrayLike | None = None,) -> tuple[Floats, Indices]:
         """Find each row's nearest other rows.
 
         A row is left out by its number, so its duplicates are its neighbours at distance 0.
@@ -153,7 +145,7 @@ class KDTree(PairMethods):
         ----------
         k : int
             The number of neighbours.
-        $power $workers
+        $power $workers $filters
 
         Returns
         -------
@@ -171,25 +163,26 @@ class KDTree(PairMethods):
         count = _arguments.as_ranks(k)
         if count.ndim:
             raise ValueError(f"k must be one integer, got {k!r}")
+        rule = self._filter(self._searcher, filters_of(mask, in_group, not_in_group), (self.n,))
         request = Request(
             NEAREST,
-            self._core.points(),
+            self._points(),
             int(count),
-            filter=Filter(own_rows=np.arange(self.n)),
+            filter=rule._replace(own_rows=np.arange(self.n)),
             kernel=self._kernel(p),
             workers=worker_count(workers),
         )
-        answer = Tree.around(self._core).search(request)
+        answer = self._searcher.search(request)
         return answer.distances, answer.indices
 
     def query_within(
-        self, x: ArrayLike, r: ArrayLike, p: float = 2, workers: int | None = 1
+        self, x: ArrayLike, r: ArrayLike, p: float = 2, workers: int | None = 1, *, mask: ArrayLike | None = None, in_group: ArrayLike | None = None, not_in_group: ArrayLike | None = None,
     ) -> Hits:
         """Find the rows within a radius of each point, as flat arrays.
 
         Parameters
         ----------
-        $x $r_each $power $workers
+        $x $r_each $power $workers $filters
 
         Returns
         -------
@@ -209,11 +202,12 @@ class KDTree(PairMethods):
         Hits(indptr=array([0, 2, 2]), indices=array([1, 0]), distances=array([0., 1.]))
         """
         kernel = self._kernel(p)
-        x = _as_floats(x)
-        if workers is _ONE and (arrays := _core.quick_within(self._core, x, r, kernel, poll)):
+        x = as_floats(x)
+        plain = mask is None and in_group is None and not_in_group is None and workers is _ONE
+        if plain and self._omitted is None and (arrays := _core.quick_within(self._core, x, r, kernel, poll)):
             return Hits._make(arrays)
-        answer, _ = self._within(LIST, x, r, kernel, workers, by_row=False)
-        return Hits(answer.indptr, answer.indices, answer.distances)
+        filters = filters_of(mask, in_group, not_in_group)
+        return self._hits(self._searcher, x, r, kernel, workers, filters)
 
     def query_ball_point(
         self,
@@ -223,7 +217,7 @@ class KDTree(PairMethods):
         eps: float = 0,
         workers: int | None = 1,
         return_sorted: bool | None = None,
-        return_length: bool = False,
+        return_length: bool = False, *, mask: ArrayLike | None = None, in_group: ArrayLike | None = None, not_in_group: ArrayLike | None = None,
     ) -> Any:
         """List the rows within a radius of each point, in ascending order.
 
@@ -236,6 +230,7 @@ class KDTree(PairMethods):
             Accepted for compatibility. The lists are always sorted.
         return_length : bool, default=False
             Whether to give only the lengths of the lists.
+        $filters
 
         Returns
         -------
@@ -251,99 +246,40 @@ class KDTree(PairMethods):
         """
         kernel = self._kernel(p)
         shortcut = _core.quick_lengths if return_length else _core.quick_ball
-        x = _as_floats(x)
-        if workers is _ONE and (found := shortcut(self._core, x, r, kernel, poll)) is not None:
+        x = as_floats(x)
+        plain = mask is None and in_group is None and not_in_group is None and workers is _ONE
+        if plain and self._omitted is None and (found := shortcut(self._core, x, r, kernel, poll)) is not None:
             return found
-        answer, shape = self._within(COUNT if return_length else LIST, x, r, kernel, workers, True)
-        flat = answer.counts if return_length else _pairs.row_lists(answer, self.n)
-        return flat.reshape(shape)[()]
+        filters = filters_of(mask, in_group, not_in_group)
+        return self._ball(self._searcher, x, r, kernel, workers, return_length, filters)
 
-    @keeping_denormals
-    def _nearest(
-        self, x: Any, k: Any, eps: Any, kernel: Kernel, bound: Any, workers: Any, mask: Any
-    ) -> tuple[Any, Any]:
-        ranks = _arguments.as_ranks(k)
-        table, queries, shape = self._queries(x)
-        # Every rank beyond the last row is missing alike.
-        depth = int(ranks) if ranks.ndim == 0 else min(int(ranks.max()), self.n + 1)
-        request = Request(
-            NEAREST,
-            queries,
-            depth,
-            _arguments.inclusive_radius(bound),
-            Filter(None if mask is None else _arguments.as_mask(mask, self.n)),
-            kernel,
-            _arguments.as_eps(eps),
-            workers=worker_count(workers),
-        )
-        columns = np.minimum(ranks, depth) - 1 if ranks.ndim else None
-        indices, distances, *_ = self._search(table, request, columns)
-        if ranks.ndim or depth > 1:
-            shape += (indices.shape[1],)
-        if not shape:
-            return distances.item(), indices[0, 0]
-        return distances.reshape(shape), indices.reshape(shape)
+    def query_box(
+        self,
+        lower: ArrayLike,
+        upper: ArrayLike,
+        workers: int | None = 1,
+        *,
+        mask: ArrayLike | None = None,
+        in_group: ArrayLike | None = None,
+        not_in_group: ArrayLike | None = None,
+    ) -> BoxHits:
+        """Find the rows inside each of some boxes, edges included.
 
-    @keeping_denormals
-    def _within(
-        self, goal: int, x: Any, r: Any, kernel: Kernel, workers: Any, by_row: bool
-    ) -> tuple[Answer, tuple[int, ...]]:
-        table, queries, shape = self._queries(x)
-        request = Request(
-            goal,
-            queries,
-            radius=_arguments.radius_of_each(r, shape),
-            kernel=kernel,
-            by_row=by_row,
-            distances=not by_row,
-            workers=worker_count(workers),
-        )
-        return self._search(table, request), shape
+        Parameters
+        ----------
+        $corners $workers $filters
 
-    def _queries(self, x: Any) -> tuple[Table, Points, tuple[int, ...]]:
-        """``x`` as a table, as a matrix of points in the box, and its shape but the last axis."""
-        table = Table(x, "x").require_dense()
-        if self._time_unit:
-            require_time_unit(table, self._time_unit)
-        with table:
-            points: Any = table.read()
-        if (points.shape[-1] if points.ndim else 1) != (m := self.m):
-            raise ValueError(
-                f"x must consist of vectors of length {m} but has shape {points.shape}"
-            )
-        queries = points.reshape(-1, m)
-        if (period := self._euclidean.period) is not None:
-            queries = _periodic.wrap(queries, period)
-        return table, queries, points.shape[:-1]
+        Returns
+        -------
+        $box_hits
 
-    def _search(self, table: Table, request: Request, columns: Indices | None = None) -> Answer:
-        """The tree's answer, or only those ``columns`` of it."""
-        tree = Tree.around(self._core)
-        try:
-            return tree.search(request) if columns is None else _columns_of(tree, request, columns)
-        except _core.NotFiniteError:
-            with table:
-                require_finite(request.queries, "x")
-            raise
-
-
-def _as_floats(x: Any) -> Any:
-    """Lists and arrays of plain numbers in the form that the shortcuts take; all else as it is."""
-    array = as_array(x, "x") if type(x) is list or type(x) is tuple else x
-    return (
-        as_points(array, "x") if type(array) is np.ndarray and array.dtype.kind in "biuf" else array
-    )
-
-
-def _columns_of(tree: Tree, request: Request, columns: Indices) -> Answer:
-    """Some ranks of a k-nearest answer, without ever holding all the others."""
-    shape = (len(request.queries), len(columns))
-    kept = Answer(np.empty(shape, np.intp), np.empty(shape))
-
-    def keep(rows: slice, answer: Answer) -> None:
-        kept.indices[rows] = answer.indices.take(columns, axis=1)
-        kept.distances[rows] = answer.distances.take(columns, axis=1)
-
-    if len(request.queries):
-        search_in_chunks(tree, Table(request.queries), request, keep, extra_bytes=48 * request.k)
-    return kept
+        Examples
+        --------
+        >>> from math import inf
+        >>> from fastkd import KDTree
+        >>> tree = KDTree([[0, 0], [1, 5], [2, 1]])
+        >>> tree.query_box([[0, 0], [1, -inf]], [[2, 1], [inf, inf]])
+        BoxHits(indptr=array([0, 2, 4]), indices=array([0, 2, 1, 2]))
+        """
+        filters = filters_of(mask, in_group, not_in_group)
+        return self._in_boxes(self._searcher, lower, upper, workers, filters)

@@ -15,6 +15,7 @@ from fastkd._index.threads import worker_count
 from fastkd._input.parameters import require_choice
 from fastkd.spatial import _arguments, _pairs, _periodic
 from fastkd.spatial._base import TreeBase
+from fastkd.spatial._omitting import renumber_lists
 
 if TYPE_CHECKING:
     from fastkd.spatial._kdtree import KDTree
@@ -46,9 +47,12 @@ class PairMethods(TreeBase):
         [[], [0, 1]]
         """
         radius, kernel = _arguments.as_radius(r, "r"), self._kernel(p)
-        return _pairs.partner_lists(
+        lists = _pairs.partner_lists(
             self._core, self._in_this_box(other), radius, kernel, worker_count(workers)
         )
+        if self._omitted or other._omitted:
+            return renumber_lists(lists, self._core_rows(), other._core_rows(), self.n)
+        return lists
 
     @keeping_denormals
     def query_pairs(
@@ -82,10 +86,11 @@ class PairMethods(TreeBase):
         {(0, 1)}
         """
         require_choice(output_type, "output_type", ("set", "ndarray"))
-        radius = _arguments.as_radius(r, "r")
-        return _pairs.close_pairs(
-            self._core, radius, self._kernel(p), output_type, worker_count(workers)
-        )
+        radius, kernel, threads = _arguments.as_radius(r, "r"), self._kernel(p), worker_count(workers)
+        if not self._omitted:
+            return _pairs.close_pairs(self._core, radius, kernel, output_type, threads)
+        pairs = self._core_rows()[_pairs.close_pairs(self._core, radius, kernel, "ndarray", threads)]
+        return pairs if output_type == "ndarray" else set(zip(*pairs.T.tolist()))
 
     @keeping_denormals
     def count_neighbors(
@@ -129,6 +134,8 @@ class PairMethods(TreeBase):
         if radii.ndim > 1:
             raise ValueError(f"r must be one number or a sequence, got shape {radii.shape}")
         both = _arguments.as_weight_pair(weights, self.n, other.n, other is self)
+        if both and (self._omitted or other._omitted):
+            both = both[0][self._core_rows()], both[1][other._core_rows()]
         counts = _pairs.count_pairs(
             self._core,
             right,
@@ -177,13 +184,16 @@ class PairMethods(TreeBase):
         """
         require_choice(output_type, "output_type", _pairs.MATRIX_TYPES)
         radius = _arguments.as_radius(max_distance, "max_distance")
+        right, omits = self._in_this_box(other), self._omitted or other._omitted
         return _pairs.distance_matrix(
             self._core,
-            self._in_this_box(other),
+            right,
             radius,
             self._kernel(p),
             output_type,
             worker_count(workers),
+            (self.n, other.n),
+            (self._core_rows(), other._core_rows()) if omits else None,
         )
 
     def _in_this_box(self, other: TreeBase) -> TreeCore:

@@ -73,28 +73,41 @@ def distance_matrix(
     kernel: Kernel,
     output_type: str,
     workers: int,
+    shape: tuple[int, int],
+    numbers: tuple[Indices, Indices] | None,
 ) -> Any:
-    """The distances within ``radius`` as one of ``MATRIX_TYPES``. Zeros are stored too."""
+    """The distances within ``radius`` as one of ``MATRIX_TYPES``. Zeros are stored too.
+
+    The rows of the two trees have these ``numbers`` in the matrix, or by default their own.
+    """
     container = output_type.partition("_")[0]
     listing = _list(left, right, radius, kernel, container, workers, distances=True)
     records = _as_array(listing, workers)
+    keyed: Any = listing.keyed
+    if numbers:
+        records["i"], records["j"] = numbers[0][records["i"]], numbers[1][records["j"]]
+        keyed = partial(_keyed_by_pair, records)
     if container == "ndarray":
         return records
     if container == "dict":
-        return listing.keyed(records["v"].data)
+        return keyed(records["v"].data)
 
     import scipy.sparse
 
-    kind, shape = getattr(scipy.sparse, output_type), (left.shape[0], right.shape[0])
+    kind = getattr(scipy.sparse, output_type)
     if container == "dok":
         matrix = scipy.sparse.dok_matrix(shape)
-        matrix |= listing.keyed(records["v"])  # `update` would check each key in Python
+        matrix |= keyed(records["v"])  # `update` would check each key in Python
         if matrix.nnz == len(records):  # SciPy 1.12 ignores |=
             return matrix if output_type == "dok_matrix" else kind(matrix)
     entries = records["v"].copy(), (records["i"], records["j"])
     if container == "coo":
         return kind(entries, shape)
     return kind(scipy.sparse.coo_matrix(entries, shape))
+
+
+def _keyed_by_pair(records: Any, values: Any) -> dict[tuple[int, int], float]:
+    return dict(zip(zip(records["i"].tolist(), records["j"].tolist()), values))
 
 
 def _threads(left: TreeCore, right: TreeCore, workers: int) -> int:

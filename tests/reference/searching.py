@@ -12,7 +12,7 @@ from fastkd._index.kernels import EUCLIDEAN
 from fastkd._index.metrics.table import Metric
 from fastkd._index.request import COUNT, LIST, NEAREST, Filter, Request
 from fastkd._input.table import Table
-from fastkd.spatial._kdtree import Hits
+from fastkd.spatial._point_queries import Hits
 
 
 class Questions:

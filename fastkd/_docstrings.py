@@ -67,7 +67,8 @@ ks : iterable of int, optional
 cv : int, splitter or iterable of (train, test) indices, optional
     An integer gives unshuffled folds, stratified for a classifier, as in ``GridSearchCV``.
     Whatever is learned from the data (``standardize``, ``V``, class sizes) is learned inside each
-    fold. The default is leave-one-out, which learns those once, from all the rows.""",
+    fold. The default is leave-one-out, or with ``groups`` leave-one-group-out. Both take one
+    search, and learn those once, from all the rows.""",
     "when_parameters_apply": """
 ``n_neighbors``, ``radius``, ``weights``, ``mode``, ``n_jobs`` and ``verbose`` are read by each
 call. A change to any other parameter takes effect at the next ``fit``.""",
@@ -97,7 +98,7 @@ outputs_2d_ : bool
 ks_ : ndarray
     The values tried, ascending.
 cv_scores_ : ndarray
-    The score of each: the mean over the folds, or pooled for leave-one-out.
+    The score of each: the mean over the folds, or pooled if ``cv`` is None.
 n_neighbors_ : int
     The smallest k with the best score.
 scoring_ : str
@@ -131,9 +132,21 @@ sample_weight : array-like of shape (n_samples,), optional
     "sample_weight_cv": """
 $sample_weight
     It also weighs the row's part in the score.""",
-    "groups_cv": """
+    "groups": """
 groups : array-like of shape (n_samples,), optional
-    Goes to the splitter that is given as ``cv``.""",
+    Each row's group, such as a patient: an integer or a string, for ``in_group`` and
+    ``not_in_group`` to name.""",
+    "filters": """
+mask : array-like of bool, optional
+    A flag for each row of the index. ``True`` hides it.
+in_group : label or array-like of labels, optional
+    Only rows of this group are found: one label, or one for each query.
+not_in_group : label or array-like of labels, optional
+    Likewise, rows of this group are not found.""",
+    "groups_cv": """
+$groups
+    They also go to the splitter that is given as ``cv``. Without one, each row is scored by the
+    rows of the other groups.""",
     "graph_mode": """
 mode : {"connectivity", "distance"}, default="connectivity"
     Whether the entries are ones or distances.""",
@@ -158,6 +171,16 @@ and ``n_jobs`` counts the threads of each Dask task.""",
     "x": """
 x : array_like of shape (..., m)
     The queries.""",
+    "corners": """
+lower, upper : array_like of shape (..., m)
+    The corners of each box, which broadcast against each other. An edge may be infinite. In a
+    periodic tree a box must not cross the boundary.""",
+    "box_hits": """
+indptr : ndarray of shape (n_boxes + 1,)
+    The rows inside box ``i`` are at ``indptr[i]:indptr[i + 1]``. The two arrays are the fields of
+    a named tuple.
+indices : ndarray
+    The numbers of the rows, ascending for each box.""",
     "r_each": """
 r : float or array_like
     The inclusive radius: one, or one for each query.""",

@@ -10,6 +10,7 @@ from fastkd._core import RowError
 from fastkd._index import threads
 from fastkd._index.progress import Advance
 from fastkd._index.request import COUNT, LIST, Answer, Request, Searcher, concatenate
+from fastkd._input.arrays import Indices
 from fastkd._input.table import Table
 
 Result = TypeVar("Result")
@@ -118,6 +119,15 @@ def from_row(start: int, function: Callable[..., Result], *arguments: object) ->
         return function(*arguments)
     except RowError as error:
         error.row += start
+        raise
+
+
+def at_rows(rows: Indices, function: Callable[..., Result], *arguments: object) -> Result:
+    """Likewise, for a function that is given these ``rows``."""
+    try:
+        return function(*arguments)
+    except RowError as error:
+        error.row = int(rows[error.row])
         raise
 
 

@@ -2,6 +2,7 @@
 
 import weakref
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -20,11 +21,24 @@ class Groups:
 
     An index knows nothing of groups, so any number of these can serve one index. Keep one for as
     long as its numbers hold: the first search with it takes a pass over the rows.
+
+    With ``regroup``, a tree answers ``in_group`` from a second tree in order of group. That takes
+    a build and a copy of the points, and is needed unless the groups are few and hardly mingle.
     """
 
-    def __init__(self, numbers: ArrayLike) -> None:
+    def __init__(self, numbers: ArrayLike, regroup: bool = True) -> None:
+        self.regroup = regroup
         self.numbers = np.ascontiguousarray(numbers, np.int32)
         self._derived: dict[tuple[int, str], tuple[object, Any]] = {}
+
+    @cached_property
+    def sizes(self) -> Indices:
+        """How many rows each group has."""
+        return np.bincount(self.numbers, minlength=1)
+
+    def size_of(self, group: int) -> int:
+        """How many rows a group has, whatever its number."""
+        return int(self.sizes[group]) if 0 <= group < len(self.sizes) else 0
 
     def derived(self, owner: object, name: str, make: Callable[[], Derived]) -> Derived:
         """``make()``, which is kept under ``name`` while ``owner`` lives, and must not refer to it.
@@ -44,7 +58,7 @@ class Groups:
 
     def for_rows(self, rows: Indices) -> "Groups":
         """The groups of some rows. The same array of them always gets the same object."""
-        return self.derived(rows, "rows", lambda: Groups(self.numbers[rows]))
+        return self.derived(rows, "rows", lambda: Groups(self.numbers[rows], self.regroup))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Groups, (self.numbers,)
+        return Groups, (self.numbers, self.regroup)

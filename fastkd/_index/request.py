@@ -96,6 +96,8 @@ class Request:
     kernel: Kernel = EUCLIDEAN
     #: For ``NEAREST``, the relative error that is allowed.
     eps: float = 0.0
+    #: For ``NEAREST``, whether a sparse graph of given distances may leave a query short of rows.
+    may_pad: bool = False
     #: For ``LIST``, whether to order by row number and not by distance.
     by_row: bool = False
     #: For ``LIST``, the answer to ``COUNT`` if that is known, which saves a search.

@@ -7,8 +7,8 @@ import numpy as np
 
 from fastkd._calls import warn
 from fastkd._compat import DataConversionWarning
-from fastkd._core import distinct
 from fastkd._input.arrays import Array, Floats, as_points, is_sparse, require_finite
+from fastkd._input.labels import number_labels, require_present
 
 
 def as_targets(y: Any, n_rows: int) -> Array:
@@ -51,13 +51,7 @@ def as_labels(y: Any, n_rows: int, *, several_outputs: bool = False) -> Array:
 
 def encode_labels(labels: Array) -> tuple[Array, Array]:
     """The sorted classes of a one-dimensional array, and each label's position among them."""
-    numbers = np.empty(len(labels), np.int32)
-    if labels.dtype.hasobject:
-        first_rows = distinct.number_objects(labels.tolist(), numbers)
-    else:
-        raw = np.ascontiguousarray(labels).view(np.uint8).reshape(len(labels), -1)
-        first_rows = distinct.number_bytes(raw, numbers)
-    return _in_sorted_order(labels[first_rows], numbers)
+    return _in_sorted_order(*number_labels(labels))
 
 
 def encode_outputs(y: Any, n_rows: int) -> list[tuple[Array, Array]]:
@@ -123,14 +117,7 @@ def below_two(weights: Floats) -> Floats:
 def _in_sorted_order(unique: Array, numbers: Array) -> tuple[Array, Array]:
     """Check and sort only the ``unique`` labels, which come in order of first appearance."""
     kind = unique.dtype.kind
-    if kind in "fmMOT":
-        if unique.dtype.hasobject:
-            missing = np.array([_is_missing(label) for label in unique.tolist()])
-        else:
-            missing = ~np.isfinite(unique)
-        if missing.any():
-            row = (numbers == missing.argmax()).argmax()
-            raise ValueError(f"Input y contains NaN, infinity or no label, first in row {row}")
+    require_present(unique, numbers, "y")
     if kind in "fO" and _has_fractions(unique):
         raise ValueError(
             "Unknown label type: continuous. A classifier needs discrete classes in y."
@@ -146,9 +133,3 @@ def _has_fractions(labels: Array) -> bool:
     if labels.dtype.kind == "f":
         return bool((labels != np.floor(labels)).any())
     return any(isinstance(x, float | np.floating) and not float(x).is_integer() for x in labels)
-
-
-def _is_missing(label: Any) -> bool:
-    # NaN differs from itself, and pandas.NA answers a comparison with NA.
-    same = label == label
-    return label is None or not (isinstance(same, bool | np.bool_) and same)

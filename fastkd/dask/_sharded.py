@@ -7,10 +7,12 @@ from typing import Any, ClassVar
 
 import dask
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fastkd._calls import keeping_denormals
 from fastkd._docstrings import documented, public
 from fastkd._index.batches import from_row
+from fastkd._index.filters import Filters, filters_of
 from fastkd._index.request import NEAREST, Request
 from fastkd._index.threads import worker_count
 from fastkd._input.arrays import Bools, Floats
@@ -51,7 +53,14 @@ class Sharded(KNeighborsBase):
     _index_type: ClassVar[Any] = ShardedIndex
 
     def kneighbors(
-        self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
+        self,
+        X: Any = None,
+        n_neighbors: int | None = None,
+        return_distance: bool = True,
+        *,
+        mask: ArrayLike | None = None,
+        in_group: ArrayLike | None = None,
+        not_in_group: ArrayLike | None = None,
     ) -> Any:
         """Find each query's nearest training rows, numbered across all the blocks.
 
@@ -67,6 +76,8 @@ class Sharded(KNeighborsBase):
             How many to find. By default the estimator's own number.
         return_distance : bool, default=True
             Whether to return the distances too.
+        mask, in_group, not_in_group : None
+            Shards cannot be filtered, so any other value is an error.
 
         Returns
         -------
@@ -83,6 +94,7 @@ class Sharded(KNeighborsBase):
         >>> model.kneighbors(return_distance=False).compute().tolist()
         [[1], [0], [1]]
         """
+        _refuse(filters_of(mask, in_group, not_in_group))
         found = self._candidates(self._fitted(), X, n_neighbors, return_distance)
         distances, indices = (
             _map_neighbors(lambda *both, i=i: both[i], found, np.empty((0, found.shape[2]), dtype))
@@ -95,6 +107,12 @@ class Sharded(KNeighborsBase):
         if self.metric == "precomputed":
             raise ValueError("A sharded estimator needs points, so metric cannot be 'precomputed'")
         return _LazyTable(X).require_rows()
+
+    def _fit_index(
+        self, X: Any, table: Table, sample_weight: Floats | None = None, groups: Any = None
+    ) -> Fitted:
+        _refuse(groups)
+        return super()._fit_index(X, table, sample_weight)
 
     def _index_table(self, table: Any, hidden: Bools | None) -> tuple[Columns, Any]:
         X = table.blocks
@@ -114,13 +132,26 @@ class Sharded(KNeighborsBase):
         request = Request(NEAREST, k=k, distances=distances, workers=worker_count(self.n_jobs))
         return state.index.candidates(queries, request, leave_out=X is None)
 
-    def _predict(self, state: Fitted, X: Any, vote: Vote, weighting: Weighting) -> Any:
+    def _predict(
+        self, state: Fitted, X: Any, vote: Vote, weighting: Weighting, filters: Filters | None
+    ) -> Any:
+        _refuse(filters)
         if is_overridden(self.kneighbors, Sharded.kneighbors):
-            return super()._predict(state, X, vote, weighting)
+            return super()._predict(state, X, vote, weighting, None)
         require_weighting_suits(weighting, state.index.metric.name)
         found = self._candidates(state, X, None, needs_distances(weighting))
-        predict = partial(predict_nearest, vote, weighting=for_any_rows(weighting))
+        predict = partial(
+            predict_nearest, vote, weighting=for_any_rows(weighting), padding=state.index.n_rows
+        )
         return _like(X, _map_neighbors(predict, found, vote.allocate(0)))
+
+
+def _refuse(filtering: object) -> None:
+    if filtering is not None:
+        raise ValueError(
+            "A sharded estimator takes no groups, mask, in_group or not_in_group. "
+            "Fit it on the rows that may be neighbours, or use an estimator that is not sharded."
+        )
 
 
 def _map_neighbors(function: Any, found: Any, empty: Any) -> Any:

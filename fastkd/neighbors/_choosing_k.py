@@ -5,20 +5,20 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from fastkd._calls import warn
 from fastkd._index.batches import search_in_chunks, search_whole
 from fastkd._index.progress import Advance, progress
-from fastkd._index.request import NEAREST, Answer, Filter, Request
+from fastkd._index.request import NEAREST, Answer, Request
 from fastkd._index.threads import worker_count
 from fastkd._input.arrays import Array, Floats, Indices
 from fastkd._input.parameters import require_integer
 from fastkd._input.table import Rows, Table
 from fastkd.neighbors._fitted import Fitted
-from fastkd.neighbors._folds import Fold, make_folds
+from fastkd.neighbors._folds import Fold, leaving_out, make_folds
 from fastkd.neighbors._indexing import hidden_by
 from fastkd.neighbors._nearest import KNeighborsBase
 from fastkd.neighbors._weights import Weighting, distance_weights, needs_distances
@@ -40,8 +40,6 @@ class ChoosesK(KNeighborsBase):
     cv: Any
     scoring: str | None
     weights: Weighting
-    # Groups that are routed to an outer splitter must not raise here for want of a request.
-    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": False}
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the score against k, which needs matplotlib.
@@ -92,6 +90,8 @@ class ChoosesK(KNeighborsBase):
     def _folds(
         self, state: Fitted, X: Any, y: Any, groups: Any, weights: Floats | None, strata: Any
     ) -> list[Fold]:
+        if self.cv is None:
+            return [leaving_out(state.index.n_rows, weights, state.groups)]
         return make_folds(self.cv, X, y, groups, state.index.n_rows, weights, strata)
 
     def _choose_k(
@@ -116,7 +116,7 @@ class ChoosesK(KNeighborsBase):
     def _values_to_try(self, n_rows: int, limit: int) -> Indices:
         if limit < 1:
             raise ValueError(
-                "Cannot choose k from one sample: no training row of any weight is left"
+                "Cannot choose k from one sample or group: no training row of any weight is left"
             )
         if self.ks is None:
             return np.arange(1, 1 + min(math.isqrt(n_rows), _MAX_DEFAULT_K, limit))
@@ -147,7 +147,7 @@ class ChoosesK(KNeighborsBase):
         request = Request(
             NEAREST,
             k=k,
-            filter=Filter(own_rows=fold.test if fold.leave_out else None),
+            filter=fold.filter(),
             distances=needs_distances(self.weights),
             workers=worker_count(self.n_jobs),
         )

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from fastkd._calls import keeping_denormals, warn
 from fastkd._docstrings import documented, public
+from fastkd._index.filters import Filters, filters_of
 from fastkd._input.arrays import Array, Floats, Indices
 from fastkd._input.targets import as_sample_weight, encode_outputs
 from fastkd.neighbors._fitted import Fitted
@@ -32,17 +33,23 @@ class NeighborsClassifier(Classifier, NeighborsBase):
     weights: Weighting
     class_weight: ClassWeight
     class_k = "fixed"
-    # scikit-learn's class takes no weights, so those routed to a scorer must not raise here.
-    __metadata_request__fit: ClassVar[dict[str, bool]] = {"sample_weight": False}
-    _predict: Callable[[Fitted, Any, Vote, Weighting], Any]
+    # scikit-learn's class takes neither, so those routed to a scorer or a splitter must not raise.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"sample_weight": False, "groups": False}
+    _predict: Callable[[Fitted, Any, Vote, Weighting, Filters | None], Any]
 
     @keeping_denormals
-    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
         """Index the training rows and note their labels.
 
         Parameters
         ----------
-        $X_fit $y_outputs $sample_weight
+        $X_fit $y_outputs $sample_weight $groups
 
         Returns
         -------
@@ -54,17 +61,24 @@ class NeighborsClassifier(Classifier, NeighborsBase):
         >>> KNeighborsClassifier(1).fit([[0], [1], [2]], ["b", "a", "b"]).classes_.tolist()
         ['a', 'b']
         """
-        return self._adopt(self._fit(X, y, sample_weight)[0])
+        return self._adopt(self._fit(X, y, sample_weight, groups)[0])
 
     @keeping_denormals
-    def predict(self, X: Any) -> Array:
+    def predict(
+        self,
+        X: Any,
+        *,
+        mask: ArrayLike | None = None,
+        in_group: ArrayLike | None = None,
+        not_in_group: ArrayLike | None = None,
+    ) -> Array:
         """Give the class that wins each query's vote; a tie goes to the first of ``classes_``.
 
         ``X`` is read chunk by chunk, so it may be a memory map of any length.
 
         Parameters
         ----------
-        $X_query
+        $X_query $filters
 
         Returns
         -------
@@ -77,17 +91,24 @@ class NeighborsClassifier(Classifier, NeighborsBase):
         >>> KNeighborsClassifier(1).fit([[0], [9]], ["low", "high"]).predict([[2], [7]]).tolist()
         ['low', 'high']
         """
-        state = self._fitted()
-        labels: Array = self._predict(state, X, state.vote, self.weights)
+        state, filters = self._fitted(), filters_of(mask, in_group, not_in_group)
+        labels: Array = self._predict(state, X, state.vote, self.weights, filters)
         return labels
 
     @keeping_denormals
-    def predict_proba(self, X: Any) -> Any:
+    def predict_proba(
+        self,
+        X: Any,
+        *,
+        mask: ArrayLike | None = None,
+        in_group: ArrayLike | None = None,
+        not_in_group: ArrayLike | None = None,
+    ) -> Any:
         """Give each class's share of each query's vote.
 
         Parameters
         ----------
-        $X_query
+        $X_query $filters
 
         Returns
         -------
@@ -100,20 +121,20 @@ class NeighborsClassifier(Classifier, NeighborsBase):
         >>> KNeighborsClassifier(4).fit([[0], [1], [2], [3]], [0, 1, 1, 1]).predict_proba([[0]])
         array([[0.25, 0.75]])
         """
-        state = self._fitted()
-        return self._predict(state, X, Shares(state.classes), self.weights)
+        state, filters = self._fitted(), filters_of(mask, in_group, not_in_group)
+        return self._predict(state, X, Shares(state.classes), self.weights, filters)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
         needs_distances(self.weights)
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any) -> tuple[Fitted, Floats | None]:
+    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[Fitted, Floats | None]:
         """The fitted state, and the checked sample weights."""
         table = self._training_table(X)
         weights = as_sample_weight(sample_weight, table.shape[0])
         classes = self._weigh_classes(encode_outputs(y, table.shape[0]), weights)
         names, several = [output.names for output in classes], len(classes) > 1
-        state = self._fit_index(X, table, weights)._replace(classes=classes)
+        state = self._fit_index(X, table, weights, groups)._replace(classes=classes)
         return state.learning(classes_=names if several else names[0], outputs_2d_=several), weights
 
     def _weigh_classes(
@@ -241,8 +262,8 @@ class RadiusNeighborsClassifier(NeighborsClassifier, RadiusBase):
         self.outlier_label = outlier_label
         self.class_weight = class_weight
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any) -> tuple[Fitted, Floats | None]:
-        state, weights = super()._fit(X, y, sample_weight)
+    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[Fitted, Floats | None]:
+        state, weights = super()._fit(X, y, sample_weight, groups)
         labels = None
         if isinstance(self.outlier_label, str) and self.outlier_label == "most_frequent":
             labels = [c.names[np.bincount(c.labels, weights).argmax()] for c in state.classes]
@@ -252,9 +273,11 @@ class RadiusNeighborsClassifier(NeighborsClassifier, RadiusBase):
                 _require_like(label, state.classes[0].names)
         return state.learning(outlier_label_=labels), weights
 
-    def _predict(self, state: Fitted, X: Any, vote: Vote, weighting: Weighting) -> Any:
+    def _predict(
+        self, state: Fitted, X: Any, vote: Vote, weighting: Weighting, filters: Filters | None
+    ) -> Any:
         return self._predict_within(
-            state, X, vote, weighting, partial(_label_outliers, state, vote)
+            state, X, vote, weighting, filters, partial(_label_outliers, state, vote)
         )
 
 

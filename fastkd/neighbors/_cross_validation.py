@@ -115,7 +115,7 @@ class KNeighborsClassifierCV(NeighborsClassifier, ChoosesK):
         1
         """
         scoring = require_choice(self.scoring or "accuracy", "scoring", CLASS_SCORES)
-        state, weights = self._fit(X, y, sample_weight)
+        state, weights = self._fit(X, y, sample_weight, groups)
         several = len(state.classes) > 1
         if several and scoring != "accuracy":
             raise ValueError(f"With several outputs, scoring must be 'accuracy', not {scoring!r}")
@@ -235,7 +235,7 @@ class KNeighborsRegressorCV(NeighborsRegressor, ChoosesK):
         1
         """
         scoring = require_choice(self.scoring or "r2", "scoring", ERROR_SCORES)
-        state, error_score = self._fit(X, y, sample_weight), ERROR_SCORES[scoring]
+        state, error_score = self._fit(X, y, sample_weight, groups), ERROR_SCORES[scoring]
         assert state.responses is not None
         values, weights = state.responses
         folds = self._folds(state, X, y, groups, weights, None)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+from fastkd._index.filters import NamedGroups
 from fastkd._input.columns import Columns
 from fastkd.neighbors._targets import Classes, Responses
 
@@ -23,6 +24,8 @@ class Fitted(NamedTuple):
     #: that ``predict`` takes, and whatever else a class needs.
     vote: Any = None
     derived: Any = None
+    #: The ``groups`` that ``fit`` was given.
+    groups: NamedGroups | None = None
 
     def learning(self, **learned: Any) -> "Fitted":
         """This state, with more in ``learned``."""
@@ -44,15 +47,18 @@ class Fitted(NamedTuple):
             "index": self.index and self.index.state(),
             "classes": [output._asdict() for output in self.classes],
             "responses": self.responses and self.responses._asdict(),
+            "groups": self.groups and self.groups.state(),
         }
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any], load_index: Callable[[Any], Any]) -> "Fitted":
         """What ``state`` describes, with the index that ``load_index`` builds of its part."""
+        index = state["index"] and load_index(state["index"])
         return cls(
             Columns(**state["columns"]),
             dict(state["learned"]),
-            state["index"] and load_index(state["index"]),
+            index,
             tuple(Classes(**output) for output in state["classes"]),
             state["responses"] and Responses(**state["responses"]),
+            groups=index and NamedGroups.from_state(state.get("groups"), index.n_rows),
         )

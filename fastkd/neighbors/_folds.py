@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastkd._index.groups import Groups
+from fastkd._index.request import NO_FILTER, Filter
 from fastkd._input.arrays import Array, Floats, Indices
 from fastkd._input.parameters import require_integer
 from fastkd._input.sparse import SparseRows, as_sparse_rows
@@ -21,6 +23,14 @@ class Fold(NamedTuple):
     weights: Floats | None
     #: Leave-one-out is one fold: every row of any weight is scored, without its own vote.
     leave_out: bool = False
+    #: With ``leave_out``, also without the votes of its group.
+    groups: Groups | None = None
+
+    def filter(self) -> Filter:
+        """Which of the training rows each test row must not find."""
+        if self.groups:
+            return Filter(groups=self.groups, not_in_group=self.groups.numbers[self.test])
+        return Filter(own_rows=self.test) if self.leave_out else NO_FILTER
 
     @property
     def train_weights(self) -> Floats | None:
@@ -40,6 +50,8 @@ class Fold(NamedTuple):
         """How many neighbours a test row can have."""
         weights = self.train_weights
         visible = len(self.train) if weights is None else int(np.count_nonzero(weights))
+        if self.groups:
+            return visible - int(np.bincount(self.groups.numbers[self.test]).max())
         return visible - self.leave_out
 
     def cut(self, data: Rows, pairwise: bool) -> tuple[Rows, Rows]:
@@ -53,6 +65,12 @@ class Fold(NamedTuple):
         return data[self.train], data[self.test]
 
 
+def leaving_out(n_rows: int, weights: Floats | None, groups: Groups | None) -> Fold:
+    """The one fold of leave-one-out, or with ``groups`` of leave-one-group-out."""
+    rows = np.arange(n_rows)
+    return Fold(rows, rows if weights is None else rows[weights > 0], weights, True, groups)
+
+
 def make_folds(
     cv: Any,
     X: Any,
@@ -64,10 +82,8 @@ def make_folds(
 ) -> list[Fold]:
     """The folds that ``cv`` describes. An integer spreads each of the ``strata`` evenly."""
     if groups is not None and not hasattr(cv, "split"):
-        raise ValueError("groups needs a splitter that uses them as cv, such as GroupKFold()")
+        raise ValueError("groups needs cv=None, or a splitter that uses them, such as GroupKFold()")
     rows = np.arange(n_rows)
-    if cv is None:
-        return [Fold(rows, rows if weights is None else rows[weights > 0], weights, leave_out=True)]
     pairs: Iterable[Any]
     if isinstance(cv, Integral):
         count = require_integer(cv, "cv", minimum=2)

@@ -10,10 +10,11 @@ from fastkd import _compat
 from fastkd._calls import warn
 from fastkd._index.batches import search_whole
 from fastkd._index.engines.precomputed import require_graph_format
+from fastkd._index.filters import Filters, NamedGroups
 from fastkd._index.index import Index
 from fastkd._index.metrics.table import Metric, takes_sparse
 from fastkd._index.progress import progress
-from fastkd._index.request import NO_FILTER, Answer, Filter, Request
+from fastkd._index.request import NO_FILTER, Answer, Request
 from fastkd._index.threads import worker_count
 from fastkd._input.arrays import Bools, Floats, Indices
 from fastkd._input.columns import Columns
@@ -64,11 +65,15 @@ class NeighborsBase(Estimator):
             require_graph_format(X)
         return Table(rows_of(X), "X", takes_sparse(self.metric, self.p)).require_rows()
 
-    def _fit_index(self, X: Any, table: Table, sample_weight: Floats | None = None) -> Fitted:
+    def _fit_index(
+        self, X: Any, table: Table, sample_weight: Floats | None = None, groups: Any = None
+    ) -> Fitted:
         """The state of a model without targets, for the argument ``X`` and its ``table``."""
+        named = NamedGroups.read(groups, table.shape[0])
         columns, index = self._index_table(table, hidden_by(sample_weight))
         require_same_metric(X, index.metric)
-        return Fitted(columns, {"n_samples_fit_": index.n_rows, **self._described(index)}, index)
+        learned = {"n_samples_fit_": index.n_rows, **self._described(index)}
+        return Fitted(columns, learned, index, groups=named)
 
     def _index_table(self, table: Table, hidden: Bools | None) -> tuple[Columns, Any]:
         columns, rows = Columns.of(table), table.read_to_store()
@@ -108,10 +113,17 @@ class NeighborsBase(Estimator):
             require_graph_format(X)
         return super()._queries(state, X)
 
-    def _request(self, state: Fitted, X: Any, goal: int, **fields: Any) -> Request:
+    def _request(
+        self, state: Fitted, X: Any, n_queries: int, filters: Filters | None, **fields: Any
+    ) -> Request:
         """A request for the queries ``X``. If those are the training rows, none finds itself."""
-        rule = Filter(own_rows=np.arange(state.index.n_rows)) if X is None else NO_FILTER
-        return Request(goal, filter=rule, workers=worker_count(self.n_jobs), **fields)
+        n_rows = state.index.n_rows
+        rule = filters.read(n_rows, state.groups, (n_queries,)) if filters else NO_FILTER
+        if X is None:
+            rule = rule._replace(own_rows=np.arange(n_rows))
+        return Request(
+            filter=rule, may_pad=bool(filters), workers=worker_count(self.n_jobs), **fields
+        )
 
     def _search(self, state: Fitted, queries: Table, request: Request) -> Answer:
         with progress(self.verbose, queries.shape[0], "Searching") as advance:

@@ -6,19 +6,27 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fastkd._calls import keeping_denormals
 from fastkd._core import quick_nearest
 from fastkd._docstrings import documented
+from fastkd._index.filters import Filters, as_keywords, filters_of
 from fastkd._index.index import Index
-from fastkd._index.request import NEAREST, Request
+from fastkd._index.request import NEAREST, Request, offsets
 from fastkd._index.threads import poll
 from fastkd._input.arrays import Array, Floats, Indices, as_array, as_points
 from fastkd._input.parameters import require_integer
 from fastkd._input.table import Table
 from fastkd.neighbors._fitted import Fitted
 from fastkd.neighbors._indexing import NeighborsBase, as_graph, graph_has_distances, is_overridden
-from fastkd.neighbors._voting import Vote, predict_in_chunks, predict_nearest, write_nearest
+from fastkd.neighbors._voting import (
+    Vote,
+    is_padded,
+    predict_in_chunks,
+    predict_nearest,
+    write_nearest,
+)
 from fastkd.neighbors._weights import Weighting, needs_distances, require_weighting_suits
 
 _FEW_NEIGHBORS = 2048
@@ -31,7 +39,14 @@ class KNeighborsBase(NeighborsBase):
     n_neighbors: int
 
     def kneighbors(
-        self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
+        self,
+        X: Any = None,
+        n_neighbors: int | None = None,
+        return_distance: bool = True,
+        *,
+        mask: ArrayLike | None = None,
+        in_group: ArrayLike | None = None,
+        not_in_group: ArrayLike | None = None,
     ) -> Any:
         """Find each query's nearest training rows, ordered by distance and then by row number.
 
@@ -42,13 +57,14 @@ class KNeighborsBase(NeighborsBase):
             How many to find. By default the estimator's own number.
         return_distance : bool, default=True
             Whether to return the distances too.
+        $filters
 
         Returns
         -------
         distances : ndarray of shape (n_queries, n_neighbors)
-            Only if ``return_distance``.
+            Only if ``return_distance``. Where filters leave too few rows, the rest are infinite.
         indices : ndarray of shape (n_queries, n_neighbors)
-            The numbers of the rows.
+            The numbers of the rows. A missing neighbour's is ``n_samples_fit_``.
 
         Examples
         --------
@@ -58,12 +74,24 @@ class KNeighborsBase(NeighborsBase):
         """
         state = self._fitted()
         k = self._default_k(state) if n_neighbors is None else n_neighbors
-        found = self._shortcut(state, X, k, return_distance, 1)
-        found = found or self._nearest(state, X, k, return_distance)
+        if mask is None and in_group is None and not_in_group is None:
+            found = self._shortcut(state, X, k, return_distance, 1)
+            found = found or self._nearest(state, X, k, return_distance)
+        else:
+            found = self._nearest(
+                state, X, k, return_distance, Filters(mask, in_group, not_in_group)
+            )
         return found if return_distance else found[1]
 
     def kneighbors_graph(
-        self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity"
+        self,
+        X: Any = None,
+        n_neighbors: int | None = None,
+        mode: str = "connectivity",
+        *,
+        mask: ArrayLike | None = None,
+        in_group: ArrayLike | None = None,
+        not_in_group: ArrayLike | None = None,
     ) -> Any:
         """Give each query's nearest training rows as a sparse matrix, which needs SciPy.
 
@@ -72,12 +100,12 @@ class KNeighborsBase(NeighborsBase):
         $X_query
         n_neighbors : int, optional
             How many to find. By default the estimator's own number.
-        $graph_mode
+        $graph_mode $filters
 
         Returns
         -------
         CSR matrix of shape (n_queries, n_samples_fit_)
-            A row's entries are stored nearest first.
+            A row's entries are stored nearest first. A missing neighbour has none.
 
         Examples
         --------
@@ -86,13 +114,18 @@ class KNeighborsBase(NeighborsBase):
         array([[0., 1., 1.]])
         """
         state, wants_distances = self._fitted(), graph_has_distances(mode)
+        n_rows, filters = state.index.n_rows, filters_of(mask, in_group, not_in_group)
         k = self._default_k(state) if n_neighbors is None else n_neighbors
         if is_overridden(self.kneighbors, KNeighborsBase.kneighbors):
-            distances, indices = self._ask_override(wants_distances, X, k)
+            distances, indices = self._ask_override(wants_distances, filters, X, k)
         else:
-            distances, indices = self._nearest(state, X, k, wants_distances)
+            distances, indices = self._nearest(state, X, k, wants_distances, filters)
         indptr = np.arange(len(indices) + 1) * indices.shape[1]
-        return as_graph(indptr, indices, distances, state.index.n_rows)
+        if is_padded(indices, n_rows):
+            present = indices != n_rows
+            indptr, indices = offsets(present.sum(axis=1)), indices[present]
+            distances = None if distances is None else distances[present]
+        return as_graph(indptr, indices, distances, n_rows)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -102,24 +135,32 @@ class KNeighborsBase(NeighborsBase):
     def _default_k(self, state: Fitted) -> int:
         return self.n_neighbors
 
-    def _predict(self, state: Fitted, X: Any, vote: Vote, weighting: Weighting) -> Any:
+    def _predict(
+        self, state: Fitted, X: Any, vote: Vote, weighting: Weighting, filters: Filters | None
+    ) -> Any:
         """Have each query's neighbours ``vote``."""
         require_weighting_suits(weighting, state.index.metric.name)
-        weighted = needs_distances(weighting)
+        weighted, index = needs_distances(weighting), state.index
         if is_overridden(self.kneighbors, KNeighborsBase.kneighbors):
-            return predict_nearest(vote, *self._ask_override(weighted, X), weighting)
+            distances, indices = self._ask_override(weighted, filters, X)
+            return predict_nearest(vote, distances, indices, weighting, index.n_rows)
         k = self._default_k(state)
-        if found := self._shortcut(state, X, k, weighted, vote.width):
-            return predict_nearest(vote, found[0], found[1], weighting)
+        # A bare tree always has k rows for a query with no filter.
+        padding = None if filters is None and index.bare_tree else index.n_rows
+        if filters is None and (found := self._shortcut(state, X, k, weighted, vote.width)):
+            return predict_nearest(vote, found[0], found[1], weighting, padding)
         if callable(weighting):  # which sees the whole batch, as in scikit-learn
-            return predict_nearest(vote, *self._nearest(state, X, k, True), weighting)
-        queries, request = self._nearest_request(state, X, k, weighted)
-        write = partial(write_nearest, vote, weighting)
-        return predict_in_chunks(vote, state.index, queries, request, write, self.verbose)
+            distances, indices = self._nearest(state, X, k, True, filters)
+            return predict_nearest(vote, distances, indices, weighting, padding)
+        queries, request = self._nearest_request(state, X, k, weighted, filters)
+        write = partial(write_nearest, vote, weighting, padding=padding)
+        return predict_in_chunks(vote, index, queries, request, write, self.verbose)
 
-    def _ask_override(self, distances: bool, *arguments: Any) -> tuple[Any, Indices]:
+    def _ask_override(
+        self, distances: bool, filters: Filters | None, *arguments: Any
+    ) -> tuple[Any, Indices]:
         """What a subclass's ``kneighbors`` finds, called as scikit-learn calls it."""
-        kneighbors: Any = self.kneighbors
+        kneighbors: Any = partial(self.kneighbors, **as_keywords(filters))
         if not distances:
             return None, np.asarray(kneighbors(*arguments, return_distance=False))
         found, indices = kneighbors(*arguments)
@@ -151,16 +192,20 @@ class KNeighborsBase(NeighborsBase):
         return None
 
     @keeping_denormals
-    def _nearest(self, state: Fitted, X: Any, k: int, distances: bool) -> tuple[Floats, Indices]:
-        answer = self._search(state, *self._nearest_request(state, X, k, distances))
+    def _nearest(
+        self, state: Fitted, X: Any, k: int, distances: bool, filters: Filters | None = None
+    ) -> tuple[Floats, Indices]:
+        answer = self._search(state, *self._nearest_request(state, X, k, distances, filters))
         return answer.distances, answer.indices
 
     def _nearest_request(
-        self, state: Fitted, X: Any, k: int, distances: bool
+        self, state: Fitted, X: Any, k: int, distances: bool, filters: Filters | None = None
     ) -> tuple[Table, Request]:
         queries = self._queries(state, X)
         k = checked_k(k, state.index, queries.shape[0], X is None)
-        return queries, self._request(state, X, NEAREST, k=k, distances=distances)
+        return queries, self._request(
+            state, X, queries.shape[0], filters, goal=NEAREST, k=k, distances=distances
+        )
 
 
 @keeping_denormals

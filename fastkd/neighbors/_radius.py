@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from fastkd._calls import keeping_denormals
 from fastkd._docstrings import documented
+from fastkd._index.filters import Filters, as_keywords, filters_of
 from fastkd._index.metrics.table import is_signed
 from fastkd._index.request import LIST, Answer, offsets
 from fastkd._input.arrays import Array, Floats, Indices, as_points
@@ -37,6 +38,10 @@ class RadiusBase(NeighborsBase):
         radius: ArrayLike | None = None,
         return_distance: bool = True,
         sort_results: bool = False,
+        *,
+        mask: ArrayLike | None = None,
+        in_group: ArrayLike | None = None,
+        not_in_group: ArrayLike | None = None,
     ) -> Any:
         """Find the training rows whose distance from each query is at most ``radius``.
 
@@ -49,6 +54,7 @@ class RadiusBase(NeighborsBase):
             Whether to return the distances too.
         sort_results : bool, default=False
             List the nearest rows first, not the lowest row numbers.
+        $filters
 
         Returns
         -------
@@ -66,7 +72,8 @@ class RadiusBase(NeighborsBase):
         """
         if sort_results and not return_distance:
             raise ValueError("return_distance must be True if sort_results is True.")
-        answer = self._within(self._fitted(), X, radius, return_distance, sort_results)
+        filters = filters_of(mask, in_group, not_in_group)
+        answer = self._within(self._fitted(), X, radius, return_distance, sort_results, filters)
         indices = _ragged(answer.indices, answer.indptr)
         return (_ragged(answer.distances, answer.indptr), indices) if return_distance else indices
 
@@ -76,6 +83,10 @@ class RadiusBase(NeighborsBase):
         radius: ArrayLike | None = None,
         mode: str = "connectivity",
         sort_results: bool = False,
+        *,
+        mask: ArrayLike | None = None,
+        in_group: ArrayLike | None = None,
+        not_in_group: ArrayLike | None = None,
     ) -> Any:
         """Give the training rows within ``radius`` as a sparse matrix, which needs SciPy.
 
@@ -87,6 +98,7 @@ class RadiusBase(NeighborsBase):
         $graph_mode
         sort_results : bool, default=False
             In a graph of distances, store each row's entries nearest first.
+        $filters
 
         Returns
         -------
@@ -101,12 +113,15 @@ class RadiusBase(NeighborsBase):
         array([[0., 3., 1.]])
         """
         state, distances = self._fitted(), graph_has_distances(mode)
+        filters = filters_of(mask, in_group, not_in_group)
         if is_overridden(self.radius_neighbors, RadiusBase.radius_neighbors):
             radius = self.radius if radius is None else radius
             options = {"sort_results": sort_results} if distances else {}
-            answer = self._ask_radius_override(distances, X, radius, **options)
+            answer = self._ask_radius_override(
+                distances, X, radius, **options | as_keywords(filters)
+            )
         else:
-            answer = self._within(state, X, radius, distances, sort_results and distances)
+            answer = self._within(state, X, radius, distances, sort_results and distances, filters)
         found = answer.distances if distances else None
         return as_graph(answer.indptr, answer.indices, found, state.index.n_rows)
 
@@ -117,14 +132,27 @@ class RadiusBase(NeighborsBase):
 
     @keeping_denormals
     def _within(
-        self, state: Fitted, X: Any, radius: Any, distances: bool, nearest_first: bool
+        self,
+        state: Fitted,
+        X: Any,
+        radius: Any,
+        distances: bool,
+        nearest_first: bool,
+        filters: Filters | None,
     ) -> Answer:
         queries = self._queries(state, X)
         radii = _as_radii(
             self.radius if radius is None else radius, queries.shape[0], state.index.metric.name
         )
         request = self._request(
-            state, X, LIST, radius=radii, distances=distances, by_row=not nearest_first
+            state,
+            X,
+            queries.shape[0],
+            filters,
+            goal=LIST,
+            radius=radii,
+            distances=distances,
+            by_row=not nearest_first,
         )
         return self._search(state, queries, request)
 
@@ -144,6 +172,7 @@ class RadiusBase(NeighborsBase):
         X: Any,
         vote: Vote,
         weighting: Weighting,
+        filters: Filters | None,
         abstain: Callable[[Any, Indices], None],
     ) -> Any:
         """Have each query's neighbours ``vote``. ``abstain(out, rows)`` is for those with none."""
@@ -167,13 +196,20 @@ class RadiusBase(NeighborsBase):
                 abstain(out, rows.start + alone)
 
         if is_overridden(self.radius_neighbors, RadiusBase.radius_neighbors):
-            answer = self._ask_radius_override(True, X)
+            answer = self._ask_radius_override(True, X, **as_keywords(filters))
             out = vote.allocate(len(answer.indptr) - 1)
             write(out, slice(0, None), answer)
             return out
         queries = self._queries(state, X)
         request = self._request(
-            state, X, LIST, radius=radius, distances=weighted, by_row=not weighted
+            state,
+            X,
+            queries.shape[0],
+            filters,
+            goal=LIST,
+            radius=radius,
+            distances=weighted,
+            by_row=not weighted,
         )
         return predict_in_chunks(vote, state.index, queries, request, write, self.verbose)
 

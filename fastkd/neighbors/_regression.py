@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from fastkd._calls import keeping_denormals, warn
 from fastkd._docstrings import documented, public
+from fastkd._index.filters import Filters, filters_of
 from fastkd._input.arrays import Floats, Indices
 from fastkd._input.targets import as_responses, as_sample_weight
 from fastkd.neighbors._fitted import Fitted
@@ -27,17 +28,23 @@ class NeighborsRegressor(Regressor, NeighborsBase):
     """Targets and their means, for any way of finding the neighbours."""
 
     weights: Weighting
-    # scikit-learn's class takes no weights, so those routed to a scorer must not raise here.
-    __metadata_request__fit: ClassVar[dict[str, bool]] = {"sample_weight": False}
-    _predict: Callable[[Fitted, Any, Vote, Weighting], Any]
+    # scikit-learn's class takes neither, so those routed to a scorer or a splitter must not raise.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"sample_weight": False, "groups": False}
+    _predict: Callable[[Fitted, Any, Vote, Weighting, Filters | None], Any]
 
     @keeping_denormals
-    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
         """Index the training rows and note their targets.
 
         Parameters
         ----------
-        $X_fit $y_outputs $sample_weight
+        $X_fit $y_outputs $sample_weight $groups
 
         Returns
         -------
@@ -49,17 +56,24 @@ class NeighborsRegressor(Regressor, NeighborsBase):
         >>> KNeighborsRegressor(2).fit([[0], [1], [2]], [0, 10, 20]).n_samples_fit_
         3
         """
-        return self._adopt(self._fit(X, y, sample_weight))
+        return self._adopt(self._fit(X, y, sample_weight, groups))
 
     @keeping_denormals
-    def predict(self, X: Any) -> Floats:
+    def predict(
+        self,
+        X: Any,
+        *,
+        mask: ArrayLike | None = None,
+        in_group: ArrayLike | None = None,
+        not_in_group: ArrayLike | None = None,
+    ) -> Floats:
         """Give the weighted mean of each query's neighbours' targets.
 
         ``X`` is read chunk by chunk, so it may be a memory map of any length.
 
         Parameters
         ----------
-        $X_query
+        $X_query $filters
 
         Returns
         -------
@@ -72,19 +86,19 @@ class NeighborsRegressor(Regressor, NeighborsBase):
         >>> KNeighborsRegressor(2).fit([[0], [1], [2]], [0, 10, 20]).predict([[1.9]])
         array([15.])
         """
-        state = self._fitted()
-        means: Floats = self._predict(state, X, state.vote, self.weights)
+        state, filters = self._fitted(), filters_of(mask, in_group, not_in_group)
+        means: Floats = self._predict(state, X, state.vote, self.weights, filters)
         return means
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
         needs_distances(self.weights)
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any) -> Fitted:
+    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Fitted:
         table = self._training_table(X)
         weights = as_sample_weight(sample_weight, table.shape[0])
         responses = Responses(as_responses(y, table.shape[0]), weights)
-        return self._fit_index(X, table, weights)._replace(responses=responses)
+        return self._fit_index(X, table, weights, groups)._replace(responses=responses)
 
     def _derive(self, state: Fitted) -> Fitted:
         assert state.responses is not None
@@ -185,8 +199,10 @@ class RadiusNeighborsRegressor(NeighborsRegressor, RadiusBase):
         self.radius = radius
         self.weights = weights
 
-    def _predict(self, state: Fitted, X: Any, vote: Vote, weighting: Weighting) -> Any:
-        return self._predict_within(state, X, vote, weighting, _predict_nan)
+    def _predict(
+        self, state: Fitted, X: Any, vote: Vote, weighting: Weighting, filters: Filters | None
+    ) -> Any:
+        return self._predict_within(state, X, vote, weighting, filters, _predict_nan)
 
 
 def _predict_nan(out: Floats, rows: Indices) -> None:

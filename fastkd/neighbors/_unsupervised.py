@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from numpy.typing import ArrayLike
 
@@ -19,13 +19,16 @@ from fastkd.neighbors._roles import Transformer, input_names, numbered_names
 class Unsupervised(NeighborsBase):
     """An estimator that learns nothing but the rows."""
 
+    # scikit-learn's class takes no groups, so those routed to a splitter must not raise here.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": False}
+
     @keeping_denormals
-    def fit(self, X: Any, y: object = None) -> Self:
+    def fit(self, X: Any, y: object = None, *, groups: ArrayLike | None = None) -> Self:
         """Index the training rows.
 
         Parameters
         ----------
-        $X_fit $y_ignored
+        $X_fit $y_ignored $groups
 
         Returns
         -------
@@ -37,7 +40,7 @@ class Unsupervised(NeighborsBase):
         >>> NearestNeighbors(p=1).fit([[0, 0], [3, 4]]).effective_metric_
         'manhattan'
         """
-        return self._adopt(self._fit_index(X, self._training_table(X)))
+        return self._adopt(self._fit_index(X, self._training_table(X), groups=groups))
 
 
 @public("fastkd")

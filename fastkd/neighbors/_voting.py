@@ -6,13 +6,19 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from fastkd._index.batches import VISIT_BYTES, search_in_chunks
+from fastkd._core import RowError
+from fastkd._index.batches import VISIT_BYTES, at_rows, search_in_chunks
 from fastkd._index.progress import progress
 from fastkd._index.request import Answer, Request, Searcher
 from fastkd._input.arrays import Array, Floats, Indices
 from fastkd._input.table import Table
 from fastkd.neighbors._targets import Classes, Responses
 from fastkd.neighbors._weights import Weighting, distance_weights
+
+_NO_NEIGHBOURS = (
+    "Query {row} has no neighbour to vote: no training row passes its filters and has a distance "
+    "from it"
+)
 
 
 class Vote(Protocol):
@@ -97,10 +103,15 @@ class Means:
         self._responses.means(neighbors, weights, indptr, out[rows])
 
 
-def predict_nearest(vote: Vote, distances: Any, neighbors: Indices, weighting: Weighting) -> Any:
-    """The prediction from k nearest neighbours that have all been found."""
+def predict_nearest(
+    vote: Vote, distances: Any, neighbors: Indices, weighting: Weighting, padding: int | None = None
+) -> Any:
+    """The prediction from k nearest neighbours that have all been found. See ``write_nearest``."""
     out = vote.allocate(len(neighbors))
-    vote.write(out, slice(None), neighbors, distance_weights(distances, weighting), None)
+    if padding is not None and is_padded(neighbors, padding):
+        _write_padded(vote, weighting, padding, out, slice(None), distances, neighbors)
+    else:
+        vote.write(out, slice(None), neighbors, distance_weights(distances, weighting), None)
     return out
 
 
@@ -128,6 +139,46 @@ def predict_in_chunks(
     return out
 
 
-def write_nearest(vote: Vote, weighting: Weighting, out: Any, rows: slice, answer: Answer) -> None:
-    """Write the vote among the k nearest neighbours in ``answer`` into ``rows`` of ``out``."""
-    vote.write(out, rows, answer.indices, distance_weights(answer.distances, weighting), None)
+def write_nearest(
+    vote: Vote,
+    weighting: Weighting,
+    out: Any,
+    rows: slice,
+    answer: Answer,
+    padding: int | None = None,
+) -> None:
+    """Write the vote among the k nearest neighbours in ``answer`` into ``rows`` of ``out``.
+
+    ``padding`` is the row number that stands for a missing neighbour, if one can be missing.
+    """
+    neighbors, distances = answer[:2]
+    if padding is not None and is_padded(neighbors, padding):
+        _write_padded(vote, weighting, padding, out, rows, distances, neighbors)
+    else:
+        vote.write(out, rows, neighbors, distance_weights(distances, weighting), None)
+
+
+def is_padded(neighbors: Indices, padding: int) -> bool:
+    """Whether a neighbour is missing. On a few rows, ``max`` would take several times as long."""
+    return neighbors.size > 0 and neighbors.item(neighbors.argmax()) == padding
+
+
+def _write_padded(
+    vote: Vote,
+    weighting: Weighting,
+    padding: int,
+    out: Any,
+    rows: slice,
+    distances: Floats | None,
+    neighbors: Indices,
+) -> None:
+    """Have each query vote as it would if k were the number of neighbours that it has."""
+    counts = np.count_nonzero(neighbors != padding, axis=1)
+    if not counts.all():
+        raise RowError(_NO_NEIGHBOURS, int(counts.argmin()))
+    for count in np.unique(counts):
+        members = np.flatnonzero(counts == count)
+        found = None if distances is None else distances[members, :count]
+        part = at_rows(members, predict_nearest, vote, found, neighbors[members, :count], weighting)
+        for whole, some in zip(out, part) if isinstance(out, list) else [(out, part)]:
+            whole[rows][members] = some

@@ -23,7 +23,19 @@ from fastkd.spatial._omitting import Omitted, SkipsNaN, find_incomplete
 from fastkd.spatial._point_queries import PointQueries
 
 # What is built again on loading, or on first use.
-_NOT_STORED = ("_core", "_euclidean", "_time_unit", "_groups", "_nan_policy", "_omitted", "_searcher", "_bounds", "data", "leafsize", "boxsize")
+_NOT_STORED = (
+    "_core",
+    "_euclidean",
+    "_time_unit",
+    "_groups",
+    "_nan_policy",
+    "_omitted",
+    "_searcher",
+    "_bounds",
+    "data",
+    "leafsize",
+    "boxsize",
+)
 
 
 class TreeBase(PointQueries):
@@ -85,7 +97,9 @@ class TreeBase(PointQueries):
         return np.arange(self.n) if self._omitted is None else np.flatnonzero(self._omitted.kept)
 
     @keeping_denormals
-    def _build(self, data: Any, leafsize: int | None, boxsize: Any, workers: int, nan_policy: str) -> None:
+    def _build(
+        self, data: Any, leafsize: int | None, boxsize: Any, workers: int, nan_policy: str
+    ) -> None:
         require_choice(nan_policy, "nan_policy", ("raise", "omit"))
         leafsize = TreeBase.leafsize if leafsize is None else leafsize
         leafsize = int(min(require_real(leafsize, "leafsize", minimum=1), _core.MAX_ROWS))
@@ -114,8 +128,8 @@ class TreeBase(PointQueries):
             "leafsize": self.leafsize,
             "boxsize": self.boxsize,
             "time_unit": self._time_unit,
-"nan_policy": self._nan_policy,
-"groups": self._groups and self._groups.state(),
+            "nan_policy": self._nan_policy,
+            "groups": self._groups and self._groups.state(),
             "attributes": pickles.attributes_of(self, _NOT_STORED),
         }
 

@@ -93,7 +93,9 @@ class KDTree(PairMethods):
         distance_upper_bound: float = math.inf,
         workers: int | None = 1,
         *,
-        mask: ArrayLike | None = None, in_group: ArrayLike | None = None, not_in_group: ArrayLike | None = None,
+        mask: ArrayLike | None = None,
+        in_group: ArrayLike | None = None,
+        not_in_group: ArrayLike | None = None,
     ) -> tuple[Any, Any]:
         """Find the nearest rows to each point.
 
@@ -125,7 +127,14 @@ class KDTree(PairMethods):
         (array([[ 1., inf]]), array([[2, 3]]))
         """
         kernel = self._euclidean if p is _TWO else self._kernel(p)
-        if (mask is None and in_group is None and not_in_group is None and self._omitted is None and workers is _ONE and (eps is _ZERO or (type(eps) is float and not eps))):
+        if (
+            mask is None
+            and in_group is None
+            and not_in_group is None
+            and self._omitted is None
+            and workers is _ONE
+            and (eps is _ZERO or (type(eps) is float and not eps))
+        ):
             found = _core.quick_query(self._core, x, k, kernel, distance_upper_bound, poll)
             if found is None:
                 x = as_floats(x)
@@ -133,10 +142,21 @@ class KDTree(PairMethods):
             if found is not None:
                 return found
         filters = filters_of(mask, in_group, not_in_group)
-        return self._nearest(self._searcher, x, k, eps, kernel, distance_upper_bound, workers, filters)
+        return self._nearest(
+            self._searcher, x, k, eps, kernel, distance_upper_bound, workers, filters
+        )
 
     @keeping_denormals
-    def query_self(self, k: int, p: float = 2, workers: int | None = 1, *, mask: ArrayLike | None = None, in_group: ArrayLike | None = None, not_in_group: ArrayLike | None = None,) -> tuple[Floats, Indices]:
+    def query_self(
+        self,
+        k: int,
+        p: float = 2,
+        workers: int | None = 1,
+        *,
+        mask: ArrayLike | None = None,
+        in_group: ArrayLike | None = None,
+        not_in_group: ArrayLike | None = None,
+    ) -> tuple[Floats, Indices]:
         """Find each row's nearest other rows.
 
         A row is left out by its number, so its duplicates are its neighbours at distance 0.
@@ -176,7 +196,15 @@ class KDTree(PairMethods):
         return answer.distances, answer.indices
 
     def query_within(
-        self, x: ArrayLike, r: ArrayLike, p: float = 2, workers: int | None = 1, *, mask: ArrayLike | None = None, in_group: ArrayLike | None = None, not_in_group: ArrayLike | None = None,
+        self,
+        x: ArrayLike,
+        r: ArrayLike,
+        p: float = 2,
+        workers: int | None = 1,
+        *,
+        mask: ArrayLike | None = None,
+        in_group: ArrayLike | None = None,
+        not_in_group: ArrayLike | None = None,
     ) -> Hits:
         """Find the rows within a radius of each point, as flat arrays.
 
@@ -204,7 +232,11 @@ class KDTree(PairMethods):
         kernel = self._kernel(p)
         x = as_floats(x)
         plain = mask is None and in_group is None and not_in_group is None and workers is _ONE
-        if plain and self._omitted is None and (arrays := _core.quick_within(self._core, x, r, kernel, poll)):
+        if (
+            plain
+            and self._omitted is None
+            and (arrays := _core.quick_within(self._core, x, r, kernel, poll))
+        ):
             return Hits._make(arrays)
         filters = filters_of(mask, in_group, not_in_group)
         return self._hits(self._searcher, x, r, kernel, workers, filters)
@@ -217,7 +249,11 @@ class KDTree(PairMethods):
         eps: float = 0,
         workers: int | None = 1,
         return_sorted: bool | None = None,
-        return_length: bool = False, *, mask: ArrayLike | None = None, in_group: ArrayLike | None = None, not_in_group: ArrayLike | None = None,
+        return_length: bool = False,
+        *,
+        mask: ArrayLike | None = None,
+        in_group: ArrayLike | None = None,
+        not_in_group: ArrayLike | None = None,
     ) -> Any:
         """List the rows within a radius of each point, in ascending order.
 
@@ -248,7 +284,11 @@ class KDTree(PairMethods):
         shortcut = _core.quick_lengths if return_length else _core.quick_ball
         x = as_floats(x)
         plain = mask is None and in_group is None and not_in_group is None and workers is _ONE
-        if plain and self._omitted is None and (found := shortcut(self._core, x, r, kernel, poll)) is not None:
+        if (
+            plain
+            and self._omitted is None
+            and (found := shortcut(self._core, x, r, kernel, poll)) is not None
+        ):
             return found
         filters = filters_of(mask, in_group, not_in_group)
         return self._ball(self._searcher, x, r, kernel, workers, return_length, filters)

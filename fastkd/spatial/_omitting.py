@@ -49,7 +49,9 @@ def find_incomplete(points: Points, name: str) -> Bools | None:
     return missing
 
 
-def renumber_lists(lists: list[list[int]], left: Indices, right: Indices, n_rows: int) -> list[list[int]]:
+def renumber_lists(
+    lists: list[list[int]], left: Indices, right: Indices, n_rows: int
+) -> list[list[int]]:
     """A list for each of ``n_rows``, given those of the ``left`` rows, among the ``right`` ones."""
     everyone: list[list[int]] = [[] for _ in range(n_rows)]
     number_of = right.tolist().__getitem__

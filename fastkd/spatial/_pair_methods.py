@@ -86,10 +86,16 @@ class PairMethods(TreeBase):
         {(0, 1)}
         """
         require_choice(output_type, "output_type", ("set", "ndarray"))
-        radius, kernel, threads = _arguments.as_radius(r, "r"), self._kernel(p), worker_count(workers)
+        radius, kernel, threads = (
+            _arguments.as_radius(r, "r"),
+            self._kernel(p),
+            worker_count(workers),
+        )
         if not self._omitted:
             return _pairs.close_pairs(self._core, radius, kernel, output_type, threads)
-        pairs = self._core_rows()[_pairs.close_pairs(self._core, radius, kernel, "ndarray", threads)]
+        pairs = self._core_rows()[
+            _pairs.close_pairs(self._core, radius, kernel, "ndarray", threads)
+        ]
         return pairs if output_type == "ndarray" else set(zip(*pairs.T.tolist()))
 
     @keeping_denormals

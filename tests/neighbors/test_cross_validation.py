@@ -131,10 +131,9 @@ def test_bad_parameters(parameters, message):
         KNeighborsRegressorCV(**parameters).fit(X, RESPONSES)
 
 
-@pytest.mark.parametrize("cv", [None, 3])
-def test_groups_are_never_ignored(cv):
+def test_groups_are_never_ignored():
     with pytest.raises(ValueError, match="GroupKFold"):
-        KNeighborsClassifierCV(cv=cv).fit(X, LABELS, groups=np.arange(83) % 5)
+        KNeighborsClassifierCV(cv=3).fit(X, LABELS, groups=np.arange(83) % 5)
 
 
 def test_plot():

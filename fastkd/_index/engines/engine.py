@@ -1,5 +1,6 @@
 """What all engines share: allocating an answer, and having C fill it on several threads."""
 
+import math
 from abc import ABC, abstractmethod
 from typing import Any
 
@@ -7,9 +8,10 @@ import numpy as np
 
 from fastkd import _core
 from fastkd._index import threads
+from fastkd._index.engines.narrowing import search_narrowed
 from fastkd._index.kernels import Kernel
-from fastkd._index.request import COUNT, NEAREST, Answer, Request, offsets
-from fastkd._input.arrays import Points
+from fastkd._index.request import COUNT, NEAREST, NO_FILTER, Answer, Request, offsets
+from fastkd._input.arrays import Indices, Points
 
 # A tree orders each window of queries by locality. That keeps the tree in the cache, but scatters
 # the window's reads and writes, so a window is best a few times as large as the tree. Then its
@@ -26,9 +28,34 @@ class Engine(ABC):
     """
 
     n_rows: int
+    #: Whether it skips the regions that a filter hides, and whether each group has its own regions.
+    prunes = keeps_groups_apart = False
 
     def search(self, request: Request) -> Answer:
         """See ``Searcher``."""
+        if request.filter is NO_FILTER:
+            return self._search_all(request)
+        return self.search_narrowing(request)
+
+    def search_narrowing(self, request: Request) -> Answer:
+        """``search``, for a request that a subclass has already prepared."""
+        narrowed = request.filter.hides_rows and search_narrowed(self, request)
+        return narrowed or self._search_all(request)
+
+    def subset(self, rows: Indices, workers: int) -> "Engine":
+        """An engine of some ascending rows, for the requests that ``search_narrowing`` gets."""
+        raise NotImplementedError
+
+    def subset_time(self, n_rows: int) -> float:
+        """Roughly the nanoseconds that ``subset`` takes, or infinity if there is none."""
+        return math.inf
+
+    def batch_time(self, request: Request) -> float:
+        """Roughly the nanoseconds that the request would take without its filter."""
+        n_queries: int = request.queries.shape[0]
+        return n_queries * self._query_cost()
+
+    def _search_all(self, request: Request) -> Answer:
         queries, k = request.queries, _TYPICAL_HITS
         if request.goal == COUNT:
             answer = Answer(counts=np.empty(queries.shape[0], np.intp))
@@ -62,7 +89,7 @@ class Engine(ABC):
     def _counts(self, request: Request) -> Any:
         if request.counts is not None:
             return request.counts
-        return Engine.search(self, request.replace(goal=COUNT)).counts
+        return Engine._search_all(self, request.replace(goal=COUNT)).counts
 
     def _answer(self, question: _core.Question, queries: Any, workers: int, k: int) -> None:
         n_queries = queries.shape[0]

@@ -1,5 +1,6 @@
 """The engine for sparse rows. ``csrc/sparse/layout.h`` describes it."""
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,11 @@ from fastkd._index import threads
 from fastkd._index.engines import costs
 from fastkd._index.engines.engine import Engine
 from fastkd._index.request import Answer, Request
+from fastkd._input.arrays import Indices
 from fastkd._input.sparse import SparseRows
 
 _UNKNOWN_COLUMN = -1
+_BUILD_NANOSECONDS_PER_ENTRY = 30
 
 
 class InvertedIndex(Engine):
@@ -26,13 +29,28 @@ class InvertedIndex(Engine):
         # Hashed features can number 2**40, so a table of all columns is kept only if it is small.
         wide = self.n_columns > min(len(rows.values), 2**31 - 1)
         self._used_columns = np.unique(rows.columns) if wide else None
-        rows = self._renumbered(rows)
-        self._index = _core.InvertedCore(rows, angular, threads.poll)
-        self._cost = costs.inverted_neighbour_time(len(rows.values))
+        self._build(self._renumbered(rows), angular)
 
     def search(self, request: Request) -> Answer:
         """See ``Searcher``."""
         return super().search(request.replace(queries=self._renumbered(request.queries)))
+
+    def subset(self, rows: Indices, workers: int) -> "InvertedIndex":
+        """See ``Engine``. Its queries already have this index's column numbers."""
+        subset = copy.copy(self)
+        subset.n_rows, subset._used_columns = len(rows), None
+        subset._build(self._rows[rows], self._angular)
+        return subset
+
+    def subset_time(self, n_rows: int) -> float:
+        """See ``Engine``."""
+        n_entries = len(self._rows.values) * n_rows / max(self.n_rows, 1)
+        return _BUILD_NANOSECONDS_PER_ENTRY * n_entries + 10 * self._rows.shape[1]
+
+    def _build(self, rows: SparseRows, angular: bool) -> None:
+        self._rows, self._angular = rows, angular
+        self._index = _core.InvertedCore(rows, angular, threads.poll)
+        self._cost = costs.inverted_neighbour_time(len(rows.values))
 
     def _renumbered(self, rows: SparseRows) -> SparseRows:
         """``rows`` with the index's own column numbers."""

@@ -45,7 +45,7 @@ class GivenDistances(Engine):
         if request.goal == NEAREST and isinstance(given, SparseRows):
             # As in scikit-learn, a training row is expected to list itself.
             needed = request.k + (request.filter.own_rows is not None)
-            _require_enough_edges(given, needed, answer.indices)
+            _require_enough_edges(given, needed, None if request.may_pad else answer.indices)
         return answer
 
     def _search(
@@ -83,11 +83,12 @@ def _require_valid(given: Rows) -> None:
             raise RowError(_NEGATIVE, start + int((block.min(axis=1) < 0).argmax()))
 
 
-def _require_enough_edges(graph: SparseRows, needed: int, found: Indices) -> None:
+def _require_enough_edges(graph: SparseRows, needed: int, found: Indices | None) -> None:
     """Raise unless each query lists ``needed`` rows, and no answer in ``found`` is padded."""
     listed = np.diff(graph.indptr)
-    usable = (found < graph.shape[1]).sum(axis=1)
-    listed = np.where(usable < found.shape[1], np.minimum(listed, needed - 1), listed)
+    if found is not None:
+        usable = (found < graph.shape[1]).sum(axis=1)
+        listed = np.where(usable < found.shape[1], np.minimum(listed, needed - 1), listed)
     if listed.min(initial=needed) < needed:
         raise RowError(
             f"{needed} neighbors per samples are required, but some samples have only "

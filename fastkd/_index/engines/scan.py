@@ -11,9 +11,9 @@ from fastkd._index import threads
 from fastkd._index.engines import costs
 from fastkd._index.engines.engine import Engine
 from fastkd._index.engines.screens import Screens
-from fastkd._index.images import Images, in_parts, sample_numbers, survey
+from fastkd._index.images import Images, in_parts, sample_numbers, some_of, survey
 from fastkd._index.request import LIST, Answer, Request, concatenate, offsets
-from fastkd._input.arrays import Array, Points
+from fastkd._input.arrays import Array, Indices, Points
 
 _FEWEST_LISTS = 96  # for which it pays to count a sample first
 _LIST_ROOM = 2**19  # for the hits of the queries that are listed together
@@ -34,8 +34,15 @@ class Scan(Engine):
         """The rows as they are stored, which the caller must not change."""
         return self._rows.points
 
-    def search(self, request: Request) -> Answer:
-        """See ``Searcher``."""
+    def subset(self, rows: Indices, workers: int) -> "Scan":
+        """See ``Engine``."""
+        return type(self)(some_of(self._rows, rows), workers)
+
+    def subset_time(self, n_rows: int) -> float:
+        """See ``Engine``. Copying the rows takes about as long as encoding them twice."""
+        return 3 * costs.encoding_time(n_rows, self.n_columns)
+
+    def _search_all(self, request: Request) -> Answer:
         if (
             request.goal == LIST
             and request.counts is None
@@ -44,7 +51,7 @@ class Scan(Engine):
             # After an error, the plain search says which of all the queries is at fault.
             with contextlib.suppress(RowError):
                 return self._list_uncounted(request)
-        return super().search(request)
+        return super()._search_all(request)
 
     def _list_uncounted(self, request: Request) -> Answer:
         """Counting takes a scan as long as listing does, so give each list ample room instead."""
@@ -67,7 +74,7 @@ class Scan(Engine):
         self._answer(question, queries, request.workers, 1)
         if len(full := np.flatnonzero(counts == room)):
             counts[full] = self._counts(request.part(full, queries[full], request.workers))
-            return super().search(request.replace(counts=counts))
+            return super()._search_all(request.replace(counts=counts))
         used = (np.arange(room) < counts[:, None]).ravel()
         lists = (None if array is None else array[used] for array in arrays)
         return Answer(*lists)._replace(indptr=offsets(counts))

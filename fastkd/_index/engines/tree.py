@@ -1,6 +1,11 @@
 """The kd-tree engine."""
 
+import math
+from functools import cached_property, partial
+from itertools import count
 from typing import Any
+
+import numpy as np
 
 from fastkd import _core
 from fastkd._index import threads
@@ -9,15 +14,19 @@ from fastkd._index.engines.engine import Engine, trial_question
 from fastkd._index.groups import Groups
 from fastkd._index.kernels import Kernel
 from fastkd._index.request import Answer, Request
-from fastkd._input.arrays import Array, Points
+from fastkd._input.arrays import Array, Indices, Points
 
 _ALL_LEVELS = 64
 _BUILD_NANOSECONDS_PER_ROW = 15
+_COPY_NANOSECONDS = 6  # for a coordinate from a scattered row
 _FEWEST_SUBTREE_ROWS = 1024
+_FEW_USES = 2
 
 
 class Tree(Engine):
     """A kd-tree that owns a copy of ``points``."""
+
+    prunes = True
 
     def __init__(self, points: Points, workers: int = 1) -> None:
         self.n_rows, self.n_columns = points.shape
@@ -33,10 +42,28 @@ class Tree(Engine):
 
     def search(self, request: Request) -> Answer:
         """See ``Searcher``."""
-        if (groups := request.filter.groups) is not None:
-            rule = request.filter._replace(tree_groups=self.summary(groups))
-            request = request.replace(filter=rule)
-        return super().search(request)
+        groups, in_group = request.filter[2:4]
+        if in_group is None or not (groups and groups.regroup):
+            return super().search(request)
+        # The first few searches within a single group do not yet pay for a tree of all the groups.
+        if isinstance(in_group, int) and next(groups.derived(self, "uses", count)) < _FEW_USES:
+            return super().search(request)
+        build = partial(self._by_group, groups, request.workers)
+        return groups.derived(self, "by group", build).search_narrowing(request)
+
+    def subset(self, rows: Indices, workers: int) -> "Tree":
+        """See ``Engine``."""
+        _, leaves = self.core.leaves()
+        leaf, lane = np.divmod(self._positions.take(rows), leaves.shape[2])
+        return Tree(np.ascontiguousarray(leaves[leaf, :, lane]), workers)
+
+    def subset_time(self, n_rows: int) -> float:
+        """See ``Engine``."""
+        return float(n_rows * (2 * _BUILD_NANOSECONDS_PER_ROW + _COPY_NANOSECONDS * self.n_columns))
+
+    def batch_time(self, request: Request) -> float:
+        """See ``Engine``."""
+        return super().batch_time(request) * math.sqrt(request.k)
 
     def summary(self, groups: Groups) -> tuple[Array, Array]:
         """The ``leaf_groups`` and ``box_groups`` of ``csrc/tree/groups.h``, made on first use."""
@@ -53,6 +80,25 @@ class Tree(Engine):
         question = trial_question(queries, k, kernel)
         return self.core.search(question, queries, 0, len(queries), threads.poll)
 
+    @cached_property
+    def _positions(self) -> Array:
+        """Where each row is in the leaves."""
+        positions = np.empty(self.n_rows, np.int32)
+        positions[self.core.leaves()[0]] = np.arange(self.n_rows, dtype=np.int32)
+        return positions
+
+    def _by_group(self, groups: Groups, workers: int) -> "Tree":
+        """The tree of ``csrc/tree/by_group.h``, which has the same rows."""
+        tree = Tree.around(_build(self.points(), workers, groups))
+        tree.keeps_groups_apart = True
+        return tree
+
+    def _search_all(self, request: Request) -> Answer:
+        if (groups := request.filter.groups) is not None:
+            rule = request.filter._replace(tree_groups=self.summary(groups))
+            request = request.replace(filter=rule)
+        return super()._search_all(request)
+
     def _search(
         self, question: _core.Question, queries: Any, start: int, stop: int, poll: threads.Poll
     ) -> None:
@@ -62,8 +108,10 @@ class Tree(Engine):
         return costs.tree_neighbour_time(self.n_rows, self.n_columns)
 
 
-def _build(points: Points, workers: int) -> _core.TreeCore:
+def _build(points: Points, workers: int, groups: Groups | None = None) -> _core.TreeCore:
     core = _core.TreeCore(points)
+    if groups:
+        core.order_by_group(groups.numbers)
     workers = threads.worth_starting(workers, len(points) * _BUILD_NANOSECONDS_PER_ROW)
     # Subtrees at the right edge are small or empty, so each worker gets several.
     shared_levels = 0 if workers == 1 else (4 * workers - 1).bit_length()

@@ -40,9 +40,9 @@ static kd_status number_rows(const kd_tree *tree, kd_distinct *set, int32_t *pil
 }
 
 /* Numbers the piles by their lowest rows, lists their rows, and copies their points in that order.
- */
-static void list_rows(kd_piles *p, kd_distinct *set, int32_t *pile_of_row, int64_t n_rows,
-                      double *points) {
+ * Returns their count, which is below the set's only if a damaged tree lists a row twice. */
+static int32_t list_rows(kd_piles *p, kd_distinct *set, int32_t *pile_of_row, int64_t n_rows,
+                         double *points) {
     int32_t *renumbered = set->slots, count = 0;
     distinct_clear(set);
     for (int64_t row = 0; row < n_rows; row++) {
@@ -59,6 +59,7 @@ static void list_rows(kd_piles *p, kd_distinct *set, int32_t *pile_of_row, int64
     p->starts[count] = (int32_t)n_rows;
     for (int32_t row = (int32_t)n_rows - 1; row >= 0; row--)
         p->rows[--p->starts[pile_of_row[row]]] = row;
+    return count;
 }
 
 static kd_status build_piles(kd_piles *p, kd_distinct *set, int32_t *pile_of_row, int64_t n_rows,
@@ -74,8 +75,9 @@ static kd_status build_piles(kd_piles *p, kd_distinct *set, int32_t *pile_of_row
         int has_tiny = false;
         p->starts = p->memory;
         p->rows = p->starts + points.count + 1;
-        list_rows(p, set, pile_of_row, n_rows, ordered);
+        points.count = list_rows(p, set, pile_of_row, n_rows, ordered);
         points.coordinates = ordered;
+        kd_tree_plan(&p->tree, &points);
         kd_tree_place(&p->tree, p->rows + n_rows);
         status = kd_tree_grow(&p->tree, &points, KD_ROOT, p->tree.depth + 1,
                               (int32_t *)(ordered + n_coordinates), &has_tiny, poll);

@@ -98,6 +98,7 @@ static kd_status answer_from_piles(const kd_piles *p, const kd_question *questio
     kd_question found = *question;
     found.k = n_piles;
     found.own_rows = NULL;
+    found.leaf_groups = found.box_groups = NULL; /* they describe the other tree */
     found.sort_keys = points + at_once * (size_t)dims;
     found.distances = question->distances ? found.sort_keys + n_found : NULL;
     found.indices = (intptr_t *)(found.sort_keys + 2 * n_found);

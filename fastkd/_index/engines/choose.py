@@ -107,7 +107,7 @@ def _projection_beats(tree_time: float, points: Images, kernel: Kernel) -> bool:
     rows = points if isinstance(points, _core.RowsCore) else _core.RowsCore(points)
     if kernel.norm != _core.L2 or not screen_choice.worth_projecting(rows, costs.USUAL_QUERIES):
         return False
-    found = (
-        screen_choice.find_projection(rows) if beats(screen_choice.PROJECTION_SIZES[0]) else None
-    )
+    if not beats(screen_choice.PROJECTION_SIZES[0]):
+        return False
+    found = screen_choice.find_projection(rows, costs.USUAL_K, costs.USUAL_QUERIES)
     return found is not None and beats(found.components.shape[1])

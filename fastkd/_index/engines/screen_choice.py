@@ -15,7 +15,7 @@ from fastkd._index.images import sample_rows
 from fastkd._index.kernels import Kernel
 from fastkd._input.arrays import Points
 
-PROJECTION_SIZES = (8, 16, 32, 48, 64, 96, 128, 160, 192, 224, 256)
+PROJECTION_SIZES = (8, 16, 32, 48, 64, 96, 128, 160, 192, 224)
 _FEWEST_PROJECTED_COLUMNS = 32
 _FEWEST_PROBES, _MOST_PROBES, _QUERIES_PER_PROBE = 6, 48, 64
 
@@ -80,31 +80,31 @@ def worth_projecting(rows: RowsCore, n_queries: int) -> bool:
     n_rows, n_columns = rows.shape
     if not _FEWEST_PROJECTED_COLUMNS <= n_columns <= _core.MOST_AXES:
         return False
-    size = min(n_columns // 2, PROJECTION_SIZES[-1])
+    size = _sizes(n_columns)[-1]
     finding = costs.components_time(n_columns, size)
     # There may be no good projection, so the attempt has to be a small share of the job.
-    needed = max(12 * finding, 1.5 * (finding + costs.projecting_time(n_rows, n_columns, size)))
+    needed = max(10 * finding, 1.5 * (finding + costs.projecting_time(n_rows, n_columns, size)))
     has_sample = n_rows >= 2 * _core.COMPONENT_SAMPLE
     return has_sample and n_queries * costs.tile_time(n_rows, n_columns) > needed
 
 
-def _sizes(n_columns: int, k: int) -> list[int]:
-    """The projections worth trying. More neighbours are farther away, and need more components."""
-    most = PROJECTION_SIZES[-1] if k > 2 * costs.USUAL_K else 192
-    return [size for size in PROJECTION_SIZES if size <= min(most, 2 * n_columns / 3)]
+def _sizes(n_columns: int) -> list[int]:
+    return [size for size in PROJECTION_SIZES if 3 * size <= 2 * n_columns]
 
 
-def find_projection(rows: RowsCore, k: int = costs.USUAL_K) -> Projection | None:
-    """The projection that finds ``k`` neighbours fastest, or ``None`` if none is a clear gain."""
+def find_projection(rows: RowsCore, k: int, n_queries: int) -> Projection | None:
+    """The projection that answers so many queries fastest, or ``None`` if none is a clear gain."""
     n_rows, n_columns = rows.shape
-    k, sizes = max(k, costs.USUAL_K), np.array(_sizes(n_columns, k))
+    k, sizes = max(k, costs.USUAL_K), np.array(_sizes(n_columns))
     components, passing = _core.principal_components(rows, sizes[-1], threads.poll)
     # The rows that pass grow about as the square root of those that are wanted.
     growth = math.sqrt(k * n_rows / _core.COMPONENT_SAMPLE)
     checks = passing[sizes // _core.COMPONENT_STEP - 1] * growth * costs.check_time(n_columns)
     tiles = np.array([costs.tile_time(n_rows, size) for size in sizes])
-    best = np.argmin(1.5 * tiles + checks)  # each component must also be computed
-    spare = 0.8 * costs.tile_time(n_rows, n_columns) - tiles[best]
+    building = np.array([costs.projecting_time(n_rows, n_columns, size) for size in sizes])
+    fixed = tiles + (building - costs.encoding_time(n_rows, n_columns)) / n_queries
+    best = np.argmin(fixed + checks)
+    spare = 0.9 * costs.tile_time(n_rows, n_columns) - fixed[best]
     if checks[best] > spare:
         return None
     largest_k = k * (spare / checks[best]) ** 2

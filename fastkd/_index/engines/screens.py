@@ -81,7 +81,7 @@ class Screens:
         source, (n_calls, n_queries) = self._source, self._demand[norm]
         is_untried = norm == _core.L2 and built.largest_k is None
         if is_untried and screen_choice.worth_projecting(source, n_queries):
-            if found := screen_choice.find_projection(source, k):
+            if found := screen_choice.find_projection(source, k, n_queries):
                 projected = self._build(norm, _core.BYTES, workers, components=found.components)
                 return _Built(projected=projected, largest_k=found.largest_k)
             built = built._replace(largest_k=-1)

@@ -34,12 +34,18 @@ kd_status kd_principal_components(const kd_rows *rows, int64_t count, float *com
     return kernels[kd_isa_in_use()]->components(rows, count, components, passing, poll);
 }
 
+kd_status kd_scan_pairs(const kd_screen *screen, const kd_shortlists *lists, kd_blocks earlier,
+                        kd_blocks later, kd_poll *poll) {
+    return kernels[screen->isa]->pairs(screen, lists, earlier, later, poll);
+}
+
 kd_status kd_scan_inspect(const kd_points *points, int *has_tiny) {
     return kernels[kd_isa_in_use()]->inspect(points, has_tiny);
 }
 
-kd_status kd_scan_search(const kd_rows *rows, const kd_screen *screen, const kd_question *question,
-                         const kd_points *queries, int64_t start, int64_t stop, kd_poll *poll) {
+kd_status kd_scan_search(const kd_rows *rows, const kd_screen *screen, const kd_shortlists *lists,
+                         const kd_question *question, const kd_points *queries, int64_t start,
+                         int64_t stop, kd_poll *poll) {
     kd_isa isa = screen ? screen->isa : kd_isa_in_use();
-    return kernels[isa]->search(rows, screen, question, queries, start, stop, poll);
+    return kernels[isa]->search(rows, screen, lists, question, queries, start, stop, poll);
 }

@@ -11,6 +11,7 @@
  *     search.h      answers queries, which sweep.h takes through the rows: tile.h computes the
  *                   bounds, hits.h lists the rows that they do not rule out, shortlist.h chooses
  *                   which to measure first, and exact.h does so
+ *     pairs.h       screens each pair once, where the queries are the rows themselves
  *     estimate.h    takes the place of the codes where there are none, or they are of no use
  *     inner.h       lets a screen on the rows' directions serve inner products
  *
@@ -112,23 +113,51 @@ kd_status kd_principal_components(const kd_rows *rows, int64_t count, float *com
 /* Refuses NaN and infinity. Sets *has_tiny as collect.h needs it, and never clears it. */
 kd_status kd_scan_inspect(const kd_points *points, int *has_tiny);
 
+#define KD_MOST_LISTED 1024
+
+typedef struct {
+    int32_t row, total;
+} kd_listed;
+
+/* For each row, the others whose totals are below its cut, and perhaps a few more. */
+typedef struct {
+    int64_t capacity;   /* a multiple of KD_CODE_BLOCK, up to KD_MOST_LISTED */
+    kd_listed *entries; /* [row][capacity] */
+    int32_t *counts;    /* [row]; at first 0 */
+    uint16_t *cuts;     /* [row], padded to whole blocks; at first UINT16_MAX */
+} kd_shortlists;
+
+typedef struct {
+    int64_t start, stop;
+} kd_blocks;
+
+/* Lists the pairs of rows between two ranges of the screen's blocks, which are equal or else in
+ * order. The screen must keep all its codes, of KD_BYTES, with no components or order. Threads may
+ * work on different ranges at once. */
+kd_status kd_scan_pairs(const kd_screen *screen, const kd_shortlists *lists, kd_blocks earlier,
+                        kd_blocks later, kd_poll *poll);
+
 /* Answers queries `start` up to `stop`. With no `screen` it measures every row, as a periodic
  * metric requires. The poll's work counts exactly measured coordinates, and cheaper steps at their
  * share of that.
  *
+ * `lists` is NULL, or holds all the pairs, for a question with as many queries as there are rows.
+ *
  * A KD_LIST question may have `counts`. Its offsets then only say how much room each list has, and
  * the search stores the lists' lengths. A list that fills its room may be incomplete. */
-kd_status kd_scan_search(const kd_rows *rows, const kd_screen *screen, const kd_question *question,
-                         const kd_points *queries, int64_t start, int64_t stop, kd_poll *poll);
+kd_status kd_scan_search(const kd_rows *rows, const kd_screen *screen, const kd_shortlists *lists,
+                         const kd_question *question, const kd_points *queries, int64_t start,
+                         int64_t stop, kd_poll *poll);
 
 typedef struct {
     size_t (*plan)(kd_screen *, kd_norm, kd_layout);
     kd_status (*fit)(kd_screen *, void *, const float *);
     kd_status (*fill)(const kd_screen *, int64_t, int64_t, kd_rounding *);
     kd_status (*components)(const kd_rows *, int64_t, float *, double *, kd_poll *);
+    kd_status (*pairs)(const kd_screen *, const kd_shortlists *, kd_blocks, kd_blocks, kd_poll *);
     kd_status (*inspect)(const kd_points *, int *);
-    kd_status (*search)(const kd_rows *, const kd_screen *, const kd_question *, const kd_points *,
-                        int64_t, int64_t, kd_poll *);
+    kd_status (*search)(const kd_rows *, const kd_screen *, const kd_shortlists *,
+                        const kd_question *, const kd_points *, int64_t, int64_t, kd_poll *);
 } kd_scan_kernels;
 
 #endif

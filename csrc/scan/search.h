@@ -3,6 +3,7 @@
 #ifndef KD_SCAN_SEARCH_H
 #define KD_SCAN_SEARCH_H
 
+#include "scan/pairs.h"
 #include "scan/sweep.h"
 #include "scan/workspace.h"
 
@@ -21,9 +22,12 @@ INLINE bool finish_query(active_query *q) {
 /* Scans until every query has its answer, which takes a second pass if squares left their range,
  * or is back on the queue. */
 KERNEL void answer_batch(scanner *s, active_query **batch, int size) {
+    s->rank = 0;
     while (size && s->status == KD_OK) {
         if (s->order)
             scan_longest_first(s, batch, size);
+        else if (s->lists && s->first_try)
+            for (int i = 0; i < size; i++) measure_paired(s, batch[i]);
         else
             size = scan_rows(s, batch, size);
         int n_again = 0;
@@ -125,8 +129,9 @@ INLINE int batch_size(const kd_codes *codes, size_t query_bytes, int64_t n_queri
 }
 
 /* See kd_scan_search. */
-KERNEL kd_status search(const kd_rows *rows, const kd_screen *screen, const kd_question *question,
-                        const kd_points *queries, int64_t start, int64_t stop, kd_poll *poll) {
+KERNEL kd_status search(const kd_rows *rows, const kd_screen *screen, const kd_shortlists *lists,
+                        const kd_question *question, const kd_points *queries, int64_t start,
+                        int64_t stop, kd_poll *poll) {
     const int64_t n_rows = rows->points.count, dims = rows->points.dims;
     const int64_t k = question->goal == KD_NEAREST ? MIN(question->k, n_rows) : 0;
     scanner s = {.rows = *rows,
@@ -134,6 +139,7 @@ KERNEL kd_status search(const kd_rows *rows, const kd_screen *screen, const kd_q
                  .codes = screen ? &screen->tiled : NULL,
                  .by_row = screen && screen->n_components ? &screen->by_row : NULL,
                  .order = screen ? screen->order : NULL,
+                 .lists = lists,
                  .poll = poll,
                  .steps_per_unit = screen ? steps_per_unit(&screen->tiled, &question->metric) : 1,
                  .row_work = (dims + 16) * (question->metric.norm == KD_LP ? 8 : 1)};

@@ -59,6 +59,7 @@ typedef struct {
     const kd_codes *codes, *by_row; /* the screen's; each NULL if there is none */
     const int32_t *order;           /* likewise */
     kd_lengths lengths;             /* with an order, of the present strip */
+    const kd_shortlists *lists;
     kd_poll *poll;
     kd_status status;
     double steps_per_unit;

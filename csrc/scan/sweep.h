@@ -70,7 +70,6 @@ INLINE int postpone(scanner *s, active_query **batch, int size, active_query *co
 KERNEL int scan_rows(scanner *s, active_query **batch, int size) {
     const kd_codes *codes = s->codes;
     int64_t next_review = 0;
-    s->rank = 0;
     for (strip where = strip_from(s, 0); where.n_blocks && s->status == KD_OK;) {
         active_query *unscreened[BATCH_QUERIES];
         if (s->guessing && !totals_predict(s, batch[0]->collector.question))

@@ -59,7 +59,7 @@ INLINE uint32_t words_any_at_most(words a, words limit) {
     return any;
 }
 
-/* A mask of those rows. */
+/* A mask of those rows. Here the limit may differ from row to row. */
 INLINE uint32_t words_at_most(words a, words limit) {
     uint32_t mask = 0;
     for (int i = 0; i < 32; i++) mask |= (uint32_t)(a.row[i] <= limit.row[i]) << i;

@@ -11,6 +11,7 @@ from fastkd._input.arrays import Floats, Points
 CODE_BLOCK: int
 FEWEST_AXES: int
 MOST_AXES: int
+MOST_LISTED: int
 BYTES: int
 FINE: int
 COMPONENT_STEP: int
@@ -19,6 +20,7 @@ COMPONENT_SAMPLE: int
 @final
 class Screen:
     grid: tuple[Floats, float]
+    can_pair: bool
     memory: NDArray[np.uint8]
     def __init__(
         self,
@@ -32,6 +34,11 @@ class Screen:
     def fill(self, start: int, stop: int) -> tuple[float, float]: ...
     def finish(self, errors: list[tuple[float, float]]) -> None: ...
 
+@final
+class Shortlists:
+    def __init__(self, screen: Screen, capacity: int) -> None: ...
+    def pair(self, i: int, j: int, n_parts: int, poll: Callable[[], None]) -> None: ...
+
 def principal_components(
     rows: RowsCore, count: int, poll: Callable[[], None] | None
 ) -> tuple[NDArray[np.float32], Floats]: ...
@@ -43,6 +50,7 @@ def scan(
     start: int,
     stop: int,
     poll: Callable[[], None],
+    lists: Shortlists | None = None,
 ) -> int: ...
 def inspect_points(array: Points) -> bool: ...
 def screen_needs(question: Question) -> tuple[int | None, int, bool]: ...

@@ -1,7 +1,7 @@
 """The scan. csrc/scan/scan.h describes it, and the steps that build a screen."""
 
 cimport cython
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint16_t
 
 from fastkd._core.call cimport (
     Call, address, kd_points, kd_poll, kd_status, new_call, points_of, share_isa,
@@ -17,13 +17,14 @@ share_isa()
 
 
 cdef extern from "scan/scan.h" nogil:
-    const int KD_CODE_BLOCK, KD_FEWEST_AXES, KD_MOST_AXES
+    const int KD_CODE_BLOCK, KD_FEWEST_AXES, KD_MOST_AXES, KD_MOST_LISTED
     const int KD_COMPONENT_STEP, KD_MOST_COMPONENTS, KD_COMPONENT_SAMPLE
 
     ctypedef enum kd_layout:
         KD_BYTES, KD_FINE
     ctypedef struct kd_codes:
-        int64_t dims
+        kd_layout layout
+        int64_t dims, n_blocks, n_kept_blocks
         double *centre
         double step
     ctypedef struct kd_screen:
@@ -33,6 +34,15 @@ cdef extern from "scan/scan.h" nogil:
         kd_codes tiled
     ctypedef struct kd_rounding:
         double tiled, by_row
+    ctypedef struct kd_listed:
+        pass
+    ctypedef struct kd_shortlists:
+        int64_t capacity
+        kd_listed *entries
+        int32_t *counts
+        uint16_t *cuts
+    ctypedef struct kd_blocks:
+        int64_t start, stop
 
     size_t kd_screen_plan(kd_screen *, kd_norm, kd_layout)
     kd_status kd_screen_fit(kd_screen *, void *memory, const float *components)
@@ -42,14 +52,16 @@ cdef extern from "scan/scan.h" nogil:
         const kd_rows *, int64_t count, float *components, double *passing, kd_poll *
     )
     kd_status kd_scan_inspect(const kd_points *, int *has_tiny)
+    kd_status kd_scan_pairs(const kd_screen *, const kd_shortlists *, kd_blocks, kd_blocks, kd_poll *)
     kd_status kd_scan_search(
-        const kd_rows *, const kd_screen *, const kd_question *, const kd_points *queries,
-        int64_t start, int64_t stop, kd_poll *,
+        const kd_rows *, const kd_screen *, const kd_shortlists *, const kd_question *,
+        const kd_points *queries, int64_t start, int64_t stop, kd_poll *,
     )
 
 
 CODE_BLOCK, FEWEST_AXES, MOST_AXES = KD_CODE_BLOCK, KD_FEWEST_AXES, KD_MOST_AXES
 COMPONENT_STEP, COMPONENT_SAMPLE = KD_COMPONENT_STEP, KD_COMPONENT_SAMPLE
+MOST_LISTED = KD_MOST_LISTED
 BYTES, FINE = <int>KD_BYTES, <int>KD_FINE
 
 
@@ -93,6 +105,13 @@ cdef class Screen:
         call.check(status)
 
     @property
+    def can_pair(self):
+        """Whether `Shortlists` can be made from it."""
+        cdef kd_codes *codes = &self.screen.tiled
+        is_whole = codes.layout == KD_BYTES and codes.n_kept_blocks == codes.n_blocks
+        return is_whole and not self.screen.n_components and not self.screen.order
+
+    @property
     def grid(self):
         """The centre and step of the tiled codes. Any others may be set before the first `fill`."""
         cdef kd_codes *codes = &self.screen.tiled
@@ -122,6 +141,42 @@ cdef class Screen:
         kd_screen_finish(&self.screen, kd_rounding(max(tiled), max(by_row)))
 
 
+@cython.final
+cdef class Shortlists:
+    """For each row, its most promising neighbours. `pair` every two parts before a search."""
+
+    cdef kd_shortlists lists
+    cdef Screen screen
+    cdef object arrays
+
+    def __cinit__(self, Screen screen not None, int64_t capacity):
+        if not screen.can_pair or capacity % KD_CODE_BLOCK or not 0 < capacity <= KD_MOST_LISTED:
+            raise ValueError("such shortlists cannot be made")
+        cdef int64_t n_rows = screen.screen.tiled.n_blocks * KD_CODE_BLOCK
+        entries = np.empty(n_rows * capacity * sizeof(kd_listed), np.uint8)
+        counts, cuts = np.zeros(n_rows, np.int32), np.full(n_rows, 0xffff, np.uint16)
+        self.screen, self.arrays = screen, (entries, counts, cuts)
+        self.lists = kd_shortlists(
+            capacity,
+            <kd_listed *>address(entries, entries.nbytes),
+            <int32_t *>address(counts, counts.nbytes),
+            <uint16_t *>address(cuts, cuts.nbytes),
+        )
+
+    def pair(self, int64_t i, int64_t j, int64_t n_parts, poll):
+        """List the pairs between parts `i` and `j` of the rows, which no other thread may use."""
+        if not 0 <= i <= j < n_parts:
+            raise ValueError("no such parts")
+        cdef int64_t n_blocks = self.screen.screen.tiled.n_blocks
+        cdef kd_blocks earlier = kd_blocks(n_blocks * i // n_parts, n_blocks * (i + 1) // n_parts)
+        cdef kd_blocks later = kd_blocks(n_blocks * j // n_parts, n_blocks * (j + 1) // n_parts)
+        cdef Call call = new_call(poll)
+        cdef kd_status status
+        with nogil:
+            status = kd_scan_pairs(&self.screen.screen, &self.lists, earlier, later, &call.poll)
+        call.check(status)
+
+
 cdef int64_t check_projection(RowsCore rows, int64_t count) except -1:
     cdef int64_t dims = rows.rows.points.dims
     if count % KD_COMPONENT_STEP or not 0 < count <= min(dims, KD_MOST_COMPONENTS):
@@ -147,7 +202,7 @@ def principal_components(RowsCore rows not None, int64_t count, poll):
 
 def scan(
     RowsCore rows not None, Screen screen, Question question, queries, int64_t start, int64_t stop,
-    poll,
+    poll, Shortlists lists=None,
 ):
     """Answer `queries[start:stop]`, and return the work that it took."""
     cdef kd_points asking = points_of(queries)
@@ -161,10 +216,15 @@ def scan(
         or (codes.order != NULL) != (asked.metric.norm == KD_INNER)
     ):
         raise ValueError("the screen belongs to other rows, or to another kernel")
+    cdef const kd_shortlists *paired = NULL if lists is None else &lists.lists
+    if paired and (lists.screen is not screen or asking.count != n_rows):
+        raise ValueError("the shortlists belong to another search")
     cdef Call call = new_call(poll)
     cdef kd_status status
     with nogil:
-        status = kd_scan_search(&rows.rows, codes, &asked, &asking, start, stop, &call.poll)
+        status = kd_scan_search(
+            &rows.rows, codes, paired, &asked, &asking, start, stop, &call.poll
+        )
     call.check(status)
     return call.poll.work
 

@@ -10,7 +10,7 @@ import oracle
 import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
-from scan_jobs import EXACT_POWERS, SHAPES, gaussian, jobs, kernel_of, low_rank
+from scan_jobs import EXACT_POWERS, SHAPES, always_project, gaussian, jobs, kernel_of, low_rank
 from searching import Index, Scan, Tree
 
 from fastkd import _core
@@ -127,7 +127,7 @@ def test_long_scans_whose_shortlists_overflow(shape, k):
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("trouble", ["none", "offset", "marker", "far queries", "tiny", "huge"])
 def test_projected_scans(isa, monkeypatch, dtype, trouble):
-    monkeypatch.setattr(screen_choice, "worth_projecting", lambda *_: True)
+    always_project(monkeypatch)
     both = low_rank(np.random.default_rng(0), 12_020, 100) + (1e4 if trouble == "offset" else 0)
     if trouble in ("tiny", "huge"):
         both *= np.finfo(dtype).max ** (-0.7 if trouble == "tiny" else 0.7)
@@ -211,7 +211,7 @@ def test_any_basis_gives_the_same_answer(isa, monkeypatch, job, size, magnitude,
     points, queries, rng = job
     assume(points.shape[1] >= size)
     basis = (gaussian(rng, points.shape[1], size) + rng.integers(3)) * 10**magnitude
-    monkeypatch.setattr(screen_choice, "worth_projecting", lambda *_: True)
+    always_project(monkeypatch)
     projection = screen_choice.Projection(basis.astype(np.float32), math.inf)
     monkeypatch.setattr(screen_choice, "find_projection", lambda *_: projection)
     oracle.assert_same(Scan(points).nearest(queries, k), oracle.nearest(points, queries, k))
@@ -240,7 +240,7 @@ def test_a_search_calls_no_blas(monkeypatch):
     scan, expected = Scan(points), Tree(points).nearest(points[:20], 3)
     for name in "dot", "matmul", "inner", "vdot", "tensordot", "einsum", "cov", "linalg":
         monkeypatch.setattr(np, name, None)
-    monkeypatch.setattr(screen_choice, "worth_projecting", lambda *_: True)
+    always_project(monkeypatch)
     oracle.assert_same(scan.nearest(points[:20], 3), expected)
     assert built(scan).projected is not None
 
@@ -300,7 +300,7 @@ def test_a_distance_that_overflows_is_refused():
 
 
 def test_a_projected_scan_names_a_query_that_is_not_finite(monkeypatch):
-    monkeypatch.setattr(screen_choice, "worth_projecting", lambda *_: True)
+    always_project(monkeypatch)
     points = low_rank(np.random.default_rng(0), 12_000, 100)
     queries = points[:30].copy()
     queries[17, 3] = np.nan

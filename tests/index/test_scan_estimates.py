@@ -5,7 +5,7 @@ import oracle
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scan_jobs import EXACT_POWERS, SHAPES, gaussian, jobs, kernel_of, low_rank
+from scan_jobs import EXACT_POWERS, SHAPES, always_project, gaussian, jobs, kernel_of, low_rank
 from searching import Scan, Tree
 
 from fastkd import _core
@@ -98,7 +98,7 @@ def test_codes_that_are_not_kept_are_made_again(isa, monkeypatch, job, p, share)
 def test_projected_scans_guess_and_check_what_they_can(isa, monkeypatch, share, k):
     """Rows in runs make the guesses wrong, as the first strips hold more than their share."""
     keep_only(monkeypatch, share)
-    monkeypatch.setattr(screen_choice, "worth_projecting", lambda *_: True)
+    always_project(monkeypatch)
     monkeypatch.setattr(screen_choice, "worth_refining", lambda *_: False)
     rng = np.random.default_rng(0)
     points = np.repeat(low_rank(rng, 2000, 64), 8, axis=0) + 0.01 * gaussian(rng, 16_000, 64)
@@ -136,7 +136,7 @@ def test_an_error_in_a_late_list_names_its_query(monkeypatch):
 @pytest.mark.parametrize("d", [64, 4097])
 def test_a_projection_of_the_grids_corners_stays_in_32_bits(isa, monkeypatch, d):
     """The basis points along the diagonal, where the clamped rows are longest."""
-    monkeypatch.setattr(screen_choice, "worth_projecting", lambda *_: True)
+    always_project(monkeypatch)
     basis = screen_choice.Projection(np.ones((d, 8), np.float32), np.inf)
     monkeypatch.setattr(screen_choice, "find_projection", lambda *_: basis)
     points = np.linspace(-1, 1, 300)[:, None] * np.ones(d)

@@ -5,6 +5,7 @@ import math
 import numpy as np
 from hypothesis import strategies as st
 
+from fastkd._index.engines import costs, screen_choice
 from fastkd._index.kernels import HAMMING, minkowski
 
 
@@ -62,3 +63,9 @@ EXACT_POWERS = st.sampled_from([2, 2, 1, math.inf, 0])
 
 def kernel_of(p):
     return minkowski(p) if p else HAMMING
+
+
+def always_project(monkeypatch):
+    """Small jobs would not pay for a projection."""
+    monkeypatch.setattr(screen_choice, "worth_projecting", lambda *_: True)
+    monkeypatch.setattr(costs, "projecting_time", lambda n, d, _: costs.encoding_time(n, d))

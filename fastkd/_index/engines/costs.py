@@ -28,6 +28,7 @@ class Costs(NamedTuple):
     check: float = 20  # listing a row that passed a projection, and checking its codes
     check_column: float = 0.06
     measure_coordinate: float = 0.2  # a unit of the scan's work: exactly measured, not cached
+    pair_listing: float = 18  # adding a row to another's shortlist, and dropping it again
     rows_measured: float = 48
     rows_measured_per_k: float = 8
 
@@ -124,6 +125,14 @@ def shared_time(n_rows: int, n_columns: int, visited: float) -> float:
 def check_time(n_columns: int) -> float:
     """A row that a projection has let through."""
     return COSTS.check + COSTS.check_column * n_columns
+
+
+def pairing_gain(n_rows: int, n_columns: int, capacity: int) -> float:
+    """What a query saves if pairs are screened once, with shortlists of this capacity."""
+    listed = 0.72 * capacity * math.log(1 + n_rows / capacity)
+    return (
+        tile_time(n_rows, n_columns / 2 - 2 * COSTS.tile_extra_bytes) - COSTS.pair_listing * listed
+    )
 
 
 def fine_work(n_rows: int, n_columns: int, k: int) -> float:

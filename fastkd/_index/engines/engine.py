@@ -67,12 +67,7 @@ class Engine(ABC):
                 # Counting first sizes the result exactly, and one too large fails before listing.
                 indptr = offsets(self._counts(request))
                 shape = indptr[-1]
-            answer = Answer(
-                np.empty(shape, np.intp),
-                np.empty(shape) if request.distances else None,
-                np.empty(shape) if request.sort_keys else None,
-                indptr,
-            )
+            answer = new_answer(request, shape, indptr)
         self._answer(_core.Question(request, answer), queries, request.workers, k)
         return answer
 
@@ -105,7 +100,19 @@ class Engine(ABC):
         )
 
 
-def trial_question(queries: Points, k: int, kernel: Kernel) -> _core.Question:
+def new_answer(request: Request, shape: Any, indptr: Indices | None = None) -> Answer:
+    """Room for the rows that a request finds, and for whatever it wants to know of each."""
+    return Answer(
+        np.empty(shape, np.intp),
+        np.empty(shape) if request.distances else None,
+        np.empty(shape) if request.sort_keys else None,
+        indptr,
+    )
+
+
+def trial_question(
+    queries: Points, k: int, kernel: Kernel, radius: float = np.inf
+) -> _core.Question:
     """A question whose answer is thrown away, for measuring the work that it takes."""
     answer = Answer(np.empty((len(queries), k), np.intp))
-    return _core.Question(Request(NEAREST, queries, k, kernel=kernel), answer)
+    return _core.Question(Request(NEAREST, queries, k, radius, kernel=kernel), answer)

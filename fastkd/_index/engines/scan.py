@@ -8,11 +8,11 @@ import numpy as np
 from fastkd import _core
 from fastkd._core import RowError, RowsCore
 from fastkd._index import threads
-from fastkd._index.engines import costs
-from fastkd._index.engines.engine import Engine
+from fastkd._index.engines import costs, pairs
+from fastkd._index.engines.engine import Engine, new_answer
 from fastkd._index.engines.screens import Screens
 from fastkd._index.images import Images, in_parts, sample_numbers, some_of, survey
-from fastkd._index.request import LIST, Answer, Request, concatenate, offsets
+from fastkd._index.request import LIST, NEAREST, Answer, Request, concatenate, offsets
 from fastkd._input.arrays import Array, Indices, Points
 
 _FEWEST_LISTS = 96  # for which it pays to count a sample first
@@ -51,7 +51,23 @@ class Scan(Engine):
             # After an error, the plain search says which of all the queries is at fault.
             with contextlib.suppress(RowError):
                 return self._list_uncounted(request)
+        if request.goal == NEAREST and pairs.may_pair(self._rows, request):
+            return self._search_own_rows(request)
         return super()._search_all(request)
+
+    def _search_own_rows(self, request: Request) -> Answer:
+        rows, queries, workers = self._rows, request.queries, request.workers
+        answer = new_answer(request, (len(queries), request.k))
+        question = _core.Question(request, answer)
+        self._screens.expect(question, queries, workers, are_rows=True)
+        screen = self._screens.best(question, len(queries))
+        lists = pairs.shortlists(rows, screen, request) if screen and screen.can_pair else None
+
+        def search(part: range, poll: threads.Poll) -> None:
+            _core.scan(rows, screen, question, queries, part.start, part.stop, poll, lists)
+
+        threads.run(search, threads.even_ranges(len(queries), len(queries), workers), workers)
+        return answer
 
     def _list_uncounted(self, request: Request) -> Answer:
         """Counting takes a scan as long as listing does, so give each list ample room instead."""
@@ -68,15 +84,14 @@ class Scan(Engine):
     def _list_in(self, room: int, request: Request) -> Answer:
         queries, size = request.queries, room * len(request.queries)
         starts, counts = np.arange(0, size + 1, room), np.empty(len(queries), np.intp)
-        wanted = request.distances, request.sort_keys
-        arrays = [np.empty(size, np.intp), *(np.empty(size) if flag else None for flag in wanted)]
-        question = _core.Question(request, Answer(*arrays)._replace(indptr=starts, counts=counts))
+        roomy = new_answer(request, size)._replace(indptr=starts, counts=counts)
+        question = _core.Question(request, roomy)
         self._answer(question, queries, request.workers, 1)
         if len(full := np.flatnonzero(counts == room)):
             counts[full] = self._counts(request.part(full, queries[full], request.workers))
             return super()._search_all(request.replace(counts=counts))
         used = (np.arange(room) < counts[:, None]).ravel()
-        lists = (None if array is None else array[used] for array in arrays)
+        lists = (None if array is None else array[used] for array in roomy[:3])
         return Answer(*lists)._replace(indptr=offsets(counts))
 
     def _answer(self, question: _core.Question, queries: Any, workers: int, k: int) -> None:

@@ -92,7 +92,9 @@ def _sizes(n_columns: int) -> list[int]:
     return [size for size in PROJECTION_SIZES if 3 * size <= 2 * n_columns]
 
 
-def find_projection(rows: RowsCore, k: int, n_queries: int) -> Projection | None:
+def find_projection(
+    rows: RowsCore, k: int, n_queries: int, are_rows: bool = False
+) -> Projection | None:
     """The projection that answers so many queries fastest, or ``None`` if none is a clear gain."""
     n_rows, n_columns = rows.shape
     k, sizes = max(k, costs.USUAL_K), np.array(_sizes(n_columns))
@@ -104,7 +106,8 @@ def find_projection(rows: RowsCore, k: int, n_queries: int) -> Projection | None
     building = np.array([costs.projecting_time(n_rows, n_columns, size) for size in sizes])
     fixed = tiles + (building - costs.encoding_time(n_rows, n_columns)) / n_queries
     best = np.argmin(fixed + checks)
-    spare = 0.9 * costs.tile_time(n_rows, n_columns) - fixed[best]
+    # Without a projection, queries that are the rows need only half of the tiles.
+    spare = (0.6 if are_rows else 0.9) * costs.tile_time(n_rows, n_columns) - fixed[best]
     if checks[best] > spare:
         return None
     largest_k = k * (spare / checks[best]) ** 2

@@ -57,8 +57,10 @@ class Screens:
         built = self._built.get(norm, _NOTHING)
         return None if built.failed_trial and n_queries >= _LARGE_BATCH else built.best(k)
 
-    def expect(self, question: _core.Question, queries: Points, workers: int) -> None:
-        """Count these queries, and build whichever screen has become worth having."""
+    def expect(
+        self, question: _core.Question, queries: Points, workers: int, are_rows: bool = False
+    ) -> None:
+        """Count these queries, which may be the rows, and build any screen that is now worth it."""
         norm, k, is_own_norm = _core.screen_needs(question)
         if norm is None or not self._rows.shape[0]:
             return
@@ -70,18 +72,18 @@ class Screens:
             return
         # A forked child must not wait for a lock that another thread of its parent held.
         with self._lock_by_process.setdefault(os.getpid(), threading.Lock()):
-            built = self._with_bytes(self._built.get(norm, _NOTHING), norm, k, workers)
+            built = self._with_bytes(self._built.get(norm, _NOTHING), norm, k, workers, are_rows)
             if norm == _core.L2 or (norm == _core.L1 and is_own_norm):
                 built = self._after_trial(built, norm, k, queries, workers)
             may_fail = is_own_norm and built.failed_trial
             self._built[norm] = built._replace(failed_trial=may_fail)
 
-    def _with_bytes(self, built: _Built, norm: int, k: int, workers: int) -> _Built:
+    def _with_bytes(self, built: _Built, norm: int, k: int, workers: int, are_rows: bool) -> _Built:
         """``built``, and a projected or a plain screen of bytes if the time has come for one."""
         source, (n_calls, n_queries) = self._source, self._demand[norm]
         is_untried = norm == _core.L2 and built.largest_k is None
         if is_untried and screen_choice.worth_projecting(source, n_queries):
-            if found := screen_choice.find_projection(source, k, n_queries):
+            if found := screen_choice.find_projection(source, k, n_queries, are_rows):
                 projected = self._build(norm, _core.BYTES, workers, components=found.components)
                 return _Built(projected=projected, largest_k=found.largest_k)
             built = built._replace(largest_k=-1)

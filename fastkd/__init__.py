@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 # Estimators load on first use, because they import scikit-learn where it is installed.
 _LAZY = {
     "fastkd.neighbors": [
+        "KNNImputer",
         "KNeighborsClassifier",
         "KNeighborsClassifierCV",
         "KNeighborsRegressor",

@@ -33,15 +33,19 @@ leaf_size : int, default=30
     Accepted for compatibility, and ignored.""",
     "p": """
 p : float, default=2
-    The power of the Minkowski metric, at least 1.""",
+    The power of the Minkowski metric, above 0.""",
     "metric": """
-metric : str, default="minkowski"
+metric : str, callable or DistanceMetric, default="minkowski"
     Or ``euclidean``, ``sqeuclidean``, ``manhattan``, ``chebyshev``, ``seuclidean``,
-    ``mahalanobis``, ``cosine``, ``correlation``, ``inner_product``, ``hamming``, ``haversine``,
-    ``precomputed``.""",
+    ``mahalanobis``, ``cosine``, ``correlation``, ``inner_product``, ``canberra``, ``braycurtis``,
+    ``hamming``, ``haversine`` or ``precomputed``. For bits: ``jaccard``, ``dice``, ``yule``,
+    ``rogerstanimoto``, ``russellrao`` or ``sokalsneath``. For missing values: ``nan_euclidean``, or
+    ``gower``, which takes categories too. A function gets two rows, and returns their distance.""",
     "metric_params": """
 metric_params : dict, optional
-    ``w`` for ``minkowski``, ``V`` for ``seuclidean``, ``VI`` or ``V`` for ``mahalanobis``.""",
+    ``w`` for ``minkowski`` and ``hamming``; ``V`` for ``seuclidean``; ``VI`` or ``V`` for
+    ``mahalanobis``; ``packed`` and ``n_bits`` for rows from ``np.packbits``; ``categorical``, a
+    list of columns, for ``gower``; and a function's own keywords.""",
     "n_jobs": """
 n_jobs : int, optional
     The number of threads: None is one, -1 one for each usable processor, -2 all but one.""",

@@ -41,7 +41,7 @@ class Draw:
         if self.leave_out:
             self.Q, self.batch = self.X, np.arange(len(self.X))
         else:
-            self.batch = rng.integers(len(self.Q), size=batch_size)
+            self.batch = rng.integers(len(self.Q), size=batch_size)[: metric.most_queries]
 
     def pick(self, name, options):
         keys = list(options)

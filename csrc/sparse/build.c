@@ -18,7 +18,7 @@ ALWAYS_INLINE void sketch_row(kd_inverted *index, int64_t row, sparse_vector v) 
     const int32_t *last_to_look_ahead = index->rows.columns + MAX(n_entries - 2 * ENTRIES_AHEAD, 0);
     float *panel = index->panel + place_in_strips(row, index->panel_width);
     double *large = index->large + place_in_strips(row, index->n_large);
-    double squares = 0;
+    double sum = 0;
     bool is_zero = true;
     for (int64_t i = 0; i < v.size; i++) {
         if (v.columns + i < last_to_look_ahead) fetch_ahead(index, v.columns + i);
@@ -30,14 +30,14 @@ ALWAYS_INLINE void sketch_row(kd_inverted *index, int64_t row, sparse_vector v) 
             continue;
         }
         double scaled = entry(v, i) * index->scale;
-        squares += scaled * scaled;
+        sum += summand(index->norm, scaled);
         if (slot != LISTED)
             panel[(slot - index->n_large) * STRIP] = narrowed(scaled);
         else
             index->postings[index->starts[v.columns[i] + 1]++] =
                 (posting){(int32_t)row, narrowed(scaled)};
     }
-    index->half_squares[row] = half_square(index, squares, is_zero);
+    index->size_terms[row] = size_term(index, sum, is_zero);
 }
 
 static kd_status sketch_rows(kd_inverted *index, kd_poll *poll) {
@@ -45,7 +45,7 @@ static kd_status sketch_rows(kd_inverted *index, kd_poll *poll) {
     for (int64_t row = 0; row < index->rows.count; row++) {
         sparse_vector v = indexed_row(index, row);
         if (index->divisors) index->divisors[row] = unit_divisors_of(v.values, v.size);
-        index->squared_norms[row] = squared_norm(v, &index->has_tiny);
+        index->norm_values[row] = norm_value(index->norm, v, &index->has_tiny);
         index->longest_row = MAX(index->longest_row, v.size);
         if (row % STRIP == 0) {
             memset(index->panel + row * width, 0, (size_t)width * STRIP * sizeof(float));
@@ -55,7 +55,7 @@ static kd_status sketch_rows(kd_inverted *index, kd_poll *poll) {
         if (interrupted(poll, 8 * (v.size + 1))) return KD_INTERRUPTED;
     }
     for (int64_t row = index->rows.count; row < padded_rows(index); row++)
-        index->half_squares[row] = INFINITY;
+        index->size_terms[row] = INFINITY;
     return KD_OK;
 }
 
@@ -100,14 +100,14 @@ static kd_status count_duplicates(kd_inverted *index, kd_poll *poll) {
 
 static kd_status order_by_norm(kd_inverted *index, kd_poll *poll) {
     size_t count = (size_t)index->rows.count;
-    if (index->divisors) {
+    if (index->divisors || index->norm == KD_INNER) {
         for (size_t row = 0; row < count; row++) index->by_norm[row] = (int32_t)row;
         return KD_OK;
     }
     kd_collector ranked = {.poll = poll, .count = count};
     if (!reserve_candidates(&ranked, count)) return KD_NO_MEMORY;
     for (size_t row = 0; row < count; row++) {
-        double norm = index->squared_norms[row];
+        double norm = index->norm_values[row];
         ranked.candidates.values[row] = isnan(norm) ? INFINITY : norm;
         ranked.candidates.rows[row] = (int32_t)row;
     }
@@ -116,20 +116,20 @@ static kd_status order_by_norm(kd_inverted *index, kd_poll *poll) {
     return collector_close(&ranked);
 }
 
-kd_status kd_inverted_plan(const kd_sparse_rows *rows, int64_t n_columns, bool angular,
-                           kd_poll *poll, kd_inverted **built, int64_t *size) {
+kd_status kd_inverted_plan(const kd_sparse_rows *rows, int64_t n_columns, kd_norm norm,
+                           bool angular, kd_poll *poll, kd_inverted **built, int64_t *size) {
     kd_inverted *index = *built = malloc(sizeof *index);
     if (!index) return KD_NO_MEMORY;
-    *index = (kd_inverted){.rows = *rows, .n_columns = n_columns};
+    *index = (kd_inverted){.rows = *rows, .n_columns = n_columns, .norm = norm};
     index->divisors = angular ? zeros(rows->count, sizeof(kd_unit_divisors)) : NULL;
-    index->squared_norms = zeros(rows->count, sizeof(double));
-    index->half_squares = zeros(padded_rows(index), sizeof(float));
+    index->norm_values = zeros(rows->count, sizeof(double));
+    index->size_terms = zeros(padded_rows(index), sizeof(float));
     index->by_norm = zeros(rows->count, sizeof(int32_t));
     index->earlier_duplicates = zeros(rows->count, sizeof(int32_t));
     index->starts = zeros(n_columns + 1, sizeof(int64_t));
     index->slots = zeros(n_columns, sizeof(int32_t));
-    if ((angular && !index->divisors) || !index->squared_norms || !index->by_norm ||
-        !index->earlier_duplicates || !index->half_squares || !index->starts || !index->slots)
+    if ((angular && !index->divisors) || !index->norm_values || !index->by_norm ||
+        !index->earlier_duplicates || !index->size_terms || !index->starts || !index->slots)
         return KD_NO_MEMORY;
     int64_t n_postings = 0;
     kd_status status = kd_plan_columns(index, poll, &n_postings);
@@ -152,11 +152,11 @@ kd_status kd_inverted_fill(kd_inverted *index, void *memory, kd_poll *poll) {
 void kd_inverted_free(kd_inverted *index) {
     if (!index) return;
     free(index->divisors);
-    free(index->squared_norms);
+    free(index->norm_values);
     free(index->by_norm);
     free(index->earlier_duplicates);
     free(index->starts);
-    free(index->half_squares);
+    free(index->size_terms);
     free(index->slots);
     free(index);
 }

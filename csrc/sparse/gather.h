@@ -18,20 +18,21 @@ ALWAYS_INLINE bool gathering_pays(const sparse_query *q) {
 }
 
 /* The G of shortlist.h, for a query that is 0 in every large column. */
-ALWAYS_INLINE float half_large_squares(const kd_inverted *index, int64_t row) {
+ALWAYS_INLINE float half_large_gaps(const kd_inverted *index, int64_t row) {
     const double *values = index->large + place_in_strips(row, index->n_large);
     double sum = 0;
     for (int64_t slot = 0; slot < index->n_large; slot++)
-        sum += (values[slot * STRIP] * index->scale) * (values[slot * STRIP] * index->scale);
+        sum += summand(index->norm, values[slot * STRIP] * index->scale);
     return (float)MIN(sum, LARGEST_GAPS) / 2;
 }
 
 INLINE void score_overlapping(sparse_query *q, hash_map *overlapping) {
-    const float *half_squares = q->shared->index->half_squares;
+    const float *size_terms = q->shared->index->size_terms;
     for (const list_cursor *list = q->lists; list < q->lists + q->n_lists; list++) {
         for (const posting *next = list->next; next < list->end; next++) {
-            PREFETCH(half_squares + next->row);
-            map_add(overlapping, next->row, list->weight * next->value);
+            PREFETCH(size_terms + next->row);
+            map_add(overlapping, next->row,
+                    product(q->shared->index->norm, list->weight, next->value));
         }
         if (!keep_going(q, 8 * (list->end - list->next))) return;
     }
@@ -42,8 +43,8 @@ INLINE void score_overlapping(sparse_query *q, hash_map *overlapping) {
         for (int lane = 0; lane < MIN(overlapping->count + 1 - first, BLOCK); lane++) {
             rows[lane] = overlapping->keys[first + lane];
             scores[lane] = (float)overlapping->values[first + lane] -
-                           half_large_squares(q->shared->index, rows[lane]) -
-                           q->shrink * half_squares[rows[lane]];
+                           half_large_gaps(q->shared->index, rows[lane]) -
+                           q->row_factor * size_terms[rows[lane]];
             mask |= (uint32_t)(scores[lane] > q->threshold) << lane;
         }
         if (mask) shortlist(q, scores, mask, rows);
@@ -52,12 +53,12 @@ INLINE void score_overlapping(sparse_query *q, hash_map *overlapping) {
 
 /* The first rank after `rank` whose row has a larger norm. */
 ALWAYS_INLINE int64_t end_of_equal_norms(const kd_inverted *index, int64_t rank) {
-    double norm = index->squared_norms[index->by_norm[rank]];
+    double norm = index->norm_values[index->by_norm[rank]];
     int64_t end = index->rows.count;
     if (index->divisors) return end;
     while (end - rank > 1) {
         int64_t middle = rank + (end - rank) / 2;
-        if (index->squared_norms[index->by_norm[middle]] == norm)
+        if (index->norm_values[index->by_norm[middle]] == norm)
             rank = middle;
         else
             end = middle;
@@ -71,7 +72,7 @@ INLINE void offer_disjoint(sparse_query *q, const hash_map *overlapping) {
     const kd_inverted *index = q->shared->index;
     kd_collector *c = &q->collector;
     for (int64_t rank = 0; rank < index->rows.count && keep_going(q, BLOCK);) {
-        double value = index->squared_norms[index->by_norm[rank]] + q->squared_norm;
+        double value = index->norm_values[index->by_norm[rank]] + q->norm_value;
         if (value > c->bound) return;
         if (value == c->bound && index->by_norm[rank] > c->bound_row) {
             rank = end_of_equal_norms(index, rank);

@@ -1,7 +1,9 @@
 /* The inverted index.
  *
  * A squared distance is |q|^2 + |x|^2 - 2 q.x, and q.x needs only the columns that both the query
- * and the row have. Each column is stored in one of three ways.
+ * and the row have. A Manhattan distance has the same form, with sums of magnitudes for the squared
+ * norms, and with a different `product` of two coordinates. An inner product is the last term
+ * alone. Each column is stored in one of three ways.
  *
  *   - A listed column has a posting, which is a row and a value, for each row that has it.
  *   - A panel column is stored in full, so that vector instructions can read it. In text, a hundred
@@ -33,15 +35,16 @@ typedef struct {
 struct kd_inverted {
     kd_sparse_rows rows;
     int64_t n_columns, longest_row;
+    kd_norm norm;
     bool has_tiny;
 
     kd_unit_divisors *divisors;  /* for each row if the index is angular, or else NULL */
-    double *squared_norms;       /* see `squared_norm` */
+    double *norm_values;         /* see `norm_value` */
     int32_t *by_norm;            /* the rows in order of (norm, number) */
     int32_t *earlier_duplicates; /* each row has at least this many identical rows before it */
 
-    double scale;        /* the power of two that multiplies every coordinate of the sketch */
-    float *half_squares; /* see `half_square`; padded to whole strips with infinity */
+    double scale;      /* the power of two that multiplies every coordinate of the sketch */
+    float *size_terms; /* see `size_term`; padded to whole strips with infinity */
 
     /* For each column, LISTED or its slot. The first n_large slots are the large columns', and the
      * next panel_width are the panel's. */
@@ -94,13 +97,24 @@ ALWAYS_INLINE double entry(sparse_vector v, int64_t i) {
     return v.divisors ? v.values[i] / v.divisors->largest * v.divisors->shrink : v.values[i];
 }
 
-/* Exactly 1 in an angular index, so that rows with nothing in common with a query tie. NaN where
- * sums of it could overflow, which makes every pair with this vector subtract first. */
-ALWAYS_INLINE double squared_norm(sparse_vector v, bool *has_tiny) {
+/* What a coordinate, or a difference of two, adds to a sum under this norm. */
+ALWAYS_INLINE double summand(kd_norm norm, double x) { return norm == KD_L1 ? fabs(x) : x * x; }
+
+/* Under KD_L1, |a - b| = |a| + |b| - 2 product(a, b): it is the smaller magnitude if the signs
+ * agree. */
+ALWAYS_INLINE double product(kd_norm norm, double a, double b) {
+    return norm == KD_L1 ? fabs(MIN(MAX(b, MIN(a, 0)), MAX(a, 0))) : a * b;
+}
+
+/* A vector's share of its value from one that has none of its columns. It is exactly 1 in an
+ * angular index, so that all such rows tie. It is NaN where sums of it could overflow, which makes
+ * every pair with this vector subtract first. */
+ALWAYS_INLINE double norm_value(kd_norm norm, sparse_vector v, bool *has_tiny) {
     if (v.divisors) return 1;
+    if (norm == KD_INNER) return 0;
     double sum = 0;
     for (int64_t i = 0; i < v.size; i++) {
-        sum += v.values[i] * v.values[i];
+        sum += summand(norm, v.values[i]);
         *has_tiny |= fabs(v.values[i]) < TINY_COORDINATE && v.values[i] != 0;
     }
     return sum < 0x1p1000 ? sum : NAN;
@@ -112,19 +126,22 @@ ALWAYS_INLINE float narrowed(double coordinate) {
     return fabs(coordinate) >= 0x1p-60 && fabs(coordinate) <= 0x1p50 ? (float)coordinate : 0;
 }
 
-/* Half of `squares`, the sum of a vector's squared and scaled coordinates outside the large
- * columns; or -infinity if float32 cannot describe the vector. An angular index gives a zero vector
- * length 1 along an axis that no other vector has. */
-ALWAYS_INLINE float half_square(const kd_inverted *index, double squares, bool is_zero) {
-    if (is_zero && index->divisors) squares = index->scale * index->scale;
-    return squares < 0x1p-100 ? 0 : squares < 0x1p100 ? (float)(squares / 2) : -INFINITY;
+/* A vector's size as shortlist.h uses it, from the summands of its scaled coordinates outside the
+ * large columns. That is half their sum, or under KD_INNER minus a little more than its root. It is
+ * -infinity if float32 cannot describe the vector. An angular index gives a zero vector length 1
+ * along an axis that no other vector has. */
+ALWAYS_INLINE float size_term(const kd_inverted *index, double sum, bool is_zero) {
+    if (is_zero && index->divisors) sum = index->scale * index->scale;
+    if (sum >= summand(index->norm, 0x1p50)) return -INFINITY;
+    if (index->norm == KD_INNER) return (float)-(sqrt(sum) + 0x1p-26);
+    return sum < 0x1p-100 ? 0 : (float)(sum / 2);
 }
 
 /* Sets the scale and the slots, and leaves in starts[j + 1] where column j's postings begin. */
 kd_status kd_plan_columns(kd_inverted *index, kd_poll *poll, int64_t *n_postings);
 
-/* The squared distance as a value of `norm`, computed by subtracting first. */
-double kd_subtracted_squares(sparse_vector query, sparse_vector row, kd_norm norm);
+/* The value under `norm`, which is not KD_INNER, computed by subtracting first. */
+double kd_subtracted_value(sparse_vector query, sparse_vector row, kd_norm norm);
 
 /* What each instruction set provides. */
 typedef struct {

@@ -94,7 +94,8 @@ static kd_status choose_large(kd_inverted *index, const int64_t *counts) {
     int exponent = detail_exponent(index, samples);
     double inverse_detail = ldexp(1, MAX(MIN(-exponent, 900), -900));
     index->scale = index->divisors ? ANGULAR_SCALE : inverse_detail;
-    find_large_shares(&index->rows, inverse_detail, samples);
+    /* An inner product subtracts nothing, so it has no use for large columns. */
+    if (index->norm != KD_INNER) find_large_shares(&index->rows, inverse_detail, samples);
     double threshold = large_threshold(index, counts, samples);
     for (int64_t j = 0; j < index->n_columns; j++)
         index->slots[j] = samples[j].large_share >= threshold ? (int32_t)index->n_large++ : LISTED;

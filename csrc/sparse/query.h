@@ -44,10 +44,12 @@ typedef struct {
 
     sparse_vector vector;
     kd_unit_divisors divisors;
-    double squared_norm;
+    double norm_value;
     bool has_tiny;
 
     /* Its sketch. */
+    double scale; /* the index's, but under KD_INNER a power of two of its own */
+    float size_term;
     double *large; /* a coordinate for each large column; the next two share its allocation */
     list_cursor *lists;
     panel_term *terms;
@@ -55,8 +57,8 @@ typedef struct {
     bool has_large; /* whether it is other than 0 in a large column */
 
     /* shortlist.h explains these. */
-    double half_square;
-    float shrink, threshold;
+    double own_floor, own_ceiling, stretch, row_error;
+    float row_factor, threshold;
     kd_collector ceilings;
     scored_row *shortlist;
     int64_t n_shortlisted;

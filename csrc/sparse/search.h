@@ -7,7 +7,6 @@
 #include "sparse/gather.h"
 #include "sparse/sweep.h"
 
-#define BATCH_NEIGHBOURS (1 << 16) /* limits the memory of a batch when k is large */
 #define SHORTEST_SHORTLIST 512
 
 INLINE void add_list(sparse_query *q, int32_t column, float weight) {
@@ -24,10 +23,13 @@ INLINE void add_list(sparse_query *q, int32_t column, float weight) {
 INLINE void sketch_query(sparse_query *q) {
     const kd_inverted *index = q->shared->index;
     const sparse_vector v = q->vector;
-    double squares = 0;
+    double sum = 0;
     bool is_zero = true;
     q->n_lists = q->n_terms = q->n_postings = 0;
     q->has_large = false;
+    q->scale = index->scale;
+    if (index->norm == KD_INNER)
+        q->scale = ldexp(1, -ilogb(MAX(largest_magnitude(v.values, v.size), DBL_MIN)));
     memset(q->large, 0, (size_t)index->n_large * sizeof *q->large);
     for (int64_t i = 0; i < v.size; i++) {
         if (v.values[i] == 0) continue;
@@ -39,15 +41,15 @@ INLINE void sketch_query(sparse_query *q) {
             q->has_large = true;
             continue;
         }
-        double scaled = entry(v, i) * index->scale;
-        squares += scaled * scaled;
+        double scaled = entry(v, i) * q->scale;
+        sum += summand(index->norm, scaled);
         if (slot != LISTED)
             q->terms[q->n_terms++] =
                 (panel_term){(slot - index->n_large) * STRIP, narrowed(scaled)};
         else if (column != KD_UNKNOWN_COLUMN)
             add_list(q, column, narrowed(scaled));
     }
-    q->half_square = half_square(index, squares, is_zero);
+    q->size_term = size_term(index, sum, is_zero);
 }
 
 /* Makes room for the sketch of a query with `size` entries. Returns false if memory ran out. */
@@ -70,7 +72,7 @@ INLINE kd_status begin_query(sparse_query *q, const kd_sparse_rows *queries, int
     sparse_vector v = q->vector = vector_at(queries, number, index->divisors ? &q->divisors : NULL);
     if (index->divisors) q->divisors = unit_divisors_of(v.values, v.size);
     q->has_tiny = index->has_tiny;
-    q->squared_norm = squared_norm(v, &q->has_tiny);
+    q->norm_value = norm_value(index->norm, v, &q->has_tiny);
     collector_begin(&q->collector, number, norm);
     if (!reserve_sketch(q, v.size)) return KD_NO_MEMORY;
     sketch_query(q);
@@ -96,7 +98,7 @@ INLINE kd_status answer_all(sparse_query *batch, int batch_size, const kd_sparse
     int waiting = 0;
     for (int64_t number = start; number < stop && status == KD_OK; number++) {
         sparse_query *q = batch + waiting;
-        if ((status = begin_query(q, queries, number, KD_L2)) != KD_OK) break;
+        if ((status = begin_query(q, queries, number, q->shared->index->norm)) != KD_OK) break;
         if (gathering_pays(q)) {
             gather(q);
             status = finish_query(q, queries);
@@ -131,7 +133,7 @@ KERNEL kd_status search(const kd_inverted *index, const kd_question *question,
                         const kd_sparse_rows *queries, int64_t start, int64_t stop, kd_poll *poll) {
     if (start >= stop) return KD_OK;
     const int64_t n_rows = index->rows.count, k = MIN(question->k, n_rows);
-    const int batch_size = (int)MIN(MIN(stop - start, BATCH), BATCH_NEIGHBOURS / (k + 1) + 1);
+    const int batch_size = batch_size_for(question, n_rows, stop - start, 0);
     workspace shared = {.index = index,
                         .poll = poll,
                         .ceiling_question = about_ceilings(question),
@@ -141,7 +143,7 @@ KERNEL kd_status search(const kd_inverted *index, const kd_question *question,
     void *sums = malloc((size_t)(batch_size * sums_stride(index)) * sizeof(float) + CACHE_LINE);
     bool ready = sums != NULL;
     if (ready) shared.sums = next_cache_line(sums);
-    sparse_query batch[BATCH];
+    sparse_query batch[MOST_IN_BATCH];
     for (sparse_query *q = batch; q < batch + batch_size; q++) {
         *q = (sparse_query){.shared = &shared};
         q->shortlist = malloc((size_t)shared.shortlist_size * sizeof(scored_row));

@@ -4,8 +4,8 @@
 
 KERNELS_BY_ISA(kernels, kd_sparse);
 
-/* The sum of (scale * offset)^2 over the columns that either has, and the largest offset. */
-static double merge(sparse_vector a, sparse_vector b, double scale, double *largest) {
+/* The summands of scale * offset over the columns that either has, and the largest offset. */
+static double merge(kd_norm norm, sparse_vector a, sparse_vector b, double scale, double *largest) {
     double sum = 0;
     *largest = 0;
     for (int64_t i = 0, j = 0; i < a.size || j < b.size;) {
@@ -13,17 +13,17 @@ static double merge(sparse_vector a, sparse_vector b, double scale, double *larg
         int32_t in_b = j < b.size ? b.columns[j] : INT32_MAX;
         double offset = (in_a <= in_b ? entry(a, i++) : 0) - (in_b <= in_a ? entry(b, j++) : 0);
         *largest = MAX(*largest, fabs(offset));
-        sum += (offset * scale) * (offset * scale);
+        sum += summand(norm, offset * scale);
     }
     return sum;
 }
 
-double kd_subtracted_squares(sparse_vector query, sparse_vector row, kd_norm norm) {
-    double largest, sum = merge(query, row, 1, &largest), unit = 1;
-    if (norm == KD_L2) return sum;
+double kd_subtracted_value(sparse_vector query, sparse_vector row, kd_norm norm) {
+    double largest, sum = merge(norm, query, row, 1, &largest), unit = 1;
+    if (norm != KD_L2_WIDE) return sum;
     if (sum < TINY_SUM || sum == INFINITY) {
         unit = ldexp(1, ilogb(MAX(MIN(largest, DBL_MAX), DBL_MIN)));
-        sum = merge(query, row, 1 / unit, &largest);
+        sum = merge(norm, query, row, 1 / unit, &largest);
     }
     return wide_value(sum, unit);
 }

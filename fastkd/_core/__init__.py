@@ -13,6 +13,7 @@ if find_spec("fastkd._core.call") is None:
         "installed fastkd."
     )
 
+from fastkd._core.bits import BitsCore
 from fastkd._core.call import (
     MAX_ROWS,
     flush_denormals,
@@ -24,6 +25,7 @@ from fastkd._core.call import (
 )
 from fastkd._core.cells import CellsCore
 from fastkd._core.errors import DistanceOverflowError, NotFiniteError, RowError
+from fastkd._core.formula import FormulaCore
 from fastkd._core.join import Counting, Listing, row_lists
 from fastkd._core.merge import merge_into
 from fastkd._core.precomputed import select_from_graph, select_from_matrix

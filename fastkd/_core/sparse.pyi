@@ -4,7 +4,9 @@ from fastkd._core.question import Question
 from fastkd._input.sparse import SparseRows
 
 class InvertedCore:
-    def __init__(self, matrix: SparseRows, angular: bool, poll: Callable[[], None]) -> None: ...
+    def __init__(
+        self, matrix: SparseRows, norm: int, angular: bool, poll: Callable[[], None]
+    ) -> None: ...
     def search(
         self,
         question: Question,

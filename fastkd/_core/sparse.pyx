@@ -5,7 +5,7 @@ from libc.stdint cimport int64_t
 
 from fastkd._core.call cimport Call, address, bool, kd_poll, kd_status, new_call, share_isa
 from fastkd._core.csr cimport kd_sparse_rows, sparse_rows_of
-from fastkd._core.question cimport Question, kd_question
+from fastkd._core.question cimport Question, kd_norm, kd_question
 
 import numpy as np
 
@@ -16,8 +16,8 @@ cdef extern from "sparse/sparse.h" nogil:
     ctypedef struct kd_inverted
 
     kd_status kd_inverted_plan(
-        const kd_sparse_rows *rows, int64_t n_columns, bool angular, kd_poll *poll,
-        kd_inverted **index, int64_t *size,
+        const kd_sparse_rows *rows, int64_t n_columns, kd_norm norm, bool angular,
+        kd_poll *poll, kd_inverted **index, int64_t *size,
     )
     kd_status kd_inverted_fill(kd_inverted *index, void *memory, kd_poll *poll)
     void kd_inverted_free(kd_inverted *index)
@@ -33,7 +33,7 @@ cdef class InvertedCore:
     cdef int64_t n_rows, n_columns
     cdef object matrix, memory  # the index reads them
 
-    def __cinit__(self, matrix, bint angular, poll):
+    def __cinit__(self, matrix, int norm, bint angular, poll):
         cdef kd_sparse_rows rows = sparse_rows_of(matrix)
         cdef Call call = new_call(poll)
         cdef kd_status status
@@ -41,7 +41,9 @@ cdef class InvertedCore:
         self.n_rows, self.n_columns = matrix.shape
         cdef int64_t size = 0
         with nogil:
-            status = kd_inverted_plan(&rows, self.n_columns, angular, &call.poll, &self.index, &size)
+            status = kd_inverted_plan(
+                &rows, self.n_columns, <kd_norm>norm, angular, &call.poll, &self.index, &size
+            )
         call.check(status)
         self.memory = np.empty(size, np.uint8)  # NumPy asks the system for huge pages
         cdef void *memory = address(self.memory, size)

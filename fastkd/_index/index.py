@@ -8,8 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastkd._core import NotFiniteError, RowsCore, TreeCore
+from fastkd._index.engines.bits import Bits, HammingBits
 from fastkd._index.engines.choose import choose_engine
 from fastkd._index.engines.engine import Engine
+from fastkd._index.engines.formula import Formula
+from fastkd._index.engines.function import Function
 from fastkd._index.engines.inverted import InvertedIndex
 from fastkd._index.engines.precomputed import GivenDistances
 from fastkd._index.engines.scan import Scan
@@ -21,7 +24,7 @@ from fastkd._index.request import NEAREST, NO_FILTER, Answer, Request, Searcher
 from fastkd._index.searchers.subset import Masked, Subset
 from fastkd._index.searchers.transformed import DenseImages, SparseImages, sparse_images
 from fastkd._index.searchers.zero_vectors import ZeroVectors
-from fastkd._input.arrays import Bools, Points, require_finite
+from fastkd._input.arrays import Array, Bools, Points, require_finite, require_no_infinity
 from fastkd._input.parameters import require_choice
 from fastkd._input.sparse import SparseRows, restore_rows
 from fastkd._input.table import Rows, Table
@@ -81,6 +84,8 @@ class Index:
 
         if metric.name == "precomputed":
             stack = _precomputed_stack(rows, hidden)
+        elif metric.definition.engine or _is_hamming_on_bits(rows, metric):
+            stack = _own_engine_stack(rows, metric, hidden, algorithm, workers)
         elif isinstance(rows, SparseRows):
             stack = _sparse_stack(rows, metric, hidden)
         else:
@@ -150,7 +155,7 @@ def _sparse_stack(rows: SparseRows, metric: Metric, hidden: Bools | None) -> _St
     copy = rows.copy()
     images = sparse_images(copy, metric)
     visible = images if hidden is None else images[np.flatnonzero(~hidden)]
-    engine = InvertedIndex(visible, metric.definition.angular)
+    engine = InvertedIndex(visible, metric.kernel.norm, metric.definition.angular)
     searcher = engine if hidden is None else Subset(engine, ~hidden)
     return _Stack(SparseImages(searcher, metric), engine, lambda: copy)
 
@@ -196,7 +201,43 @@ def _dense_stack(
     return _Stack(DenseImages(searcher, metric, clipped), engine, get_rows)
 
 
-def _reassemble(get_kept: Callable[[], Points], others: Points, kept: Bools) -> Points:
+def _is_hamming_on_bits(rows: Rows, metric: Metric) -> bool:
+    return metric.name == "hamming" and isinstance(rows, np.ndarray) and HammingBits.suits(rows)
+
+
+def _own_engine_stack(
+    rows: Any, metric: Metric, hidden: Bools | None, algorithm: str, workers: int
+) -> _Stack:
+    definition, options = metric.definition, metric.options
+    if definition.engine == "function":
+        function = Function(
+            rows, options["function"], options["arguments"], definition.takes_missing
+        )
+        return _Stack(
+            function if hidden is None else Masked(function, hidden), function, function.points
+        )
+    if isinstance(rows, SparseRows):
+        require_takes_sparse(metric.name)
+
+    def build(some: Any) -> Bits | Formula:
+        if definition.engine == "formula":
+            return Formula(some, metric.name, metric.p, metric.arrays, algorithm, workers)
+        return (
+            Bits(some, metric.name, options.get("n_bits"))
+            if definition.engine
+            else HammingBits(some)
+        )
+
+    if hidden is None:
+        engine = build(rows)
+        return _Stack(DenseImages(engine, metric, None), engine, engine.points)
+    (require_no_infinity if definition.takes_missing else require_finite)(rows, "X")
+    engine = build(rows[~hidden])
+    get_rows = partial(_reassemble, engine.points, rows[hidden], ~hidden)
+    return _Stack(DenseImages(Subset(engine, ~hidden), metric, None), engine, get_rows)
+
+
+def _reassemble(get_kept: Callable[[], Array], others: Points, kept: Bools) -> Points:
     points: Points = np.empty_like(others, shape=(len(kept), others.shape[1]))
     points[kept], points[~kept] = get_kept(), others
     return points

@@ -3,6 +3,7 @@
 Some messages are worded to match the phrases that SciPy's and scikit-learn's tests look for.
 """
 
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -19,6 +20,7 @@ Bools: TypeAlias = NDArray[np.bool_]
 _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 _VALUES_PER_CHECK = 1 << 20
 _ENCODE_TEXT = "Encode text as numbers first, such as by one-hot encoding"
+_MISSING_ADVICE = ". For missing values, use the metric 'nan_euclidean' or 'gower', or KNNImputer"
 
 
 class NotRealError(RowError, TypeError):
@@ -89,11 +91,23 @@ def require_matrix(shape: tuple[int, ...], name: str) -> None:
 
 def require_finite(points: Points, name: str) -> None:
     """Raise a ``RowError`` at the first NaN or infinity. The check needs a fixed working set."""
+    # Only the estimators call their argument X, and only they have a metric to choose.
+    message = not_finite_message(name) + (_MISSING_ADVICE if name == "X" else "")
+    _require_all(np.isfinite, points, message)
+
+
+def require_no_infinity(points: Points, name: str) -> None:
+    """The same where NaN stands for a missing value."""
+    message = f"Input {name} contains infinity or a value too large, first in row {{row}}"
+    _require_all(lambda values: ~np.isinf(values), points, message)
+
+
+def _require_all(test: Callable[[Points], Bools], points: Points, message: str) -> None:
     step = max(1, _VALUES_PER_CHECK * len(points) // max(1, points.size))
     for start in range(0, len(points), step):
-        finite = np.isfinite(points[start : start + step])
-        if not finite.all():
-            error = error_at(~finite, not_finite_message(name))
+        passed = test(points[start : start + step])
+        if not passed.all():
+            error = error_at(~passed, message)
             error.row += start
             raise error
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastkd._core import RowError
-from fastkd._input.arrays import Array, Indices, NotRealError, as_array, as_points
+from fastkd._input.arrays import Array, Bools, Indices, NotRealError, as_array, as_points
 
 # Reading pandas' dtypes takes longer than converting so few values to see what they are.
 _FEW_VALUES = 2000
@@ -53,6 +53,19 @@ class Frame:
         """Whether all the columns hold times, of one type and unit."""
         return len(self._dtypes) == 1 and all(kind.is_temporal() for kind in self._dtypes)
 
+    def categorical(self) -> Bools:
+        """Which columns hold text, categories or booleans."""
+        import narwhals.stable.v2 as nw
+
+        kinds = (nw.String, nw.Categorical, nw.Enum, nw.Boolean)
+        # pandas keeps text, but numbers with gaps too, in columns of any objects.
+        return np.array(
+            [
+                kind in kinds or (kind == nw.Object and _has_categories(self.column(number)))
+                for number, kind in enumerate(self._frame.schema.values())
+            ]
+        )
+
     def holds_vectors(self) -> bool:
         """Whether the frame is one column that has a vector in each row."""
         return self.shape[1] == 1 and np.ndim(self.take(slice(0, 1)).column(0).tolist()) == 2
@@ -97,6 +110,9 @@ class _PandasFrame(Frame):
     def is_temporal(self) -> bool:
         return all(dtype.kind in "mM" for dtype in self._frame.dtypes)
 
+    def categorical(self) -> Bools:
+        raise ValueError("To tell its categories apart, X needs a different name for each column")
+
 
 def as_frame(X: Any, name: str) -> Frame | None:
     """``X`` as a ``Frame``, or None if it is some other container."""
@@ -132,3 +148,7 @@ def take_labelled(y: Any, rows: Indices) -> Any:
 
     wrapped = nw.from_native(y, eager_only=True, allow_series=True, pass_through=True)
     return wrapped[rows].to_native() if isinstance(wrapped, nw.Series | nw.DataFrame) else None
+
+
+def _has_categories(objects: Array) -> bool:
+    return any(isinstance(value, str | bytes | bool | np.bool_) for value in objects)

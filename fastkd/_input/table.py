@@ -1,12 +1,15 @@
 """Points in any container, read a chunk at a time."""
 
 import math
-from typing import Any, TypeAlias, cast
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Any, Self, TypeAlias, cast
 
 import numpy as np
 
 from fastkd._core import MAX_ROWS, RowError
 from fastkd._input.arrays import (
+    Array,
     Indices,
     Points,
     as_array,
@@ -22,7 +25,7 @@ from fastkd._input.sparse import SparseRows, as_csr, as_sparse_rows
 #: Points in a form that the kernels read.
 Rows: TypeAlias = Points | SparseRows
 
-_EVERY_ROW = slice(None)
+EVERY_ROW = slice(None)
 _NARROW_TYPES = np.dtype(np.int8), np.dtype(np.uint8), np.dtype(np.float16)
 _EXACT_INTEGERS = 2.0**53  # float64 holds every integer below this
 
@@ -40,6 +43,9 @@ class Table:
     keep_sparse : bool
         Whether a frame of sparse columns is read as sparse rows, and not as an array.
     """
+
+    #: How categories are read as numbers, which only a ``MixedTable`` does.
+    encoding: Mapping[str, Array] = MappingProxyType({})
 
     def __init__(self, X: Any, name: str = "X", keep_sparse: bool = False) -> None:
         self.name, self._original = name, X
@@ -69,7 +75,7 @@ class Table:
         if isinstance(error, RowError) and isinstance(error.column, int) and self.frame:
             error.column = self.frame.names[error.column]
 
-    def require_rows(self) -> "Table":
+    def require_rows(self) -> Self:
         """This table, if it is a matrix with at least one row and one column."""
         shape = self.shape
         if len(shape) == 2 and shape[0] > 0 < shape[1]:
@@ -89,10 +95,10 @@ class Table:
             f"Found array with 0 {lacking}(s) (shape={shape}) while a minimum of 1 is required."
         )
 
-    def read(self, rows: slice = _EVERY_ROW) -> Rows:
+    def read(self, rows: slice = EVERY_ROW) -> Rows:
         """Some consecutive rows, which may share memory with the argument."""
         source = self._source
-        if rows is not _EVERY_ROW and rows.stop - rows.start < self.shape[0]:
+        if rows is not EVERY_ROW and rows.stop - rows.start < self.shape[0]:
             source = source.take(rows) if isinstance(source, Frame) else source[rows]
         if type(source) is not np.ndarray:
             if isinstance(source, SparseRows):

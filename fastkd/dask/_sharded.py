@@ -106,6 +106,11 @@ class Sharded(KNeighborsBase):
         self._check_parameters()
         if self.metric == "precomputed":
             raise ValueError("A sharded estimator needs points, so metric cannot be 'precomputed'")
+        if self.metric == "gower" and (frame := header(X).frame) and frame.categorical().any():
+            raise ValueError(
+                "A sharded estimator takes only numbers. Give each category of X a number, and "
+                'list the positions of their columns in metric_params={"categorical": [...]}'
+            )
         return _LazyTable(X).require_rows()
 
     def _fit_index(

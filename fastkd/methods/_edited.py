@@ -10,7 +10,7 @@ import numpy as np
 from fastkd._docstrings import public
 from fastkd._index.batches import search_whole
 from fastkd._index.index import Index
-from fastkd._index.metrics.table import Metric, takes_sparse
+from fastkd._index.metrics.table import Metric, takes_missing, training_table
 from fastkd._index.progress import progress
 from fastkd._index.request import NEAREST, Filter, Request
 from fastkd._index.threads import worker_count
@@ -75,8 +75,8 @@ class EditedNearestNeighbors(Sampler):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _keeps_sparse(self) -> bool:
-        return takes_sparse(self.metric, 2)
+    def _training_table(self, X: Any) -> Table:
+        return training_table(X, self.metric, 2, self.metric_params)
 
     def _select(self, X: Table, classes: Classes) -> Indices:
         labels = classes.labels
@@ -87,7 +87,9 @@ class EditedNearestNeighbors(Sampler):
             raise ValueError("Editing returns rows of features, so metric cannot be 'precomputed'")
         workers = worker_count(self.n_jobs)
         rows = X.read_to_index()
-        metric = Metric.learn(rows, self.metric, metric_params=self.metric_params)
+        metric = Metric.learn(
+            rows, self.metric, metric_params=self.metric_params, encoding=X.encoding
+        )
         index = Index(rows, metric, workers=workers)
         removed = np.zeros(len(labels), bool)
         neighbors = self._nearest_others(index, rows, np.arange(len(labels)), k)
@@ -124,6 +126,7 @@ class EditedNearestNeighbors(Sampler):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = takes_missing(self.metric)
         return tags
 
 

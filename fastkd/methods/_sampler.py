@@ -76,12 +76,12 @@ class Sampler(Estimator):
         self._adopt(state)
         return kept
 
-    def _keeps_sparse(self) -> bool:
-        return False
+    def _training_table(self, X: Any) -> Table:
+        return Table(X).require_rows()
 
     @keeping_denormals
     def _fit(self, X: Any, y: Any) -> tuple[Fitted, Table, Array]:
-        table = Table(X, "X", self._keeps_sparse()).require_rows()
+        table = self._training_table(X)
         columns, targets = Columns.of(table), as_labels(y, table.shape[0])
         with table:
             rows = self._select(table, Classes(*encode_labels(targets)))

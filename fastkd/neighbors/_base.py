@@ -46,8 +46,9 @@ class Estimator(_compat.BaseEstimator):
 
     def _queries(self, state: Fitted, X: Any) -> Table:
         """``X`` as a table, if it has the columns that ``fit`` saw."""
-        keep_sparse = state.index is not None and state.index.is_sparse
-        queries = Table(X, "X", keep_sparse).require_rows()
+        index = state.index
+        queries = Table(X) if index is None else index.metric.table(X, index.is_sparse)
+        queries.require_rows()
         state.columns.require_in(queries, self)
         return queries
 

@@ -143,7 +143,8 @@ class ChoosesK(KNeighborsBase):
         training, test = fold.cut(rows, self.metric == "precomputed")
         index, queries = state.index, Table(test)
         if not fold.leave_out:
-            index = self._index_rows(training, hidden_by(fold.train_weights), owned=True)
+            encoding = index.metric.arrays if index.metric.name == "gower" else None
+            index = self._index_rows(training, hidden_by(fold.train_weights), True, encoding)
         request = Request(
             NEAREST,
             k=k,

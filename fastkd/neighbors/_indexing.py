@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,13 @@ from fastkd._index.batches import search_whole
 from fastkd._index.engines.precomputed import require_graph_format
 from fastkd._index.filters import Filters, NamedGroups
 from fastkd._index.index import Index
-from fastkd._index.metrics.table import Metric, takes_sparse
+from fastkd._index.metrics.table import Metric, takes_missing, training_table
 from fastkd._index.progress import progress
 from fastkd._index.request import NO_FILTER, Answer, Request
 from fastkd._index.threads import worker_count
-from fastkd._input.arrays import Bools, Floats, Indices
+from fastkd._input.arrays import Array, Bools, Floats, Indices
 from fastkd._input.columns import Columns
+from fastkd._input.mixed import BitTable
 from fastkd._input.parameters import require_integer
 from fastkd._input.table import Rows, Table
 from fastkd.neighbors._base import Estimator
@@ -63,7 +65,7 @@ class NeighborsBase(Estimator):
         self._check_parameters()
         if self.metric == "precomputed":
             require_graph_format(X)
-        return Table(rows_of(X), "X", takes_sparse(self.metric, self.p)).require_rows()
+        return training_table(rows_of(X), self.metric, self.p, self.metric_params)
 
     def _fit_index(
         self, X: Any, table: Table, sample_weight: Floats | None = None, groups: Any = None
@@ -78,10 +80,16 @@ class NeighborsBase(Estimator):
     def _index_table(self, table: Table, hidden: Bools | None) -> tuple[Columns, Any]:
         columns, rows = Columns.of(table), table.read_to_store()
         with table:
-            return columns, self._index_rows(rows, hidden, table.owns(rows))
+            return columns, self._index_rows(rows, hidden, table.owns(rows), table.encoding)
 
-    def _index_rows(self, rows: Rows, hidden: Bools | None, owned: bool) -> Index:
-        metric = self._learn_metric(rows, hidden=hidden)
+    def _index_rows(
+        self,
+        rows: Rows,
+        hidden: Bools | None,
+        owned: bool,
+        encoding: Mapping[str, Array] | None = None,
+    ) -> Index:
+        metric = self._learn_metric(rows, hidden=hidden, encoding=encoding)
         return Index(rows, metric, self.algorithm, hidden, worker_count(self.n_jobs), owned)
 
     def _learn_metric(self, rows: Any, **options: Any) -> Metric:
@@ -97,18 +105,20 @@ class NeighborsBase(Estimator):
     def _described(self, index: Index) -> dict[str, Any]:
         """The metric in scikit-learn's two attributes."""
         name, params = self.metric, dict(self.metric_params or {})
-        if "p" in params and self.p is not None:
+        if "p" in params and self.p is not None and not callable(name):
             message = "Parameter p is found in metric_params, so the estimator's own p is ignored."
             warn(message, SyntaxWarning)
         if name == "minkowski":
             name, p, w = index.metric.name, params.pop("p", self.p), params.pop("w", None)
+            name = name.removeprefix("fractional ")
             params |= {"p": p, "w": w} if name == "minkowski" else {}
         return {"effective_metric_": name, "effective_metric_params_": params}
 
     def _queries(self, state: Fitted, X: Any) -> Table:
         """As for any estimator, but None stands for the training rows."""
         if X is None:
-            return Table(state.index.stored_rows())
+            is_bits = state.index.metric.definition.engine == "bits"
+            return (BitTable if is_bits else Table)(state.index.stored_rows())
         if state.index.metric.name == "precomputed":
             require_graph_format(X)
         return super()._queries(state, X)
@@ -132,6 +142,7 @@ class NeighborsBase(Estimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = takes_missing(self.metric)
         tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
         return tags
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from fastkd._index.metrics.table import Metric
+from fastkd._input.mixed import CATEGORIES
 from fastkd.neighbors._base import Estimator
 
 
@@ -20,7 +21,9 @@ def require_same_metric(X: Any, metric: Metric) -> None:
     if isinstance(X, Estimator):
         index = X._fitted().index
         ours, theirs = metric.state(), index.metric.state()
-        if index.hidden is not None or not all(np.array_equal(ours[k], theirs[k]) for k in ours):
+        # Rows with categories hold only their numbers.
+        has_categories = any(name.startswith(CATEGORIES) for name in index.metric.arrays)
+        if index.hidden is not None or has_categories or not _equal(ours, theirs):
             raise _lost(X, f"its metric ({index.metric.name}) or its sample weights")
     elif _is_tree(X):
         if np.any(getattr(X, "boxsize", None)):
@@ -35,6 +38,12 @@ def require_same_metric(X: Any, metric: Metric) -> None:
             )
             if not (plain and name == metric.name and (name != "minkowski" or p == metric.p)):
                 raise _lost(X, f"its metric ({name})")
+
+
+def _equal(ours: Any, theirs: Any) -> bool:
+    if isinstance(ours, dict):
+        return ours.keys() == theirs.keys() and all(_equal(ours[key], theirs[key]) for key in ours)
+    return np.array_equal(ours, theirs)
 
 
 def _is_tree(X: Any) -> bool:

@@ -73,7 +73,9 @@ def _row_by_row(function: Function, distances: Floats) -> Floats:
 
 
 def _call(function: Function, distances: Floats) -> Floats:
-    weights = np.asarray(function(distances), dtype=np.float64, order="C")
+    if (returned := function(distances)) is None:  # which scikit-learn takes as equal weights
+        return np.ones(distances.shape)
+    weights = np.asarray(returned, dtype=np.float64, order="C")
     if weights.shape != distances.shape:
         raise ValueError(
             f"The weights function must return an array of its argument's shape, "

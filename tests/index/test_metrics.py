@@ -357,9 +357,9 @@ def test_an_overflowing_distance_names_the_query():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"metric": "jaccard"}, ", ".join(METRICS)),
-        ({"metric": len}, "one of euclidean"),
-        ({"metric": "minkowski", "p": 0.5}, "at least 1"),
+        ({"metric": "edit"}, ", ".join(name for name in METRICS if " " not in name)),
+        ({"metric": 7}, "one of euclidean"),
+        ({"metric": "minkowski", "p": 0}, "greater than 0"),
         ({"metric": "minkowski", "p": None}, "needs p"),
         ({"metric": "cosine", "metric_params": {"w": WEIGHTS}}, "takes nothing"),
         ({"metric": "minkowski", "metric_params": {"w": -WEIGHTS}}, "negative"),

@@ -245,7 +245,7 @@ def test_indices_outside_the_shape_are_refused(form, column):
 
 def test_refusals():
     X = sparse.csr_array(np.eye(3))
-    for arguments in {"metric": "manhattan"}, {"metric": "minkowski", "p": 3}:
+    for arguments in {"metric": "canberra"}, {"metric": "jaccard"}, {"metric": "minkowski", "p": 3}:
         with pytest.raises(ValueError, match="not valid for sparse input"):
             Index(X, **arguments)
         with pytest.raises(ValueError, match="not valid for sparse input"):

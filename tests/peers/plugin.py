@@ -2,7 +2,7 @@
 
 A suite is a module in this folder that defines
 
-- ``TESTS``, the name of the peer's test module;
+- ``TESTS``, the names of the peer's test modules, with spaces between them;
 - ``rebind()``, which puts fastkd's classes under the peer's public names before collection;
 - ``EXCLUDED``, a dict from ``fnmatch`` patterns of test names (``Class::test[id]``) to a
   ``Reason`` each.
@@ -77,7 +77,9 @@ def main(suite_name, *options):
     suite.rebind()
     # The peer's tests run under pytest's defaults, not under this project's settings.
     settings = ["-c", os.devnull, "-p", "no:cacheprovider", "-q", "--disable-warnings"]
-    return pytest.main([*settings, "--pyargs", suite.TESTS, *options], [Exclusions(suite.EXCLUDED)])
+    return pytest.main(
+        [*settings, "--pyargs", *suite.TESTS.split(), *options], [Exclusions(suite.EXCLUDED)]
+    )
 
 
 if __name__ == "__main__":

@@ -35,20 +35,15 @@ def rebind():
     _graph.NearestNeighbors = GraphSearch
 
 
-UNLISTED_METRIC = Reason(
-    "By design: a metric that is not in fastkd's list is refused.", ValueError, "not valid"
+SMALL_POWER_UNWARNED = Reason(
+    "By design: p < 1 is answered exactly, so there is nothing to warn of.",
+    pytest.fail.Exception,
+    "DID NOT WARN",
 )
-SMALL_POWER = Reason("By design: p < 1 is refused.", ValueError, "p must be at least 1")
-# These tests wait for a warning or for another message, and meet that refusal.
-SMALL_POWER_UNWARNED = Reason(SMALL_POWER.why, pytest.fail.Exception, "DID NOT WARN")
-SMALL_POWER_MESSAGE = Reason(SMALL_POWER.why, AssertionError, SMALL_POWER.message)
 INDEFINITE = Reason(
     "By design: a matrix that makes squared distances negative is refused.",
     ValueError,
     "negative eigenvalue",
-)
-SPARSE_METRIC = Reason(
-    "By design: sparse rows take only Euclidean and cosine distances.", ValueError, "sparse input"
 )
 ANY_ALGORITHM = accepted("By design: every algorithm takes every metric, and sparse queries.")
 TIES = Reason(
@@ -65,38 +60,20 @@ INTERNALS = Reason(
     "scikit-learn's internals: its private _fit_method.", AttributeError, "_fit_method"
 )
 
-_UNLISTED = [
-    "braycurtis",
-    "canberra",
-    "dice",
-    "jaccard",
-    "nan_euclidean",
-    "rogerstanimoto",
-    "russellrao",
-    "sokalsneath",
-    "yule",
-]
-
 EXCLUDED = {
-    **{f"*-{metric}]": UNLISTED_METRIC for metric in _UNLISTED},
-    "*DM_euclidean*": UNLISTED_METRIC,
-    "test_callable_metric": UNLISTED_METRIC,
-    "test_sparse_metric_callable*": UNLISTED_METRIC,
-    "test_pairwise_boolean_distance": UNLISTED_METRIC,
-    "test_nan_euclidean_support[KNeighbors*": UNLISTED_METRIC,
-    "test_nan_euclidean_support[RadiusNeighborsClassifier*": UNLISTED_METRIC,
-    "test_nan_euclidean_support[RadiusNeighborsRegressor*": UNLISTED_METRIC,
     "test_neighbors_minkowski_semimetric_algo_warn*": SMALL_POWER_UNWARNED,
-    "test_neighbors_minkowski_semimetric_algo_error*": SMALL_POWER_MESSAGE,
-    "test_nearest_neighbours_works_with_p_less_than_1": SMALL_POWER,
+    "test_neighbors_minkowski_semimetric_algo_error*": ANY_ALGORITHM,
     "test_*_brute_backend[*-mahalanobis]": INDEFINITE,
     **{
-        f"test_valid_brute_metric_for_auto_algorithm[*-{metric}]": SPARSE_METRIC
-        for metric in ["cityblock", "l1", "manhattan"]
-    },
-    **{
         f"test_neighbors_metrics[*-{metric}]": ANY_ALGORITHM
-        for metric in ["haversine", "mahalanobis", "minkowski", "seuclidean"]
+        for metric in [
+            "braycurtis",
+            "canberra",
+            "haversine",
+            "mahalanobis",
+            "minkowski",
+            "seuclidean",
+        ]
     },
     "test_predict_sparse_ball_kd_tree*": ANY_ALGORITHM,
     "test_k_and_radius_neighbors_duplicates*": TIES,

@@ -5,3 +5,7 @@ import plugin
 
 def test_scikit_learns_own_tests():
     plugin.run("sklearn_suite", "sklearn", releases=["1.9"])
+
+
+def test_scikit_learns_tests_of_its_imputer():
+    plugin.run("imputer_suite", "sklearn", releases=["1.9"])

@@ -32,6 +32,7 @@ MODELS = [
     fastkd.RadiusNeighborsRegressor(0.2, metric="cosine").fit(X, X[:, 0]),
     fastkd.KNeighborsClassifierCV([3, 5], class_weight={2: 3}).fit(X, y, WEIGHTS),
     fastkd.KNeighborsRegressorCV(cv=3, p=3, metric_params={"w": [4, 1, 0]}).fit(X, X[:, 0]),
+    fastkd.KNNImputer(add_indicator=True).fit(np.where(X < 0.2, np.nan, X)),
     fastkd.DANNClassifier(neighborhood_size=12).fit(X, WORDS),
     fastkd.DANNSubspace(2, neighborhood_size=12).fit(X, y),
     fastkd.WAkNNClassifier(3).fit(X * (X > 0.3), y),

@@ -10,6 +10,7 @@ from functools import partial
 from importlib.util import find_spec
 from typing import NamedTuple
 
+import definitions
 import numpy as np
 import oracle
 from containers import FRAME_LIBRARIES, frame_of_rows
@@ -29,6 +30,8 @@ class Metric(NamedTuple):
     prepare: Callable = lambda rows: rows
     #: The weights that it takes, if not all.
     weights: tuple = ()
+    #: Limits the batch, for a metric that Python computes.
+    most_queries: int | None = None
 
 
 def _minkowski(p, report=lambda distances, width: distances):
@@ -68,9 +71,30 @@ def _haversine(X, Q, visible):
     return 2 * np.arcsin(np.sqrt(latitude + np.outer(np.cos(Q[:, 0]), np.cos(X[:, 0])) * longitude))
 
 
+def _unlearned(distances):
+    return lambda X, Q, visible: distances(X, Q)
+
+
+def _bits(rows):
+    return rows > 1.5
+
+
+def _unpacked(rows):
+    return np.unpackbits(rows.astype(np.uint8), axis=1)
+
+
+def largest_ratio(x, y):
+    """A metric of a user's own, which is not symmetric."""
+    return max((x[0] + 1) / (y[0] + 1), (x[1] + 1) / (y[1] + 1))
+
+
+def _largest_ratios(X, Q):
+    return ((Q[:, None] + 1) / (X + 1)).max(axis=2)
+
+
 METRICS = {
     "euclidean": Metric({}, _minkowski(2), 2, takes_sparse=True),
-    "manhattan": Metric({"metric": "manhattan"}, _minkowski(1), 1),
+    "manhattan": Metric({"metric": "manhattan"}, _minkowski(1), 1, takes_sparse=True),
     "chebyshev": Metric({"p": np.inf}, _minkowski(np.inf), np.inf),
     "sqeuclidean": Metric(
         {"metric": "sqeuclidean"}, lambda X, Q, visible: oracle.keys(X, Q), 2, takes_sparse=True
@@ -79,7 +103,9 @@ METRICS = {
     "p=1.5": Metric({"p": 1.5}, _minkowski(1.5)),
     "weighted": Metric({"p": 3, "metric_params": {"w": [4, 0, 1]}}, _weighted, widths=(3,)),
     "standardized": Metric({"standardize": True}, _scaled(0), takes_sparse=True),
-    "standardized manhattan": Metric({"standardize": True, "p": 1}, _scaled(0, p=1)),
+    "standardized manhattan": Metric(
+        {"standardize": True, "p": 1}, _scaled(0, p=1), takes_sparse=True
+    ),
     "seuclidean": Metric({"metric": "seuclidean"}, _scaled(1)),
     "mahalanobis": Metric({"metric": "mahalanobis"}, _mahalanobis, widths=(2, 3, 8)),
     "cosine": Metric({"metric": "cosine"}, _cosine, takes_sparse=True),
@@ -89,6 +115,39 @@ METRICS = {
     ),
     "haversine": Metric(
         {"metric": "haversine"}, _haversine, widths=(2,), prepare=lambda rows: rows / 2
+    ),
+    **{
+        name: Metric(
+            {"metric": name},
+            _unlearned(partial(definitions.on_bits, name)),
+            widths=(3, 21, 70),
+            prepare=_bits,
+        )
+        for name in ("jaccard", "yule")
+    },
+    "hamming on bits": Metric(
+        {"metric": "hamming"}, _minkowski(0, np.divide), 0, widths=(40,), prepare=_bits
+    ),
+    "packed dice": Metric(
+        {"metric": "dice", "metric_params": {"packed": True}},
+        _unlearned(lambda X, Q: definitions.on_bits("dice", _unpacked(X), _unpacked(Q))),
+        prepare=lambda rows: np.floor(rows * 40),
+    ),
+    "canberra": Metric({"metric": "canberra"}, _unlearned(definitions.canberra)),
+    "braycurtis": Metric({"metric": "braycurtis"}, _unlearned(definitions.braycurtis)),
+    "weighted hamming": Metric(
+        {"metric": "hamming", "metric_params": {"w": [4, 0, 1]}},
+        _unlearned(partial(definitions.hamming, w=[4, 0, 1])),
+        widths=(3,),
+    ),
+    "p=0.4": Metric({"p": 0.4}, _unlearned(partial(definitions.minkowski, p=0.4))),
+    "nan_euclidean": Metric({"metric": "nan_euclidean"}, _unlearned(definitions.nan_euclidean)),
+    "gower": Metric(
+        {"metric": "gower", "metric_params": {"categorical": [0]}},
+        lambda X, Q, visible: definitions.gower(X, Q, [0], visible),
+    ),
+    "a function": Metric(
+        {"metric": largest_ratio}, _unlearned(_largest_ratios), widths=(2,), most_queries=9
     ),
 }
 

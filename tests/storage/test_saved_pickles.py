@@ -60,8 +60,7 @@ def check_model(model, calls, attributes):
 def test_every_public_class_has_one():
     public = [getattr(fastkd, name) for name in fastkd.__all__]
     classes = {value.__name__ for value in public if isinstance(value, type)}
-    newest = [file for file in FILES if file.parent == FILES[-1].parent]
-    assert set(map(class_name, newest)) == classes | SHARDED
+    assert set(map(class_name, FILES)) == classes | SHARDED
 
 
 @pytest.mark.filterwarnings("ignore:X does not have valid feature names")

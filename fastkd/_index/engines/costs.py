@@ -67,6 +67,8 @@ class Costs(NamedTuple):
     scan_neighbour: float = 100
     inverted_neighbour: float = 20
     inverted_neighbour_entry: float = 1 / 200
+    bits_neighbour: float = 200
+    bits_neighbour_bit: float = 1e-4
     given_neighbour: float = 20
     given_neighbour_row: float = 1 / 20
 
@@ -184,6 +186,11 @@ def scan_neighbour_time(n_rows: int, n_columns: int) -> float:
 def inverted_neighbour_time(n_entries: int) -> float:
     """One neighbour from an inverted index."""
     return COSTS.inverted_neighbour + COSTS.inverted_neighbour_entry * n_entries
+
+
+def bits_neighbour_time(n_rows: int, n_bits: int) -> float:
+    """One neighbour from rows of bits."""
+    return COSTS.bits_neighbour + COSTS.bits_neighbour_bit * n_rows * n_bits
 
 
 def given_neighbour_time(n_rows: int) -> float:

@@ -18,17 +18,18 @@ _BUILD_NANOSECONDS_PER_ENTRY = 30
 
 
 class InvertedIndex(Engine):
-    """Sparse ``rows`` under the Euclidean kernels. Queries are ``SparseRows`` too.
+    """Sparse ``rows`` under the ``norm`` L2, L1 or INNER. Queries are ``SparseRows`` too.
 
     The caller must not change the rows afterwards. With ``angular``, rows and queries are taken at
     length 1, and a zero vector is at right angles to everything.
     """
 
-    def __init__(self, rows: SparseRows, angular: bool) -> None:
+    def __init__(self, rows: SparseRows, norm: int, angular: bool) -> None:
         self.n_rows, self.n_columns = rows.shape
         # Hashed features can number 2**40, so a table of all columns is kept only if it is small.
         wide = self.n_columns > min(len(rows.values), 2**31 - 1)
         self._used_columns = np.unique(rows.columns) if wide else None
+        self._norm = norm
         self._build(self._renumbered(rows), angular)
 
     def search(self, request: Request) -> Answer:
@@ -49,7 +50,7 @@ class InvertedIndex(Engine):
 
     def _build(self, rows: SparseRows, angular: bool) -> None:
         self._rows, self._angular = rows, angular
-        self._index = _core.InvertedCore(rows, angular, threads.poll)
+        self._index = _core.InvertedCore(rows, self._norm, angular, threads.poll)
         self._cost = costs.inverted_neighbour_time(len(rows.values))
 
     def _renumbered(self, rows: SparseRows) -> SparseRows:

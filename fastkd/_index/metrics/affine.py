@@ -34,7 +34,7 @@ def weigh_axes(columns: ColumnStatistics, p: float, w: Any = None) -> Affine:
     """The map under which the ``p``-norm is ``sum(w * abs(v)**p) ** (1 / p)``."""
     if w is None:
         return Affine()
-    weights = _non_negative(w, "w", columns.n_columns)
+    weights = as_weights(w, "w", columns.n_columns)
     return Affine(columns.origin, np.where(weights > 0, weights ** (1 / p), 0.0))
 
 
@@ -48,7 +48,7 @@ def equalize_variances(columns: ColumnStatistics, V: Any = None) -> Affine:
     """The map for ``seuclidean``. Like a pseudo-inverse, it ignores a column of no variance."""
     if V is None:
         return Affine(columns.origin, _reciprocal(columns.deviations(ddof=1)))
-    return Affine(columns.origin, _reciprocal(np.sqrt(_non_negative(V, "V", columns.n_columns))))
+    return Affine(columns.origin, _reciprocal(np.sqrt(as_weights(V, "V", columns.n_columns))))
 
 
 def whiten(columns: ColumnStatistics, V: Any = None, VI: Any = None) -> Affine:
@@ -61,7 +61,7 @@ def whiten(columns: ColumnStatistics, V: Any = None, VI: Any = None) -> Affine:
         units, covariance = columns.covariance()
     else:
         units, covariance = np.ones(columns.n_columns), _symmetric(V, "V", columns.n_columns)
-        _non_negative(covariance.diagonal(), "V's diagonal", columns.n_columns)
+        as_weights(covariance.diagonal(), "V's diagonal", columns.n_columns)
 
     # The rank is judged on correlations, so that it does not depend on the columns' units.
     deviations = np.sqrt(np.maximum(covariance.diagonal(), 0.0))
@@ -135,7 +135,8 @@ def as_parameter(values: Any, name: str, shape: tuple[int, ...]) -> Floats:
     return array
 
 
-def _non_negative(values: Any, name: str, n_columns: int) -> Floats:
+def as_weights(values: Any, name: str, n_columns: int) -> Floats:
+    """The same for a number for each column, which must not be negative."""
     array = as_parameter(values, name, (n_columns,))
     if array.min() < 0:
         raise ValueError(f"{name} cannot contain negative values, but entry {array.argmin()} is")

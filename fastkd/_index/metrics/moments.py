@@ -122,6 +122,10 @@ class ColumnStatistics:
     def _measured(self) -> Callable[[Any], Floats]:
         return partial(_without_markers, self._divisors, self._raw_sample)
 
+    def of_each_block(self, function: Callable[[Any], Any]) -> Iterable[Any]:
+        """What ``function`` makes of each block of the rows, as they are in ``X``."""
+        return self._map_blocks(function, self._blocks())
+
     def _take(self, which: slice | Indices) -> Any:
         return self._X[which if self._rows is None else self._rows[which]]
 

@@ -1,0 +1,2 @@
+#define KERNELS kd_bits_portable
+#include "bits/kernels.h"

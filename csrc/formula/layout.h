@@ -1,0 +1,28 @@
+/* What building and searching share. */
+#ifndef KD_FORMULA_LAYOUT_H
+#define KD_FORMULA_LAYOUT_H
+
+#include "formula/formula.h"
+#include "metric/probe.h"
+
+ALWAYS_INLINE int64_t blocks_for(int64_t count) { return (count + BLOCK - 1) / BLOCK; }
+
+ALWAYS_INLINE bool takes_missing(kd_formula formula) {
+    return formula == KD_NAN_EUCLIDEAN || formula == KD_GOWER;
+}
+
+ALWAYS_INLINE bool is_acceptable(kd_formula formula, double coordinate) {
+    return isfinite(coordinate) || (isnan(coordinate) && takes_missing(formula));
+}
+
+ALWAYS_INLINE bool is_tiny(double coordinate) {
+    return fabs(coordinate) < TINY_COORDINATE && coordinate != 0;
+}
+
+/* What each instruction set provides. */
+typedef struct {
+    kd_status (*search)(const kd_formula_index *, const kd_question *, const kd_points *, int64_t,
+                        int64_t, kd_poll *);
+} kd_formula_kernels;
+
+#endif

@@ -1,0 +1,2 @@
+#define KERNELS kd_formula_portable
+#include "formula/kernels.h"

@@ -1,0 +1,110 @@
+"""The engine for distances that are no norm. ``csrc/formula/formula.h`` describes it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from fastkd import _core
+from fastkd._index import threads
+from fastkd._index.engines import costs
+from fastkd._index.engines.engine import Engine
+from fastkd._index.engines.tree import Tree
+from fastkd._index.request import Answer, Request
+from fastkd._input.arrays import (
+    Array,
+    Floats,
+    Points,
+    as_points,
+    require_finite,
+    require_no_infinity,
+)
+
+# Even where boxes prune nothing, with so few columns they cost little.
+_MOST_BOXED_COLUMNS = 12
+_FEWEST_BOXED_ROWS = 1024
+_SAMPLE_ROWS = 1024
+_FARTHEST = 2.0**1000
+
+
+class Formula(Engine):
+    """Dense ``rows`` under one of the formulas of ``_core.FormulaCore``. It owns a copy of them.
+
+    ``arrays`` holds what the metric has learned. Whether there are boxes follows ``algorithm``.
+    """
+
+    def __init__(
+        self,
+        rows: Array,
+        formula: str,
+        p: float,
+        arrays: Mapping[str, Array],
+        algorithm: str,
+        workers: int,
+    ) -> None:
+        points = as_points(rows, "X")
+        self.n_rows, self._n_columns = points.shape
+        self._formula, parameters = formula, _axis_parameters(arrays, self._n_columns)
+        self._require_valid(points)
+        boxed = algorithm != "brute" and self.n_rows > 0
+        if algorithm == "auto":
+            boxed = self._n_columns <= _MOST_BOXED_COLUMNS and self.n_rows >= _FEWEST_BOXED_ROWS
+        tree = Tree(_layout(points, formula, p, parameters), workers).core if boxed else None
+        self._core = _core.FormulaCore(points, formula, p, parameters, tree, threads.poll)
+
+    def points(self) -> Points:
+        """A copy of the rows."""
+        return self._core.points()
+
+    def search(self, request: Request) -> Answer:
+        """See ``Searcher``."""
+        try:
+            return super().search(request)
+        except _core.NotFiniteError:
+            self._require_valid(request.queries)
+            raise
+
+    def _require_valid(self, points: Points) -> None:
+        takes_missing = self._formula in ("nan_euclidean", "gower")
+        (require_no_infinity if takes_missing else require_finite)(points, "X")
+
+    def _search(
+        self, question: _core.Question, queries: Any, start: int, stop: int, poll: threads.Poll
+    ) -> None:
+        self._core.search(question, queries, start, stop, poll)
+
+    def _query_cost(self) -> float:
+        return costs.tree_neighbour_time(self.n_rows, self._n_columns)
+
+
+def _axis_parameters(arrays: Mapping[str, Array], n_columns: int) -> Floats:
+    """The ``w`` of ``formula.h``."""
+    if "ranges" not in arrays:
+        return arrays.get("weights", np.ones(n_columns))
+    # Dividing by infinity makes a constant column add nothing.
+    divisors = np.where(arrays["ranges"] > 0, arrays["ranges"], np.inf)
+    return np.where(arrays["categorical"], 0.0, divisors)
+
+
+def _layout(points: Points, formula: str, p: float, parameters: Floats) -> Floats:
+    """Finite points that are near each other where these are near under the formula.
+
+    A kd-tree of them decides which rows share a box, which affects only the speed.
+    """
+    with np.errstate(all="ignore"):
+        if formula == "canberra":  # which compares ratios
+            sizes = np.abs(points[:: len(points) // _SAMPLE_ROWS + 1], dtype=np.float64)
+            typical = np.median(sizes, axis=0)
+            layout = np.arcsinh(points * (8 / np.where(typical > 0, typical, 1)))
+        elif formula == "gower":
+            layout = points / np.where(parameters > 0, parameters, 1)
+        else:
+            layout = points * (parameters / parameters.max(initial=1e-300)) ** (1 / min(p, 1))
+    # The rows that lack a value go beyond the others, where a split sets them apart.
+    missing = np.isnan(layout)
+    np.clip(layout, -_FARTHEST, _FARTHEST, out=layout)
+    if missing.any():
+        lows, highs = np.fmin.reduce(layout), np.fmax.reduce(layout)
+        np.copyto(layout, np.nan_to_num(2 * highs - lows), where=missing)
+    finite: Floats = layout
+    return finite

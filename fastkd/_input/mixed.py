@@ -1,0 +1,151 @@
+"""Tables whose values are not all plain numbers: with gaps, with categories, or of bits."""
+
+from collections.abc import Iterable, Mapping
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+
+from fastkd._core import RowError
+from fastkd._input.arrays import Array, Bools, Floats, Indices, as_array, as_points, is_sparse
+from fastkd._input.table import EVERY_ROW, Rows, Table
+
+#: An encoding lists the categories of column 3 under this prefix and "3".
+CATEGORIES = "categories_"
+_UNSEEN = -1.0
+
+
+class MixedTable(Table):
+    """A table in which any kind of missing value is read as NaN, and a category as its number.
+
+    Attributes
+    ----------
+    encoding : dict of str to ndarray
+        Under ``"categorical"``, a flag for each column. For each such column that does not hold
+        numbers already, its categories in the order of their numbers. Any other is read as -1.
+    """
+
+    def __init__(self, X: Any, encoding: Mapping[str, Array] | None = None) -> None:
+        super().__init__(X)
+        if isinstance(X, list | tuple) and self._source.dtype.kind in "SU":
+            self._source = np.array(X, object)  # NumPy has turned the numbers among text into text
+        self._use(encoding or {})
+
+    def learn_categories(self, listed: Any = None) -> "MixedTable":
+        """This table, with categories in a frame's columns of them, and in those ``listed``."""
+        names = self.frame.names if self.frame else []
+        flags = listed_columns(() if listed is None else listed, self.shape[1], names)
+        if self.frame:
+            flags |= self.frame.categorical()
+        encoding: dict[str, Array] = {"categorical": flags}
+        for number in np.flatnonzero(flags & (not is_sparse(self._source))):
+            column = self._column(self._source, int(number))
+            if column.dtype.kind in "OSUT":
+                found = [
+                    value for value in dict.fromkeys(column.tolist()) if not _is_missing(value)
+                ]
+                is_text = all(type(value) is str and not value.endswith("\0") for value in found)
+                categories = np.array(found, str) if is_text else np.fromiter(found, object)
+                encoding[f"{CATEGORIES}{number}"] = categories
+        self._use(encoding)
+        return self
+
+    def read(self, rows: slice = EVERY_ROW) -> Rows:
+        """See ``Table``."""
+        source = self._source
+        has_objects = isinstance(source, np.ndarray) and source.dtype.kind in "OSUT"
+        is_plain = is_sparse(source) or not (self.frame or has_objects or self._numbers)
+        if is_plain or len(self.shape) != 2:
+            return super().read(rows)
+        part = source.take(rows) if self.frame else source[rows]
+        columns = []
+        for number in range(self.shape[1]):
+            try:
+                columns.append(self._as_numbers(self._column(part, number), number))
+            except RowError as error:
+                error.column = number
+                raise
+        return np.stack(columns, axis=1)
+
+    def holds_float32(self) -> bool:
+        """Whether the values are float32 already, and not merely read as that."""
+        if not self.frame:
+            return bool(self._source.dtype == np.float32)
+        first = self.frame.take(slice(0, 1))
+        return all(first.column(i).dtype == np.float32 for i in range(self.shape[1]))
+
+    def _use(self, encoding: Mapping[str, Array]) -> None:
+        self.encoding = encoding
+        self._numbers = {
+            int(name.removeprefix(CATEGORIES)): dict(zip(values.tolist(), range(len(values))))
+            for name, values in encoding.items()
+            if name.startswith(CATEGORIES)
+        }
+
+    def _column(self, source: Any, number: int) -> Array:
+        column: Array = source.column(number) if self.frame else as_array(source[:, number], "X")
+        return column
+
+    def _as_numbers(self, column: Array, number: int) -> Any:
+        if number in self._numbers:
+            return _numbered(column.tolist(), self._numbers[number])
+        if column.dtype.kind in "mM":
+            raise RowError("Column {column} of X holds times; convert it to numbers", 0)
+        if column.dtype.kind in "OSUT":
+            column = column.astype(object)
+            column[[*map(_is_missing, column)]] = np.nan
+        return as_points(column[:, None], "X")[:, 0]
+
+    def _require_distinct(self, number: int) -> None:
+        if number not in self._numbers:
+            super()._require_distinct(number)
+
+
+class BitTable(Table):
+    """A table that reads booleans and bytes as bytes, which take a quarter of what floats do."""
+
+    def read(self, rows: slice = EVERY_ROW) -> Any:
+        """See ``Table``."""
+        source = self._source
+        if type(source) is np.ndarray and source.dtype in (np.bool_, np.uint8):
+            return np.ascontiguousarray(source[rows]).view(np.uint8)
+        return super().read(rows)
+
+    def _rounded_columns(self, rows: Any) -> Indices:
+        return (
+            np.empty(0, np.intp)
+            if getattr(rows, "dtype", None) == np.uint8
+            else super()._rounded_columns(rows)
+        )
+
+
+def listed_columns(listed: Any, n_columns: int, names: list[Any]) -> Bools:
+    """A flag for each column, from a list of positions, of ``names``, or of flags."""
+    if isinstance(listed, str) or not isinstance(listed, Iterable):
+        raise TypeError(f"categorical must be a list of columns, got {listed!r}")
+    entries = list(listed)
+    if len(entries) == n_columns and all(isinstance(each, bool | np.bool_) for each in entries):
+        return np.array(entries, bool)
+    flags = np.zeros(n_columns, bool)
+    for entry in entries:
+        is_position = isinstance(entry, int | np.integer) and not isinstance(entry, bool)
+        if is_position and -n_columns <= entry < n_columns:
+            flags[entry] = True
+        elif isinstance(entry, str) and entry in names:
+            flags[names.index(entry)] = True
+        else:
+            raise ValueError(f"categorical lists {entry!r}, which is not a column of X")
+    return flags
+
+
+def _numbered(values: list[Any], numbers: Mapping[Any, int]) -> Floats:
+    numbered = np.fromiter(map(numbers.get, values, repeat(_UNSEEN)), np.float64, len(values))
+    others = np.flatnonzero(numbered == _UNSEEN)
+    numbered[[row for row in others.tolist() if _is_missing(values[row])]] = np.nan
+    return numbered
+
+
+def _is_missing(value: Any) -> bool:
+    """Whether ``value`` is None or is not equal to itself, as NaN, NaT and pandas' NA are not."""
+    same = value == value
+    return value is None or not (same is True or same is np.True_)

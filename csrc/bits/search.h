@@ -9,6 +9,9 @@
 #include "bits/layout.h"
 #include "collect/batch.h"
 
+#define STRIP_BLOCKS (KD_STRIP_ROWS / BLOCK)
+#define LANES_AN_OFFER 16
+
 typedef struct {
     const kd_bit_index *index;
     kd_bit_formula formula;
@@ -53,42 +56,44 @@ ALWAYS_INLINE int64_t shared_bits_needed(bit_query *q, strip_summary strip) {
     return q->last_needed = needed;
 }
 
-/* Marks the lanes that may be in the answer, and says whether there are any. */
-INLINE bool mark_again(bit_query *q, strip_summary strip, const counters *counts, uint64_t *marks) {
-    const int64_t needed = shared_bits_needed(q, strip);
-    return needed >= 0 && mark_at_least(counts, needed, marks);
+/* Measures the first few marked lanes from `first` on, and offers them together. Returns the lane
+ * after those, or the strip's size if no more are marked. */
+INLINE int offer_some(bit_query *q, strip_summary strip, const counters *counts,
+                      const uint64_t *marks, int first) {
+    kd_collector *c = q->collector;
+    uint32_t left[STRIP_BLOCKS], blocks = 0, within = 0;
+    for (int b = 0; b < STRIP_BLOCKS; b++) left[b] = (uint32_t)(marks[b / 2] >> b % 2 * BLOCK);
+    left[first / BLOCK] &= UINT32_MAX << first % BLOCK;
+    for (int b = 0; b < STRIP_BLOCKS; b++) blocks |= (uint32_t)(left[b] != 0) << b;
+    blocks &= UINT32_MAX << first / BLOCK;
+    double values[BLOCK];
+    int32_t rows[BLOCK] = {0};
+    UNROLL
+    for (int i = 0; i < BLOCK; i += VEC_LANES) vec_store(values + i, vec_splat(INFINITY));
+    int lane = 0;
+    for (int i = 0; blocks && i < LANES_AN_OFFER; i++) {
+        const int b = lowest_bit(blocks);
+        lane = b * BLOCK + lowest_bit(left[b]);
+        if (lane >= strip.size) break;
+        left[b] &= left[b] - 1;
+        blocks ^= (uint32_t)(left[b] == 0) << b;
+        rows[i] = q->index->rows[strip.first + lane];
+        values[i] = bit_distance(q->formula, q->index->n_bits, q->n_set,
+                                 q->index->n_set[strip.first + lane], counter_of(counts, lane));
+        within |= (uint32_t)(values[i] <= c->bound) << i;
+    }
+    if (within) c->offer(c, values, within, rows);
+    return blocks ? lane + 1 : (int)strip.size;
 }
 
-ALWAYS_INLINE uint32_t marks_from(const uint64_t *marks, int first, int64_t size) {
-    return (uint32_t)(marks[first / 64] >> first % 64) & leading_lanes((size_t)(size - first));
-}
-
-/* Measures and offers the marked lanes. Before each block that has several, it marks fewer if the
- * bound has fallen, or if the remaining rows have more set bits. */
+/* Offers the marked lanes. After each few it marks again, since the bound may have fallen, and the
+ * remaining rows may have more set bits. */
 KERNEL void offer_marked(bit_query *q, strip_summary strip, const counters *counts,
                          uint64_t *marks) {
-    kd_collector *c = q->collector;
-    const int32_t *n_set = q->index->n_set + strip.first;
-    double bound = c->bound;
-    for (int first = 0; first < strip.size; first += BLOCK) {
-        uint32_t marked = marks_from(marks, first, strip.size), within = 0;
-        if (marked & (marked - 1) && (c->bound < bound || n_set[first] > strip.fewest)) {
-            bound = c->bound, strip.fewest = n_set[first];
-            if (!mark_again(q, strip, counts, marks)) return;
-            marked = marks_from(marks, first, strip.size);
-        }
-        if (!marked) continue;
-        double values[BLOCK];
-        UNROLL
-        for (int lane = 0; lane < BLOCK; lane += VEC_LANES)
-            vec_store(values + lane, vec_splat(INFINITY));
-        for (; marked; marked &= marked - 1) {
-            int lane = lowest_bit(marked);
-            values[lane] = bit_distance(q->formula, q->index->n_bits, q->n_set, n_set[first + lane],
-                                        counter_of(counts, first + lane));
-            within |= (uint32_t)(values[lane] <= c->bound) << lane;
-        }
-        if (within) c->offer(c, values, within, q->index->rows + strip.first + first);
+    for (int next = 0; (next = offer_some(q, strip, counts, marks, next)) < strip.size;) {
+        strip.fewest = q->index->n_set[strip.first + next];
+        const int64_t needed = shared_bits_needed(q, strip);
+        if (needed < 0 || !mark_at_least(counts, needed, marks)) return;
     }
 }
 

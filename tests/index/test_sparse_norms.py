@@ -1,4 +1,4 @@
-"""Sparse rows under the Manhattan distance."""
+"""Sparse rows under the Manhattan distance and the inner product."""
 
 import definitions
 import numpy as np
@@ -43,3 +43,20 @@ def test_manhattan_never_makes_rows_dense():
     oracle.assert_same(
         NearestNeighbors(n_neighbors=1, p=1).fit(X).kneighbors(), ([[13.0], [13.0]], [[1], [0]])
     )
+
+
+@given(seed=st.integers(0, 2**32), whole=st.booleans(), scale=st.sampled_from([0, 0, -700, 700]))
+def test_inner_products_are_those_of_a_loop_over_the_columns(isa, seed, whole, scale):
+    X, Q = draw(seed, whole)
+    X = np.ldexp(X, scale)
+    model = NearestNeighbors(metric="inner_product").fit(sparse.csr_array(X))
+    true = 0 - np.cumsum(Q[:, None] * X, axis=2)[..., -1]
+    definitions.check_model(model, sparse.csr_array(Q), true)
+
+
+@pytest.mark.parametrize(("scale", "message"), [(1e-170, "underflow"), (1e170, "overflow")])
+def test_inner_products_out_of_range_are_refused(scale, message):
+    model = NearestNeighbors(n_neighbors=1, metric="inner_product")
+    model.fit(sparse.csr_array([[scale, 0], [scale * 2, 0]]))
+    with pytest.raises(ValueError, match=f"row 1 .*{message}"):
+        model.kneighbors([[1, 0], [scale, 0]])

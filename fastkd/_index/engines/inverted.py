@@ -10,11 +10,12 @@ from fastkd._index import threads
 from fastkd._index.engines import costs
 from fastkd._index.engines.engine import Engine
 from fastkd._index.request import Answer, Request
-from fastkd._input.arrays import Indices
+from fastkd._input.arrays import Indices, error_at
 from fastkd._input.sparse import SparseRows
 
 _UNKNOWN_COLUMN = -1
 _BUILD_NANOSECONDS_PER_ENTRY = 30
+_SMALLEST_PRODUCT = 2.0**-960
 
 
 class InvertedIndex(Engine):
@@ -29,11 +30,14 @@ class InvertedIndex(Engine):
         # Hashed features can number 2**40, so a table of all columns is kept only if it is small.
         wide = self.n_columns > min(len(rows.values), 2**31 - 1)
         self._used_columns = np.unique(rows.columns) if wide else None
+        self._largest = float(np.abs(rows.values).max(initial=0)) if norm == _core.INNER else 0.0
         self._norm = norm
         self._build(self._renumbered(rows), angular)
 
     def search(self, request: Request) -> Answer:
         """See ``Searcher``."""
+        if self._largest:
+            self._require_products_in_range(request.queries)
         return super().search(request.replace(queries=self._renumbered(request.queries)))
 
     def subset(self, rows: Indices, workers: int) -> "InvertedIndex":
@@ -52,6 +56,15 @@ class InvertedIndex(Engine):
         self._rows, self._angular = rows, angular
         self._index = _core.InvertedCore(rows, self._norm, angular, threads.poll)
         self._cost = costs.inverted_neighbour_time(len(rows.values))
+
+    def _require_products_in_range(self, queries: SparseRows) -> None:
+        """Refuse a query whose products would all underflow, and so tie."""
+        owners = np.repeat(np.arange(queries.shape[0]), np.diff(queries.indptr))
+        largest = np.zeros(queries.shape[0])
+        np.maximum.at(largest, owners, np.abs(queries.values))
+        if (too_small := (largest > 0) & (largest < _SMALLEST_PRODUCT / self._largest)).any():
+            message = "The products of query row {row} would underflow float64; scale the data up"
+            raise error_at(too_small, message)
 
     def _renumbered(self, rows: SparseRows) -> SparseRows:
         """``rows`` with the index's own column numbers."""

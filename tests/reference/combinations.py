@@ -111,7 +111,10 @@ METRICS = {
     "cosine": Metric({"metric": "cosine"}, _cosine, takes_sparse=True),
     "correlation": Metric({"metric": "correlation"}, _correlation, widths=(3, 8, 21)),
     "inner_product": Metric(
-        {"metric": "inner_product"}, lambda X, Q, visible: -Q @ X.T, weights=("uniform", np.exp)
+        {"metric": "inner_product"},
+        lambda X, Q, visible: -Q @ X.T,
+        takes_sparse=True,
+        weights=("uniform", np.exp),
     ),
     "haversine": Metric(
         {"metric": "haversine"}, _haversine, widths=(2,), prepare=lambda rows: rows / 2

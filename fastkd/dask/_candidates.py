@@ -22,7 +22,10 @@ SORT_KEY, ROW, DISTANCE = range(3)
 def search_shard(
     shard: Index, first_row: int, request: Request, own_rows: Indices | None, block: Floats
 ) -> Floats:
-    """The ``k`` best of a shard that starts at ``first_row``, padded with infinite keys."""
+    """The ``k`` best of a shard that starts at ``first_row``.
+
+    The key that pads them is infinite if a distance overflowed, and else NaN, which sorts last.
+    """
     if own_rows is not None:
         own_rows = own_rows - first_row
         own_rows[(own_rows < 0) | (own_rows >= shard.n_rows)] = -1
@@ -31,6 +34,7 @@ def search_shard(
     )
     try:
         answer = shard.search(request)
+        answer.sort_keys[answer.indices == shard.n_rows] = np.nan
     except DistanceOverflowError:
         # This shard has too few rows at a finite distance, but the others may have enough.
         answer = shard.search(request.replace(radius=sys.float_info.max))
@@ -49,9 +53,9 @@ def merge(found: Floats, k: int) -> Floats:
     return merged
 
 
-def neighbors(found: Floats) -> tuple[Floats, Indices]:
+def neighbors(found: Floats, n_rows: int) -> tuple[Floats, Indices]:
     """The distances, if they were asked for, and the rows, from the candidates of all shards."""
-    lacking = np.isinf(found[SORT_KEY, :, -1])
-    if lacking.any():
-        raise DistanceOverflowError(int(lacking.argmax()))
-    return found[-1], np.asarray(found[ROW], np.intp)
+    overflowed = np.isinf(found[SORT_KEY]).any(axis=1)
+    if overflowed.any():
+        raise DistanceOverflowError(int(overflowed.argmax()))
+    return found[-1], np.where(np.isnan(found[SORT_KEY]), n_rows, found[ROW]).astype(np.intp)

@@ -95,9 +95,15 @@ class Sharded(KNeighborsBase):
         [[1], [0], [1]]
         """
         _refuse(filters_of(mask, in_group, not_in_group))
-        found = self._candidates(self._fitted(), X, n_neighbors, return_distance)
+        state = self._fitted()
+        found = self._candidates(state, X, n_neighbors, return_distance)
         distances, indices = (
-            _map_neighbors(lambda *both, i=i: both[i], found, np.empty((0, found.shape[2]), dtype))
+            _map_neighbors(
+                lambda *both, i=i: both[i],
+                found,
+                state.index.n_rows,
+                np.empty((0, found.shape[2]), dtype),
+            )
             for i, dtype in enumerate([np.float64, np.intp])
         )
         return _like(X, (distances, indices) if return_distance else indices)
@@ -148,7 +154,7 @@ class Sharded(KNeighborsBase):
         predict = partial(
             predict_nearest, vote, weighting=for_any_rows(weighting), padding=state.index.n_rows
         )
-        return _like(X, _map_neighbors(predict, found, vote.allocate(0)))
+        return _like(X, _map_neighbors(predict, found, state.index.n_rows, vote.allocate(0)))
 
 
 def _refuse(filtering: object) -> None:
@@ -159,12 +165,12 @@ def _refuse(filtering: object) -> None:
         )
 
 
-def _map_neighbors(function: Any, found: Any, empty: Any) -> Any:
+def _map_neighbors(function: Any, found: Any, n_rows: int, empty: Any) -> Any:
     """``function(distances, indices)`` for each block of the candidates ``found``."""
 
     @keeping_denormals
     def call(block: Floats, first_query: int) -> Any:
-        return from_row(first_query, lambda: function(*_candidates.neighbors(block)))
+        return from_row(first_query, lambda: function(*_candidates.neighbors(block, n_rows)))
 
     return map_blocks(call, found, "fij", found.chunks[1], empty)
 

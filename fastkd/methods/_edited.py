@@ -19,6 +19,7 @@ from fastkd._input.parameters import require_choice, require_count
 from fastkd._input.table import Rows, Table
 from fastkd.methods._sampler import Sampler
 from fastkd.neighbors._targets import Classes
+from fastkd.neighbors._voting import require_unpadded
 
 
 @public("fastkd")
@@ -121,6 +122,7 @@ class EditedNearestNeighbors(Sampler):
         queries = Table(rows if len(asking) == index.n_rows else rows[asking])
         with progress(self.verbose, len(asking), "Editing") as advance:
             neighbors: Indices = search_whole(index, queries, request, advance).indices
+        require_unpadded(neighbors, index.n_rows, "Editing")
         return neighbors
 
     def __sklearn_tags__(self) -> Any:

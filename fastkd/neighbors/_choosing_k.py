@@ -21,6 +21,7 @@ from fastkd.neighbors._fitted import Fitted
 from fastkd.neighbors._folds import Fold, leaving_out, make_folds
 from fastkd.neighbors._indexing import hidden_by
 from fastkd.neighbors._nearest import KNeighborsBase
+from fastkd.neighbors._voting import require_unpadded
 from fastkd.neighbors._weights import Weighting, distance_weights, needs_distances
 
 _MAX_DEFAULT_K = 50
@@ -152,11 +153,16 @@ class ChoosesK(KNeighborsBase):
             distances=needs_distances(self.weights),
             workers=worker_count(self.n_jobs),
         )
+
+        def use_whole(rows: slice, answer: Answer) -> None:
+            require_unpadded(answer.indices, index.n_rows, "Choosing k")
+            use(rows, answer)
+
         if callable(self.weights):  # which sees the whole fold, as it would in `predict`
-            use(slice(None), search_whole(index, queries, request, advance))
+            use_whole(slice(None), search_whole(index, queries, request, advance))
         else:
             search_in_chunks(
-                index, queries, request, use, width=n_outputs, in_order=True, advance=advance
+                index, queries, request, use_whole, width=n_outputs, in_order=True, advance=advance
             )
 
     def _each_k(

@@ -163,6 +163,15 @@ def is_padded(neighbors: Indices, padding: int) -> bool:
     return neighbors.size > 0 and neighbors.item(neighbors.argmax()) == padding
 
 
+def require_unpadded(neighbors: Indices, padding: int, job: str) -> None:
+    """Raise if a neighbour is missing, as it may be under a metric that takes missing values."""
+    if is_padded(neighbors, padding):
+        raise ValueError(
+            f"{job} needs {neighbors.shape[1]} neighbours for every row, but some row of X has a "
+            "distance from fewer than that. Drop the rows that have almost no values."
+        )
+
+
 def _write_padded(
     vote: Vote,
     weighting: Weighting,

@@ -11,10 +11,11 @@ from fastkd._index.engines import costs
 from fastkd._index.engines.choose import choose_engine
 from fastkd._index.engines.engine import Engine
 from fastkd._index.request import Answer, Request
-from fastkd._input.arrays import Array, as_points, error_at, require_finite
+from fastkd._input.arrays import Array, Indices, as_points, error_at, require_finite
 
 # With fewer columns, a tree finds the few distinct rows sooner.
 _FEWEST_HAMMING_BITS = 32
+_TRANSPOSE_NANOSECONDS_PER_BIT = 0.15
 _VALUES_PER_CHECK = 1 << 16
 
 
@@ -28,6 +29,7 @@ class Bits(Engine):
     def __init__(self, rows: Array, formula: str, n_bits: int | None = None) -> None:
         self.n_rows, self._n_columns = rows.shape
         self._is_packed, self._n_bits = n_bits is not None, n_bits or self._n_columns
+        self._formula = formula
         self._core = _core.BitsCore(self._packed(rows), self._n_bits, formula, threads.poll)
 
     def points(self) -> Array:
@@ -40,6 +42,18 @@ class Bits(Engine):
     def search(self, request: Request) -> Answer:
         """See ``Searcher``."""
         return super().search(request.replace(queries=self._packed(request.queries)))
+
+    def subset(self, rows: Indices, workers: int) -> "Bits":
+        """See ``Engine``. Its queries are already packed."""
+        return Bits(self._core.packed()[rows], self._formula, self._n_bits)
+
+    def subset_time(self, n_rows: int) -> float:
+        """See ``Engine``."""
+        return (self.n_rows + n_rows) * (self._n_bits + 64) * _TRANSPOSE_NANOSECONDS_PER_BIT
+
+    def batch_time(self, request: Request) -> float:
+        """See ``Engine``."""
+        return costs.USUAL_K * super().batch_time(request)
 
     def _packed(self, rows: Array) -> NDArray[np.uint8]:
         if self._is_packed:

@@ -14,6 +14,7 @@ from fastkd._index.request import Answer, Request
 from fastkd._input.arrays import (
     Array,
     Floats,
+    Indices,
     Points,
     as_points,
     require_finite,
@@ -24,6 +25,7 @@ from fastkd._input.arrays import (
 _MOST_BOXED_COLUMNS = 12
 _FEWEST_BOXED_ROWS = 1024
 _SAMPLE_ROWS = 1024
+_COPY_NANOSECONDS_PER_VALUE = 3
 _FARTHEST = 2.0**1000
 
 
@@ -44,6 +46,7 @@ class Formula(Engine):
     ) -> None:
         points = as_points(rows, "X")
         self.n_rows, self._n_columns = points.shape
+        self._arguments = formula, p, arrays, algorithm
         self._formula, parameters = formula, _axis_parameters(arrays, self._n_columns)
         self._require_valid(points)
         boxed = algorithm != "brute" and self.n_rows > 0
@@ -63,6 +66,14 @@ class Formula(Engine):
         except _core.NotFiniteError:
             self._require_valid(request.queries)
             raise
+
+    def subset(self, rows: Indices, workers: int) -> "Formula":
+        """See ``Engine``."""
+        return Formula(self.points()[rows], *self._arguments, workers)
+
+    def subset_time(self, n_rows: int) -> float:
+        """See ``Engine``."""
+        return float((self.n_rows + 4 * n_rows) * self._n_columns) * _COPY_NANOSECONDS_PER_VALUE
 
     def _require_valid(self, points: Points) -> None:
         takes_missing = self._formula in ("nan_euclidean", "gower")

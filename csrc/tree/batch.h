@@ -126,8 +126,7 @@ ALWAYS_INLINE void prefetch_answer(const kd_question *question, int64_t number) 
 }
 
 /* Writes to each page of the output in turn, polling in between. Reordered queries would fault in
- * all its huge pages at once, which on a virtual machine can take longer than Ctrl-C should wait.
- */
+ * all its huge pages at once, which on a virtual machine can take too long for Ctrl-C. */
 INLINE void touch_output(batch *b) {
     const kd_question *question = b->question;
     const int64_t start = b->start, stop = b->stop;

@@ -1,8 +1,7 @@
 /* A hash set of points, which numbers them in the order in which they first arrive.
  *
  * Equal numbers always mean equal points. The reverse may fail, for 0 and -0 or after many
- * collisions, which costs the callers a little time and keeps any input from taking quadratic time.
- */
+ * collisions, which costs callers a little time but keeps any input from taking quadratic time. */
 #ifndef KD_DISTINCT_H
 #define KD_DISTINCT_H
 

@@ -210,8 +210,7 @@ typedef struct {
     uint32_t pending;
 } packet_siblings;
 
-/* Fills *s with the `wanted` siblings from box `first` of a level. Returns whether any is pending.
- */
+/* Fills *s with the `wanted` siblings from box `first` of a level. Returns whether any remains. */
 INLINE bool packet_measure(const packet *p, int dims, int level, int32_t first, uint32_t wanted,
                            packet_siblings *s) {
     const kd_tree *tree = p->tree;

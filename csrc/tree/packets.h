@@ -12,8 +12,7 @@
 /* How many slots a packet may fill before cursors would have been faster. */
 ALWAYS_INLINE int affordable_slots(int k) { return 320 + 40 * k; }
 
-/* How many queries must share a home leaf for packets to pay. A cursor finds one neighbour cheaply.
- */
+/* How many queries must share a home leaf for packets to pay. Cursors are quick for k = 1. */
 ALWAYS_INLINE double density_needed(int64_t dims, int k) {
     return (k == 1 ? 32 : 7) * (double)(dims - 1);
 }
@@ -45,8 +44,7 @@ KERNEL query_layout judge_layout(const batch *b, int k, kd_task *scratch) {
     return pairs >= 8 * density_needed(b->tree->dims, k) ? NEED_SORTING : TOO_SPARSE;
 }
 
-/* Adds the row in `slot` to a query's sorted candidates, with the very value that `measure` gives.
- */
+/* Adds the row in `slot` to a query's sorted candidates, with the same value as `measure`. */
 ALWAYS_INLINE size_t add_exactly(const packet *p, int dims, const double *query, int slot,
                                  int32_t own_row, kd_candidates sorted, size_t count) {
     const size_t position = (uint32_t)p->positions[slot];

@@ -104,8 +104,7 @@ INLINE uint32_t measure_siblings(descent *d, int level, int32_t first, const int
     return reached & leading_lanes((size_t)(tree->level_size[level] - first));
 }
 
-/* Visits the siblings from box `first` of a level, those nearest to the queries as a whole first.
- */
+/* Visits the siblings from box `first` of a level, the nearest to all the queries first. */
 KERNEL void visit_siblings(descent *d, int level, int32_t first, const int32_t *queries,
                            int count) {
     double totals[KD_FANOUT];

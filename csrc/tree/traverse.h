@@ -1,4 +1,4 @@
-/* The one traversal, for every question. Parameters: those of stored.h.
+/* The traversal that answers any question. Parameters: those of stored.h.
  *
  * A search starts in the query's home leaf, which usually yields a tight bound at once. It stacks
  * the siblings of the leaf and of all its ancestors, then opens those within the bound: lowest
@@ -28,8 +28,7 @@ typedef struct {
 INLINE kd_probe probe_of(traversal tr, const cursor *cur) {
     kd_probe probe = tr.probe;
     probe.query = cur->query;
-    if (has_forms(probe.norm))
-        probe.form += cur->collector.query * probe.form_rows * probe.dims;
+    if (has_forms(probe.norm)) probe.form += cur->collector.query * probe.form_rows * probe.dims;
     return probe;
 }
 
@@ -81,11 +80,11 @@ ALWAYS_INLINE box_level level_of(traversal tr, int level) {
 /* Measures a level's boxes from `first`, and returns a mask of those within the bound. */
 INLINE uint32_t measure_boxes(traversal tr, const cursor *cur, kd_target target, box_level boxes,
                               int32_t first, double *values) {
-    kd_block group = {target, BOX_VECTORS, KD_FLOAT64, boxes.edges + first * tr.probe.dims * 2};
+    kd_block block = {target, BOX_VECTORS, KD_FLOAT64, boxes.edges + first * tr.probe.dims * 2};
     uint32_t present = (1u << MIN(boxes.size - first, KD_FANOUT)) - 1;
     if (UNLIKELY(tr.box_groups))
         present &= allowed_boxes(&cur->collector, tr.box_groups, boxes.start + first);
-    return present & measure(probe_of(tr, cur), group, box_bound(tr, &cur->collector), values);
+    return present & measure(probe_of(tr, cur), block, box_bound(tr, &cur->collector), values);
 }
 
 ALWAYS_INLINE void push(cursor *cur, int level, int32_t first, uint32_t pending) {

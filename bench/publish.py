@@ -1,4 +1,4 @@
-"""Draw the README's chart and fill the tables of docs/benchmarks.md from saved runs."""
+"""From saved runs, draw the chart, write docs/results.md, and fill in docs/benchmarks.md."""
 
 import argparse
 import itertools
@@ -14,7 +14,12 @@ from bench import results
 from bench.results import Comparison, Result, duration, number
 
 DOCS = Path(__file__).parents[1] / "docs"
-NOT_AGAINST_PEERS = ("threads", "auto", "refinements")
+NOT_AGAINST_PEERS = ("threads", "joins on threads", "auto", "refinements", "filters", "files")
+HEADLINE_ROWS = ("main job", "classify", "shuffled", "embeddings")
+RESULTS_INTRODUCTION = """# Benchmark results
+
+`python -m bench.publish` writes this page. [Benchmarks](benchmarks.md) gives the method, and says
+what the marks mean."""
 # What the chart calls the rows whose names need their tables to make sense.
 CAPTIONS = {
     "shuffled": "query, 1M points",
@@ -76,22 +81,30 @@ def table(header: str, rows: Iterable[Iterable[str]]) -> str:
     return "\n".join(f"| {' | '.join(cells)} |" for cells in (names, ["---"] * len(names), *rows))
 
 
+def judged(one: Comparison | None) -> str:
+    """A ratio, with its verdict if that is bad."""
+    return f"{number(one.ratio)}x" + f" ({one.verdict.lower()})" * one.failed if one else "-"
+
+
 def comparison_table(run: Iterable[Result]) -> str:
-    """Every comparison in the results."""
+    """Every comparison in the results, and beside it that with the AVX2 kernels, if any."""
     return table(
-        "Case, fastkd, Fastest peer, Its time, Ratio, Floor, Goal",
+        "Case, fastkd, Fastest peer, Its time, Ratio, With AVX2, Floor, Goal",
         (
             (
                 one.case,
                 duration(one.seconds),
                 re.sub(r"([*~])", r"\\\1", one.peer),
                 duration(one.peer_seconds),
-                f"{number(one.ratio)}x" + f" ({one.verdict.lower()})" * one.failed,
+                judged(one),
+                judged(on_avx2),
                 number(one.floor),
                 number(one.goal),
             )
             for result in run
-            for one in results.comparisons(result)
+            for one, on_avx2 in itertools.zip_longest(
+                results.comparisons(result), results.comparisons(result.get("avx2", {}))
+            )
         ),
     )
 
@@ -111,11 +124,11 @@ def figure_table(run: Iterable[Result]) -> str:
     )
 
 
-def rows_section(run: dict) -> str:
-    """The machine, then a table for each row."""
+def rows_section(run: dict, heading: str, rows: Iterable[str]) -> str:
+    """The machine, then a table for each of the ``rows``."""
     parts = [f"{line}." for line in results.machine_lines(run["machine"])]
-    for row in dict.fromkeys(result["row"] for result in run["results"]):
-        parts.append(f"### {row.capitalize()}")
+    for row in rows:
+        parts.append(f"{heading} {row.capitalize()}")
         group = [result for result in run["results"] if result["row"] == row]
         for alone, cases in itertools.groupby(group, lambda result: "value" in result):
             parts.append((figure_table if alone else comparison_table)(cases))
@@ -124,12 +137,12 @@ def rows_section(run: dict) -> str:
 
 def survey_section(run: dict) -> str:
     """The survey's median and its ten worst cases."""
-    judged = results.worst_first(run["results"])
+    ranked = results.worst_first(run["results"])
     ratios = sorted(case.ratio for case in by_row(run["results"])["survey"])
     return (
         f"Seed {run['seed']}: {len(run['results'])} draws, with a median ratio of "
-        f"{number(ratios[len(ratios) // 2])}x. {sum(map(results.failed, judged))} missed their "
-        f"floor. The ten that stood lowest against it:\n\n{comparison_table(judged[:10])}"
+        f"{number(ratios[len(ratios) // 2])}x. {sum(map(results.failed, ranked))} missed their "
+        f"floor. The ten that stood lowest against it:\n\n{comparison_table(ranked[:10])}"
     )
 
 
@@ -144,6 +157,7 @@ def main() -> None:
     """Publish the runs named on the command line."""
     parser = argparse.ArgumentParser("python -m bench.publish", description=__doc__)
     parser.add_argument("--rows", type=Path, metavar="JSON", help="saved by python -m bench")
+    parser.add_argument("--avx2", type=Path, metavar="JSON", help="a run under FASTKD_ISA=avx2")
     parser.add_argument("--survey", type=Path, metavar="JSON", help="saved by bench.survey")
     parser.add_argument("--chart", type=Path, default=DOCS / "speed.svg", help="SVG or PNG")
     arguments = parser.parse_args()
@@ -151,7 +165,15 @@ def main() -> None:
     if arguments.rows:
         run = json.loads(arguments.rows.read_text())
         draw(run, arguments.chart)
-        fill(page, "rows", rows_section(run))
+        if arguments.avx2:
+            others = json.loads(arguments.avx2.read_text())["results"]
+            by_case = {(result["row"], result["case"]): result for result in others}
+            for result in run["results"]:
+                result["avx2"] = by_case.get((result["row"], result["case"]), {})
+        every_row = dict.fromkeys(result["row"] for result in run["results"])
+        tables = rows_section(run, "##", every_row)
+        (DOCS / "results.md").write_text(f"{RESULTS_INTRODUCTION}\n\n{tables}\n")
+        fill(page, "rows", rows_section(run, "###", HEADLINE_ROWS))
     if arguments.survey:
         fill(page, "survey", survey_section(json.loads(arguments.survey.read_text())))
 

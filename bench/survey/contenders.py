@@ -70,7 +70,10 @@ def contenders(job: Draw, X: np.ndarray) -> tuple[Library, dict[str, Library]]:
         options["metric_params"] = {"V": X.var(axis=0, dtype=float, ddof=1)}
     elif job.metric == "mahalanobis":
         options["metric_params"] = {"VI": np.linalg.inv(np.atleast_2d(np.cov(X.T)))}
-    labels = np.arange(len(X)) % 4 if job.interface == "predict" else None
+    labels = None
+    if job.interface == "predict":  # in regions, as real labels are, or else scattered
+        in_regions = np.digitize(X[:, 0], np.quantile(X[:, 0], [0.25, 0.5, 0.75]))
+        labels = in_regions if job.number % 3 else np.arange(len(X)) % 4
 
     def estimator(module: str, **more: object) -> Library:
         return peers.estimator(module, labels, **options, **more)

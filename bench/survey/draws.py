@@ -42,6 +42,15 @@ DISTRIBUTIONS = {
 }
 
 
+# How a batch's queries relate to the points and to each other.
+ARRANGEMENTS = {
+    "random": lambda rng, Q: Q,
+    "ordered": lambda rng, Q: Q[np.lexsort(Q.T[:3])],
+    "repeated": lambda rng, Q: Q[rng.integers(len(Q) // 20 + 1, size=len(Q))],
+    "shifted": lambda rng, Q: Q + Q.std(axis=0) * rng.standard_normal(Q.shape[1]),
+}
+
+
 class Draw(NamedTuple):
     """One job. ``seed`` and ``number`` determine the rest."""
 
@@ -55,19 +64,24 @@ class Draw(NamedTuple):
     d: int
     k: int
     batch: int
+    arrangement: str
 
     def __str__(self) -> str:
         return (
             f"#{self.number} {self.interface}, {self.metric}, {self.distribution} "
             f"{data.count(self.n)} x {self.d} {self.dtype}, k={self.k}, "
-            f"batch {data.count(self.batch)}"
+            f"batch {data.count(self.batch)} {self.arrangement}"
         )
 
     def generate(self) -> tuple[np.ndarray, list[np.ndarray]]:
-        """The points and one or more batches of queries, from one distribution."""
+        """The points and one or more batches of queries."""
         rng = np.random.default_rng([self.seed, self.number, 1])
         batches = max(1, QUERIES_IN_A_CYCLE // self.batch)
         points = DISTRIBUTIONS[self.distribution](rng, self.n + batches * self.batch, self.d)
+        points[self.n :] = ARRANGEMENTS[self.arrangement](rng, points[self.n :])
+        if self.dtype == "uint8":
+            low, high = np.quantile(points, [0.001, 0.999])
+            points = np.clip((points - low) / (high - low) * 254 + 1, 1, 255)
         if self.metric == "haversine":
             points *= 1.5 / np.abs(points).max()
         X, Q = np.split(points.astype(self.dtype), [self.n])
@@ -99,5 +113,6 @@ def draw(seed: int, number: int) -> Draw:
     batch = log_uniform(1, min(1_000_000, MAX_NUMBERS // max(d, k)))
     if interface == "fit + kneighbors":
         n = batch = max(k, min(n, MAX_NUMBERS // k, 1_000_000))
-    dtype = pick(("float64", "float32"))
-    return Draw(seed, number, interface, metric, distribution, dtype, n, d, k, batch)
+    dtype = pick(("float64", "float32") * 2 + ("uint8",) * (metric in POWERS))
+    arrangement = pick(("random", *ARRANGEMENTS)) if interface != "fit + kneighbors" else "random"
+    return Draw(seed, number, interface, metric, distribution, dtype, n, d, k, batch, arrangement)

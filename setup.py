@@ -4,6 +4,7 @@ Every ``fastkd/_core/NAME.pyx`` is a module. If there is a folder ``csrc/NAME``,
 links it, along with the small folders that all kernels share.
 """
 
+import hashlib
 import os
 import sysconfig
 from concurrent.futures import ThreadPoolExecutor
@@ -68,13 +69,29 @@ class Build(build_ext):
         super().build_extensions()
 
 
+def layout_sources() -> list[str]:
+    """Every file that could have a say in what a saved index's layout means."""
+    patterns = ["csrc/**/*.[ch]", "fastkd/_core/*.p[xy][dx]", "fastkd/_index/**/*.py"]
+    return sorted(file.as_posix() for pattern in patterns for file in Path().glob(pattern))
+
+
+def source_hash() -> str:
+    """Saved layouts serve only builds with the same hash, so there is no version to forget."""
+    text = "".join(Path(file).read_text("utf-8") for file in layout_sources())
+    return f"0x{hashlib.sha256(text.encode()).hexdigest()[:16]}ULL"
+
+
 def extension(source: Path) -> Extension:
+    macros = [("Py_LIMITED_API", "0x030B0000")] if STABLE_ABI else []
+    depends = [*glob("csrc/**/*.h", recursive=True), *c_files(source.stem)]
+    if source.stem == "signature":
+        macros, depends = [*macros, ("KD_SOURCE_HASH", source_hash())], layout_sources()
     return Extension(
         f"fastkd._core.{source.stem}",
         [source.as_posix()],
         include_dirs=["csrc"],
-        depends=[*glob("csrc/**/*.h", recursive=True), *c_files(source.stem)],
-        define_macros=[("Py_LIMITED_API", "0x030B0000")] if STABLE_ABI else [],
+        depends=depends,
+        define_macros=macros,
         py_limited_api=STABLE_ABI,
     )
 

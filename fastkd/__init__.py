@@ -6,14 +6,17 @@ from typing import TYPE_CHECKING, Any
 from fastkd._config import __version__ as __version__
 from fastkd._config import show_config
 from fastkd._storage.format1 import register_old_modules
-from fastkd.spatial import KDTree, cKDTree
+from fastkd.spatial import DynamicKDTree, KDTree, cKDTree
 
 if TYPE_CHECKING:
+    from fastkd._storage.files import load as load
+    from fastkd._storage.files import save as save
     from fastkd.methods import *  # noqa: F403
     from fastkd.neighbors import *  # noqa: F403
 
-# Estimators load on first use, because they import scikit-learn where it is installed.
+# These load on first use: estimators import scikit-learn where it is installed, and files zipfile.
 _LAZY = {
+    "fastkd._storage.files": ["load", "save"],
     "fastkd.neighbors": [
         "KNNImputer",
         "KNeighborsClassifier",
@@ -35,7 +38,7 @@ _LAZY = {
     ],
 }
 
-__all__ = ["KDTree", "cKDTree", "show_config"]
+__all__ = ["DynamicKDTree", "KDTree", "cKDTree", "show_config"]
 __all__ += [name for names in _LAZY.values() for name in names]
 
 register_old_modules()

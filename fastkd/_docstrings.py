@@ -175,6 +175,22 @@ and ``n_jobs`` counts the threads of each Dask task.""",
     "x": """
 x : array_like of shape (..., m)
     The queries.""",
+    "k_ranks": """
+k : int or sequence of int, default=1
+    The number of neighbours, or the ranks of those wanted, starting from 1.""",
+    "eps": """
+eps : float, default=0
+    Above 0 the ranking is approximate: each distance is at most ``1 + eps`` times the
+    true one of its rank.""",
+    "distance_upper_bound": """
+distance_upper_bound : float, optional
+    Only rows strictly nearer than this are neighbours.""",
+    "return_sorted": """
+return_sorted : bool, optional
+    Accepted for compatibility. The lists are always sorted.""",
+    "return_length": """
+return_length : bool, default=False
+    Whether to give only the lengths of the lists.""",
     "corners": """
 lower, upper : array_like of shape (..., m)
     The corners of each box, which broadcast against each other. An edge may be infinite. In a

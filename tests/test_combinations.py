@@ -11,6 +11,7 @@ import numpy as np
 import oracle
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from round_trips import ROUND_TRIPS
 
 import fastkd
 
@@ -111,7 +112,15 @@ def fitted(draw, estimator, **parameters):
         draw, *ranker.kneighbors(queries, draw.visible.sum() - draw.leave_out)
     )
     model = estimator(n_jobs=draw.workers, **parameters).fit(*training)
-    return draw.pick("round trip", tables.ROUND_TRIPS)(model), ranking
+    if not draw.leave_out and draw.pick("updated", [False, False, True]):
+        model = with_removed_copies(draw, model, training)
+    return draw.pick("round trip", ROUND_TRIPS)(model), ranking
+
+
+def with_removed_copies(draw, model, training):
+    """Add the rows again and remove the copies, which the index then holds but must not find."""
+    model.partial_fit(**dict(zip(["X", "y", "sample_weight"], training)))
+    return model.remove(len(draw.X) + np.arange(len(draw.X)))
 
 
 def neighbors_within(draw, ranking, radius):
@@ -190,7 +199,7 @@ def ask_radius_vote(draw):
 def ask_tree(draw):
     draw.pick_containers(takes_sparse=False)
     tree, p = fastkd.KDTree(draw.hold_rows(draw.X), workers=draw.workers), draw.metric.exact_power
-    tree = draw.pick("round trip", tables.ROUND_TRIPS)(tree)
+    tree = draw.pick("round trip", ROUND_TRIPS)(tree)
     options = {"p": p, "workers": draw.workers}
     if draw.leave_out:
         expected = oracle.nearest(draw.X, draw.X, draw.k, p, own_rows=draw.batch)
@@ -204,10 +213,14 @@ def ask_tree(draw):
     expected = oracle.nearest(draw.X, draw.Q, draw.k, p, upper_bound=bound, **filters)
     oracle.assert_same([a.reshape(-1, draw.k) for a in found], [a[draw.batch] for a in expected])
     expected = neighbors_within(draw, ranking, radius)
-    check_lists(draw, expected, *tree.query_within(draw.queries(), radius, **options))
-    lists = tree.query_ball_point(draw.queries(), radius, **options)
     ascending = [sorted(rows.tolist()) for _, rows in expected]
-    assert list(lists) == [ascending[i] for i in draw.batch]
+    dynamic = fastkd.DynamicKDTree(draw.hold_rows(draw.X[:45]))
+    dynamic.add(draw.hold_rows(draw.X[45:]))
+    dynamic.remove(dynamic.add(draw.Q))
+    for each in (tree, draw.pick("its round trip", ROUND_TRIPS)(dynamic)):
+        check_lists(draw, expected, *each.query_within(draw.queries(), radius, **options))
+        lists = each.query_ball_point(draw.queries(), radius, **options)
+        assert list(lists) == [ascending[i] for i in draw.batch]
     asking = fastkd.KDTree(draw.Q)
     assert asking.query_ball_tree(tree, radius, **options) == ascending
     assert asking.count_neighbors(tree, radius, **options) == sum(map(len, ascending))

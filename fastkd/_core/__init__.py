@@ -25,6 +25,7 @@ from fastkd._core.call import (
 )
 from fastkd._core.cells import CellsCore
 from fastkd._core.errors import DistanceOverflowError, NotFiniteError, RowError
+from fastkd._core.forest import SMALLEST_TREE, ForestCore, Part
 from fastkd._core.formula import FormulaCore
 from fastkd._core.join import Counting, Listing, row_lists
 from fastkd._core.merge import merge_into
@@ -60,6 +61,7 @@ from fastkd._core.scan import (
     screen_needs,
 )
 from fastkd._core.shortcuts import (
+    quick_add,
     quick_ball,
     quick_build,
     quick_lengths,
@@ -67,6 +69,7 @@ from fastkd._core.shortcuts import (
     quick_query,
     quick_within,
 )
+from fastkd._core.signature import SOURCE_HASH
 from fastkd._core.sparse import InvertedCore
 from fastkd._core.transform import (
     CENTRED_UNIT,

@@ -1,4 +1,6 @@
-"""A tree's shortcuts for a few points, where Python's checks would outlast the search.
+"""Shortcuts for a few points, where Python's checks would outlast the search.
+
+A `core` is a `TreeCore`, or a `ForestCore` of trees.
 
 A shortcut recognises input that is plainly valid, and returns None for all else, as it does when C
 reports a fault. It never judges an argument: the general path alone refuses, and owns the messages.
@@ -13,6 +15,7 @@ from libc.string cimport memset
 from fastkd._core.call cimport (
     KD_FLOAT32, KD_FLOAT64, KD_INTERRUPTED, KD_OK, Call, address, kd_points, kd_status, new_call,
 )
+from fastkd._core.forest cimport ForestCore
 from fastkd._core.join cimport lists_between
 from fastkd._core.question cimport KD_COUNT, KD_LIST, KD_NEAREST, kd_question, minkowski_metric
 from fastkd._core.tree cimport KD_ROOT, TreeCore
@@ -25,6 +28,7 @@ cdef enum:
     SHORTCUT_HITS = 1 << 20
     SHORTCUT_SCRATCH = 3 * SHORTCUT_ROWS
     LISTED_AXES = 32
+    FOREST_QUERIES = 128  # it takes them one by one, and a larger batch is faster tree by tree
 
 cdef object ndarray = np.ndarray, empty = np.empty
 cdef object float64 = np.float64, int32 = np.int32, intp = np.intp
@@ -82,13 +86,21 @@ cdef int read_sequence(x, Request *request) except -1:
     return 1
 
 
-cdef bint read_request(TreeCore core, x, radius, kernel, Request *request) except -1:
+cdef int read_points(x, int64_t dims, Request *request) except -1:
+    """`read_array`, for any form of points on so many axes."""
     cdef int ndim = 0
     if type(x) is ndarray:
         ndim = read_array(x, &request.points)
     elif type(x) is list or type(x) is tuple:
         ndim = read_sequence(x, request)
-    if not ndim or request.points.dims != core.tree.dims:
+    return ndim if ndim and request.points.dims == dims else 0
+
+
+cdef bint read_request(core, x, radius, kernel, Request *request) except -1:
+    cdef bint is_tree = type(core) is TreeCore
+    cdef int64_t dims = (<TreeCore>core).tree.dims if is_tree else (<ForestCore?>core).dims
+    cdef int ndim = read_points(x, dims, request)
+    if not ndim or (not is_tree and request.points.count > FOREST_QUERIES):
         return False
     if not (read_number(radius, &request.radius) and request.radius >= 0):
         return False
@@ -127,10 +139,12 @@ cdef bint succeeded(Call call, kd_status status) except -1:
     return status == KD_OK
 
 
-cdef bint answered(TreeCore core, Request *request, Call call) except -1:
+cdef bint answered(core, Request *request, Call call) except -1:
+    if type(core) is not TreeCore:
+        return succeeded(call, (<ForestCore>core).answer(&request.asked, &request.points, call))
     cdef kd_status status
     with nogil:
-        status = core.answer(&request.asked, &request.points, &call.poll)
+        status = (<TreeCore>core).answer(&request.asked, &request.points, &call.poll)
     return succeeded(call, status)
 
 
@@ -153,7 +167,22 @@ def quick_build(data, poll):
 
 
 @cython.binding(False)
-def quick_query(TreeCore core, x, k, kernel, bound, poll):
+def quick_add(ForestCore forest not None, x, period, poll):
+    """A forest of trees with these points added, and their ids; or None."""
+    cdef Call call = new_call(poll)
+    cdef Request request
+    cdef int ndim = read_points(x, forest.dims, &request)
+    cdef const double *sizes = <double *>address(period, forest.dims * 8)
+    if not ndim or (sizes and not inside_box(&request.points, sizes)):
+        return None
+    cdef ForestCore grown = forest.with_tree_of(&request.points, call)
+    if grown is None:
+        return None
+    return grown, INTP_ZERO + forest.n_rows if ndim == 1 else np.arange(forest.n_rows, grown.n_rows)
+
+
+@cython.binding(False)
+def quick_query(core, x, k, kernel, bound, poll):
     """`KDTree.query`, or None."""
     cdef Call call = new_call(poll)
     cdef Request request
@@ -173,7 +202,7 @@ def quick_query(TreeCore core, x, k, kernel, bound, poll):
 
 
 @cython.binding(False)
-def quick_nearest(TreeCore core, x, k, kernel, poll):
+def quick_nearest(core, x, k, kernel, poll):
     """An estimator's distances and indices, or None."""
     cdef Call call = new_call(poll)
     cdef Request request
@@ -184,7 +213,7 @@ def quick_nearest(TreeCore core, x, k, kernel, poll):
     return nearest_arrays(core, &request, (request.points.count, k), call)
 
 
-cdef nearest_arrays(TreeCore core, Request *request, shape, Call call):
+cdef nearest_arrays(core, Request *request, shape, Call call):
     cdef int64_t size = request.points.count * request.asked.k
     distances, indices = empty(shape), empty(shape, INTP)
     request.asked.distances = <double *>address(distances, size * 8)
@@ -192,12 +221,12 @@ cdef nearest_arrays(TreeCore core, Request *request, shape, Call call):
     return (distances, indices) if answered(core, request, call) else None
 
 
-cdef bint counted(TreeCore core, Request *request, intptr_t *counts, Call call) except -1:
+cdef bint counted(core, Request *request, intptr_t *counts, Call call) except -1:
     request.asked.goal, request.asked.counts = KD_COUNT, counts
     return answered(core, request, call)
 
 
-cdef listed_rows(TreeCore core, Request *request, intptr_t *offsets, bint by_row, Call call):
+cdef listed_rows(core, Request *request, intptr_t *offsets, bint by_row, Call call):
     """Fill in `offsets`, and return the rows within the radius with their distances, or None."""
     offsets[0] = 0
     if not counted(core, request, offsets + 1, call):
@@ -216,7 +245,7 @@ cdef listed_rows(TreeCore core, Request *request, intptr_t *offsets, bint by_row
 
 
 @cython.binding(False)
-def quick_within(TreeCore core, x, r, kernel, poll):
+def quick_within(core, x, r, kernel, poll):
     """The three arrays of `KDTree.query_within`, or None."""
     cdef Call call = new_call(poll)
     cdef Request request
@@ -229,7 +258,7 @@ def quick_within(TreeCore core, x, r, kernel, poll):
 
 
 @cython.binding(False)
-def quick_lengths(TreeCore core, x, r, kernel, poll):
+def quick_lengths(core, x, r, kernel, poll):
     """`KDTree.query_ball_point` with `return_length`, or None."""
     cdef Call call = new_call(poll)
     cdef Request request
@@ -244,7 +273,7 @@ def quick_lengths(TreeCore core, x, r, kernel, poll):
 
 
 @cython.binding(False)
-def quick_ball(TreeCore core, x, r, kernel, poll):
+def quick_ball(core, x, r, kernel, poll):
     """`KDTree.query_ball_point`, or None."""
     cdef Call call = new_call(poll)
     cdef Request request
@@ -256,4 +285,4 @@ def quick_ball(TreeCore core, x, r, kernel, poll):
         return None
     if not request.is_batch:
         return found[0].tolist()
-    return lists_between(&offsets[0], request.points.count, found[0], core.tree.n_rows)
+    return lists_between(&offsets[0], request.points.count, found[0], core.shape[0])

@@ -14,6 +14,7 @@ cdef extern from "tree/tree.h" nogil:
         kd_dtype dtype
         int64_t n_rows, dims, n_leaves
         int depth
+        bool has_tiny
         void *leaves
         int32_t *rows
 
@@ -29,7 +30,7 @@ cdef extern from "tree/cells.h" nogil:
 @cython.final
 cdef class TreeCore:
     cdef kd_tree tree
-    cdef object memory, source, group_starts
+    cdef object memory, source, group_starts, positions
 
     cdef int allocate(self, const kd_points *points) except -1
     cdef int64_t scratch_size(self, int64_t node) noexcept nogil
@@ -39,6 +40,7 @@ cdef class TreeCore:
     cdef kd_status answer(
         self, const kd_question *question, const kd_points *queries, kd_poll *poll
     ) noexcept nogil
+    cdef kd_status copy_points(self, void *points, kd_poll *poll) noexcept nogil
     cdef int64_t n_cell_bounds(self) noexcept nogil
     cdef kd_status claim(
         self, const kd_cells *cells, const kd_points *points, const intptr_t *sites,

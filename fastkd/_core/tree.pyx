@@ -5,8 +5,8 @@ from cpython.bytearray cimport PyByteArray_FromStringAndSize
 from libc.stdint cimport int32_t, int64_t, intptr_t, uint8_t
 
 from fastkd._core.call cimport (
-    KD_FLOAT32, KD_OK, Call, address, bool, kd_points, kd_poll, kd_status, new_call, points_of,
-    share_isa,
+    KD_FLOAT32, KD_FLOAT64, KD_MAX_ROWS, KD_OK, Call, address, bool, kd_points, kd_poll, kd_status,
+    new_call, points_of, share_isa,
 )
 from fastkd._core.question cimport Question, kd_question
 
@@ -46,6 +46,13 @@ cdef extern from "tree/by_group.h" nogil:
     void kd_tree_order_by_group(
         kd_tree *tree, const int32_t *groups, int64_t n_groups, int32_t *starts
     )
+
+cdef extern from "tree/saved.h" nogil:
+    void kd_tree_copy(const kd_tree *tree, const kd_tree *copy)
+    bool kd_tree_is_safe(const kd_tree *tree, uint8_t *seen)
+
+cdef extern from "base/memory.h" nogil:
+    const int CACHE_LINE
 
 cdef extern from "tree/cells.h" nogil:
     int64_t kd_cells_n_bounds(const kd_tree *tree)
@@ -142,9 +149,12 @@ cdef class TreeCore:
     def shape(self):
         return self.tree.n_rows, self.tree.dims
 
+    @property
+    def dtype(self):
+        return np.float32 if self.tree.dtype == KD_FLOAT32 else np.float64
+
     def points(self):
-        dtype = np.float32 if self.tree.dtype == KD_FLOAT32 else np.float64
-        points = np.empty((self.tree.n_rows, self.tree.dims), dtype)
+        points = np.empty((self.tree.n_rows, self.tree.dims), self.dtype)
         cdef void *start = address(points, points.nbytes)
         cdef Call call = new_call(None)
         cdef kd_status status
@@ -156,12 +166,58 @@ cdef class TreeCore:
     def leaves(self):
         """Views of the rows in the leaves' order, and of their coordinates [leaf][axis][lane]."""
         cdef char *start = <char *>address(self.memory, len(self.memory))
-        dtype = np.float32 if self.tree.dtype == KD_FLOAT32 else np.float64
         shape = (self.tree.n_leaves, self.tree.dims, BLOCK)
         return (
             np.ndarray(self.tree.n_rows, np.int32, self.memory, <char *>self.tree.rows - start),
-            np.ndarray(shape, dtype, self.memory, <char *>self.tree.leaves - start),
+            np.ndarray(shape, self.dtype, self.memory, <char *>self.tree.leaves - start),
         )
+
+    def take(self, rows):
+        """The points of some rows. The first call keeps four bytes for each row."""
+        order, leaves = self.leaves()
+        with cython.critical_section(self):
+            positions = self.positions
+        if positions is None:
+            positions = np.empty_like(order)
+            positions[order] = np.arange(len(order), dtype=np.int32)
+            with cython.critical_section(self):
+                self.positions = positions
+        leaf, lane = np.divmod(positions.take(rows), BLOCK)
+        return np.ascontiguousarray(leaves[leaf, :, lane])
+
+    def layout(self):
+        """A copy of the tree's memory, and whether it has tiny coordinates."""
+        cdef kd_tree copy
+        cdef kd_points points = kd_points(NULL, self.tree.dtype, self.tree.n_rows, self.tree.dims)
+        cdef size_t size = kd_tree_plan(&copy, &points)
+        memory = np.zeros(size, np.uint8)
+        cdef char *start = <char *>address(memory, size)
+        kd_tree_place(&copy, start)
+        with nogil:
+            kd_tree_copy(&self.tree, &copy)
+        return memory[<char *>copy.leaves - start :][: size - CACHE_LINE], self.tree.has_tiny
+
+    @staticmethod
+    def from_layout(int64_t n_rows, int64_t dims, bint is_float32, memory, bint has_tiny):
+        """The tree that lives in `memory`, which must not change and may hold anything."""
+        cdef TreeCore core = TreeCore.__new__(TreeCore)
+        cdef kd_points points = kd_points(NULL, KD_FLOAT32 if is_float32 else KD_FLOAT64, n_rows, dims)
+        # Compared as Python's integers, which cannot overflow as the plan's sizes could.
+        if not (0 <= n_rows <= KD_MAX_ROWS and 0 < dims and <object>n_rows * dims <= memory.nbytes):
+            raise ValueError("the tree does not have its stated size")
+        cdef void *start = address(memory, kd_tree_plan(&core.tree, &points) - CACHE_LINE)
+        if n_rows and <size_t>start % CACHE_LINE:
+            raise ValueError("the tree is not aligned")
+        kd_tree_place(&core.tree, start)
+        core.memory, core.tree.has_tiny = memory, has_tiny
+        flags = np.zeros(n_rows // 8 + 1, np.uint8)
+        cdef uint8_t *seen = <uint8_t *>address(flags, flags.nbytes)
+        cdef bint is_safe
+        with nogil:
+            is_safe = kd_tree_is_safe(&core.tree, seen)
+        if not is_safe:
+            raise ValueError("the tree's row numbers or splits are impossible")
+        return core
 
     # The rest is for other modules, which do not link the tree's C.
 
@@ -184,6 +240,9 @@ cdef class TreeCore:
         self, const kd_question *question, const kd_points *queries, kd_poll *poll
     ) noexcept nogil:
         return kd_tree_search(&self.tree, question, queries, 0, queries.count, poll)
+
+    cdef kd_status copy_points(self, void *points, kd_poll *poll) noexcept nogil:
+        return kd_tree_copy_points(&self.tree, points, poll)
 
     cdef int64_t n_cell_bounds(self) noexcept nogil:
         return kd_cells_n_bounds(&self.tree)

@@ -1,43 +1,24 @@
 """An index: some rows, a metric, and the stack of searchers that they call for."""
 
 import math
-from collections.abc import Callable, Mapping
-from functools import partial
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
-from fastkd._core import NotFiniteError, RowsCore, TreeCore
-from fastkd._index.engines.bits import Bits, HammingBits
-from fastkd._index.engines.choose import choose_engine
-from fastkd._index.engines.engine import Engine
-from fastkd._index.engines.formula import Formula
-from fastkd._index.engines.function import Function
-from fastkd._index.engines.inverted import InvertedIndex
-from fastkd._index.engines.precomputed import GivenDistances
+from fastkd._core import TreeCore
+from fastkd._index import layouts
 from fastkd._index.engines.scan import Scan
 from fastkd._index.engines.tree import Tree
-from fastkd._index.images import FEWEST_COLUMNS, Images, some_of
-from fastkd._index.metrics.table import Metric, require_takes_sparse
-from fastkd._index.metrics.transforms import Transform
-from fastkd._index.request import NEAREST, NO_FILTER, Answer, Request, Searcher
-from fastkd._index.searchers.subset import Masked, Subset
-from fastkd._index.searchers.transformed import DenseImages, SparseImages, sparse_images
-from fastkd._index.searchers.zero_vectors import ZeroVectors
-from fastkd._input.arrays import Array, Bools, Points, require_finite, require_no_infinity
+from fastkd._index.metrics.table import Metric
+from fastkd._index.request import NEAREST, NO_FILTER, Answer, Request
+from fastkd._index.stacks import build_stack
+from fastkd._input.arrays import Bools
 from fastkd._input.parameters import require_choice
 from fastkd._input.sparse import SparseRows, restore_rows
 from fastkd._input.table import Rows, Table
 
 _ALGORITHMS = ("auto", "kd_tree", "ball_tree", "brute")
-
-
-class _Stack(NamedTuple):
-    """The outermost searcher, the engine inside it, and how to get the rows back."""
-
-    searcher: Searcher
-    engine: Engine
-    rows: Callable[[], Rows]
 
 
 class Index:
@@ -56,6 +37,8 @@ class Index:
         The threads to build with.
     owned : bool
         Whether nothing else will change ``rows``, so that they need no copy.
+    layout : Layout, optional
+        What an equal index had built, which then need not be built again.
 
     Attributes
     ----------
@@ -73,6 +56,7 @@ class Index:
         hidden: Bools | None = None,
         workers: int = 1,
         owned: bool = False,
+        layout: layouts.Layout | None = None,
     ) -> None:
         self.n_rows: int = rows.shape[0]
         if rows.shape[1] != metric.n_columns or (hidden is not None and len(hidden) != self.n_rows):
@@ -82,15 +66,8 @@ class Index:
         self.n_visible = self.n_rows - (0 if hidden is None else int(np.count_nonzero(hidden)))
         self.is_sparse = isinstance(rows, SparseRows) and metric.name != "precomputed"
 
-        if metric.name == "precomputed":
-            stack = _precomputed_stack(rows, hidden)
-        elif metric.definition.engine or _is_hamming_on_bits(rows, metric):
-            stack = _own_engine_stack(rows, metric, hidden, algorithm, workers)
-        elif isinstance(rows, SparseRows):
-            stack = _sparse_stack(rows, metric, hidden)
-        else:
-            stack = _dense_stack(rows, metric, hidden, algorithm, workers, owned)
-        self._searcher, self.engine, self.stored_rows = stack
+        stack = build_stack(rows, metric, hidden, algorithm, workers, owned, layout)
+        self._searcher, self.engine, self.stored_rows, self._flags = stack
         is_bare = hidden is None and not (metric.transform or metric.definition.report)
         self.bare_tree: TreeCore | None = (
             self.engine.core if is_bare and isinstance(self.engine, Tree) else None
@@ -124,120 +101,37 @@ class Index:
 
     def state(self) -> dict[str, Any]:
         """Plain values and arrays, from which ``from_state`` builds an equal index."""
-        rows = self.stored_rows()
-        return {
-            "rows": dict(vars(rows)) if isinstance(rows, SparseRows) else rows,
-            "metric": self.metric.state(),
-            "algorithm": self.algorithm,
-            "hidden": self.hidden,
-        }
+        state = state_of(self.stored_rows(), self.metric, self.algorithm, self.hidden)
+        return state | layouts.entry(self.layout)
+
+    def layout(self) -> layouts.Layout | None:
+        """What has been built, if it is of a kind that a file holds."""
+        engine = self.engine
+        if isinstance(engine, Tree):
+            signature = layouts.this_platform() if self.metric.transform else layouts.ANY_PROCESSOR
+            return layouts.of_tree(engine.core, signature, width=engine.n_columns, **self._flags)
+        return layouts.Layout({}) if isinstance(engine, Scan) else None
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> "Index":
         """The index that ``state`` describes, checked as new input would be."""
         stored, hidden = state["rows"], state["hidden"]
         rows = restore_rows(stored) if isinstance(stored, dict) else Table(stored).read_to_store()
-        hidden = None if hidden is None else np.array(hidden, bool).ravel()
-        return cls(rows, Metric.from_state(state["metric"]), state["algorithm"], hidden)
+        is_from_file = "layout" in state  # whose arrays nothing else holds
+        if hidden is not None:
+            hidden = np.asarray(hidden).astype(bool, copy=not is_from_file).ravel()
+        metric = Metric.from_state(state["metric"])
+        return cls(rows, metric, state["algorithm"], hidden, 1, is_from_file, state.get("layout"))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Index.from_state, (self.state(),)
 
 
-def _precomputed_stack(distances: Rows, hidden: Bools | None) -> _Stack:
-    distances = Table(distances).read()
-    engine, copy = GivenDistances(distances), distances.copy()
-    return _Stack(engine if hidden is None else Masked(engine, hidden), engine, lambda: copy)
-
-
-def _sparse_stack(rows: SparseRows, metric: Metric, hidden: Bools | None) -> _Stack:
-    require_takes_sparse(metric.name)
-    copy = rows.copy()
-    images = sparse_images(copy, metric)
-    visible = images if hidden is None else images[np.flatnonzero(~hidden)]
-    engine = InvertedIndex(visible, metric.kernel.norm, metric.definition.angular)
-    searcher = engine if hidden is None else Subset(engine, ~hidden)
-    return _Stack(SparseImages(searcher, metric), engine, lambda: copy)
-
-
-def _dense_stack(
-    points: Points, metric: Metric, hidden: Bools | None, algorithm: str, workers: int, owned: bool
-) -> _Stack:
-    transform = metric.transform
-    if points.itemsize < 4 and metric.n_columns < FEWEST_COLUMNS:
-        points, owned = points.astype(np.float32), True
-    elif points.itemsize < 4 and not transform:
-        transform = Transform(metric.n_columns)  # which only widens the values
-    images: Images = points
-    clipped = zero = None
-    if transform:
-        points = points if owned else points.copy()
-        images, clipped, zero = transform.of_rows(points, workers)
-    kept = np.ones(len(points), bool) if hidden is None else ~hidden
-    zero_rows = np.zeros(0, bool) if zero is None else zero & kept
-    if zero is not None:
-        kept &= ~zero
-
-    build = partial(choose_engine, kernel=metric.kernel, algorithm=algorithm, workers=workers)
-    searcher: Searcher
-    if hidden is None and zero is None:
-        try:
-            searcher = engine = build(images, owned=owned or images is not points)
-        except NotFiniteError:
-            require_finite(points, "X")
-            raise
-        get_rows = engine.points
-    else:
-        if not transform:
-            require_finite(points, "X")
-        engine = build(some_of(images, kept), owned=True)
-        searcher = Subset(engine, kept)
-        get_rows = partial(_reassemble, engine.points, points[~kept], kept)
-    if metric.transform and not (isinstance(engine, Scan) and isinstance(images, RowsCore)):
-        get_rows = points.view  # the engine holds only their images
-
-    if metric.definition.angular:
-        searcher = ZeroVectors(searcher, kept, zero_rows)
-    return _Stack(DenseImages(searcher, metric, clipped), engine, get_rows)
-
-
-def _is_hamming_on_bits(rows: Rows, metric: Metric) -> bool:
-    return metric.name == "hamming" and isinstance(rows, np.ndarray) and HammingBits.suits(rows)
-
-
-def _own_engine_stack(
-    rows: Any, metric: Metric, hidden: Bools | None, algorithm: str, workers: int
-) -> _Stack:
-    definition, options = metric.definition, metric.options
-    if definition.engine == "function":
-        function = Function(
-            rows, options["function"], options["arguments"], definition.takes_missing
-        )
-        return _Stack(
-            function if hidden is None else Masked(function, hidden), function, function.points
-        )
-    if isinstance(rows, SparseRows):
-        require_takes_sparse(metric.name)
-
-    def build(some: Any) -> Bits | Formula:
-        if definition.engine == "formula":
-            return Formula(some, metric.name, metric.p, metric.arrays, algorithm, workers)
-        return (
-            Bits(some, metric.name, options.get("n_bits"))
-            if definition.engine
-            else HammingBits(some)
-        )
-
-    if hidden is None:
-        engine = build(rows)
-        return _Stack(DenseImages(engine, metric, None), engine, engine.points)
-    (require_no_infinity if definition.takes_missing else require_finite)(rows, "X")
-    engine = build(rows[~hidden])
-    get_rows = partial(_reassemble, engine.points, rows[hidden], ~hidden)
-    return _Stack(DenseImages(Subset(engine, ~hidden), metric, None), engine, get_rows)
-
-
-def _reassemble(get_kept: Callable[[], Array], others: Points, kept: Bools) -> Points:
-    points: Points = np.empty_like(others, shape=(len(kept), others.shape[1]))
-    points[kept], points[~kept] = get_kept(), others
-    return points
+def state_of(rows: Rows, metric: Metric, algorithm: str, hidden: Bools | None) -> dict[str, Any]:
+    """The ``state`` of the index that has these arguments."""
+    return {
+        "rows": dict(vars(rows)) if isinstance(rows, SparseRows) else rows,
+        "metric": metric.state(),
+        "algorithm": algorithm,
+        "hidden": hidden,
+    }

@@ -41,14 +41,20 @@ class MixedTable(Table):
         for number in np.flatnonzero(flags & (not is_sparse(self._source))):
             column = self._column(self._source, int(number))
             if column.dtype.kind in "OSUT":
-                found = [
-                    value for value in dict.fromkeys(column.tolist()) if not _is_missing(value)
-                ]
-                is_text = all(type(value) is str and not value.endswith("\0") for value in found)
-                categories = np.array(found, str) if is_text else np.fromiter(found, object)
-                encoding[f"{CATEGORIES}{number}"] = categories
+                encoding[f"{CATEGORIES}{number}"] = _categories_in(column.tolist())
         self._use(encoding)
         return self
+
+    def learn_more_categories(self) -> bool:
+        """Give the next numbers to the categories that the encoding lacks, if there are any."""
+        more = {}
+        for number, known in self._numbers.items():
+            values = self._column(self._source, number).tolist()
+            if any(value not in known and not _is_missing(value) for value in values):
+                more[f"{CATEGORIES}{number}"] = _categories_in([*known, *values])
+        if more:
+            self._use({**self.encoding, **more})
+        return bool(more)
 
     def read(self, rows: slice = EVERY_ROW) -> Rows:
         """See ``Table``."""
@@ -136,6 +142,13 @@ def listed_columns(listed: Any, n_columns: int, names: list[Any]) -> Bools:
         else:
             raise ValueError(f"categorical lists {entry!r}, which is not a column of X")
     return flags
+
+
+def _categories_in(values: list[Any]) -> Array:
+    """The distinct values that are not missing, in order of first appearance."""
+    found = [value for value in dict.fromkeys(values) if not _is_missing(value)]
+    is_text = all(type(value) is str and not value.endswith("\0") for value in found)
+    return np.array(found, str) if is_text else np.fromiter(found, object)
 
 
 def _numbered(values: list[Any], numbers: Mapping[Any, int]) -> Floats:

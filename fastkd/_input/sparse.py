@@ -1,6 +1,6 @@
 """Turning SciPy's sparse matrices into clean rows, without making them dense or changing them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,6 +37,14 @@ class SparseRows:
         return cls(
             indptr, _narrow(columns, points.shape[1]), values, (len(points), points.shape[1])
         )
+
+    @classmethod
+    def stacked(cls, parts: Sequence["SparseRows"]) -> "SparseRows":
+        """The rows of all the parts, in new arrays."""
+        indptr = np.concatenate([[0], *(np.diff(part.indptr) for part in parts)]).cumsum()
+        columns: Any = np.concatenate([part.columns for part in parts])
+        values = np.concatenate([part.values for part in parts])
+        return cls(indptr, columns, values, (len(indptr) - 1, parts[0].shape[1]))
 
     def __getitem__(self, rows: slice | Indices) -> "SparseRows":
         """Some of the rows. Those of a slice share memory with these."""

@@ -75,6 +75,12 @@ def require_comparable(labels: Array, predicted: Any) -> None:
         )
 
 
+def require_outputs(given: int, fitted: int, name: str = "y") -> None:
+    """Raise unless the targets of new rows have as many outputs as the old ones."""
+    if given != fitted:
+        raise ValueError(f"{name} has {given} outputs, but the model was fitted on {fitted}")
+
+
 def _require_length(values: Array, n_rows: int, name: str) -> None:
     """Raise unless ``values`` has one entry for each of ``n_rows``."""
     if len(values) != n_rows:
@@ -88,6 +94,14 @@ def as_sample_weight(sample_weight: Any, n_rows: int) -> Floats | None:
     """A private copy of the rows' weights: finite, non-negative and not all zero."""
     if sample_weight is None:
         return None
+    weights = as_raw_weights(sample_weight, n_rows)
+    if not weights.any():
+        raise ValueError("sample_weight is zero for every row")
+    return scaled_weights(weights, weight_exponent(weights))
+
+
+def as_raw_weights(sample_weight: Any, n_rows: int) -> Floats:
+    """A finite, non-negative weight for each row, which may share memory with the argument."""
     weights = as_points(sample_weight, "sample_weight").astype(np.float64, copy=False)
     if weights.shape not in ((), (n_rows,)):
         raise ValueError(f"sample_weight has shape {weights.shape}, expected ({n_rows},)")
@@ -98,10 +112,17 @@ def as_sample_weight(sample_weight: Any, n_rows: int) -> Floats | None:
         raise ValueError(
             f"sample_weight must be finite and non-negative, but row {row} has {weights[row]}"
         )
-    if not weights.any():
-        raise ValueError("sample_weight is zero for every row")
-    # A weight that scaling rounds to zero would hide its row.
-    return np.maximum(below_two(weights), np.minimum(weights, math.ulp(0)))
+    return weights
+
+
+def weight_exponent(weights: Floats) -> int:
+    """The exponent for ``scaled_weights`` that does what ``below_two`` does."""
+    return math.frexp(weights.max())[1] - 1
+
+
+def scaled_weights(weights: Floats, exponent: int) -> Floats:
+    """``weights`` over two to the ``exponent``. None rounds to zero, which would hide its row."""
+    return np.maximum(np.ldexp(weights, -exponent), np.minimum(weights, math.ulp(0)))
 
 
 def below_two(weights: Floats) -> Floats:

@@ -1,1 +1,1 @@
-"""What users store: the format of pickles, and the migration of older ones."""
+"""What users store: pickles, the migration of older ones, and saved files."""

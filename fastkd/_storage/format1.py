@@ -81,6 +81,10 @@ def _take_fitted(old: dict[str, Any]) -> dict[str, Any]:
     if "_targets" in old:
         responses = {"values": old.pop("_targets"), "row_weights": old.pop("_sample_weight")}
 
+    # The weights were scaled, and mixed with those of the classes. An update cannot undo that.
+    votes = [part.get("row_weights") for part in (*classes, responses or {})]
+    weights = next(({"values": w, "exponent": None} for w in votes if w is not None), None)
+
     old.pop("_n_candidates", None)
     learned = {name: old.pop(name) for name in list(old) if name in _LEARNED}
     if "_selected" in old:
@@ -92,6 +96,7 @@ def _take_fitted(old: dict[str, Any]) -> dict[str, Any]:
         "index": index,
         "classes": classes,
         "responses": responses,
+        "weights": weights,
         "learned": learned,
     }
 

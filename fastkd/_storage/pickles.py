@@ -17,7 +17,7 @@ def version_of(state: object) -> int:
     """The format of a pickled ``state``, if this release can read it."""
     version = state.get(VERSION_KEY) if isinstance(state, dict) else None
     if type(version) is not int:
-        raise ValueError("This fastkd pickle is damaged: it has no format version")
+        raise ValueError("This stored model is damaged: it has no format version")
     if not 1 <= version <= FORMAT_VERSION:
         raise ValueError(
             f"This pickle has format version {version}, but this fastkd reads versions up to "
@@ -32,7 +32,7 @@ def reporting_damage() -> Iterator[None]:
     try:
         yield
     except (LookupError, TypeError, AttributeError) as error:
-        raise ValueError(f"This fastkd pickle is damaged: {error!r}") from error
+        raise ValueError(f"This stored model is damaged: {error!r}") from error
 
 
 def attributes_of(model: object, left_out: Collection[str]) -> dict[str, Any]:
@@ -43,7 +43,14 @@ def attributes_of(model: object, left_out: Collection[str]) -> dict[str, Any]:
     return {name: value for name, value in both.items() if name not in left_out}
 
 
-def set_attributes(model: object, attributes: Mapping[str, Any]) -> None:
-    """Give an object what ``attributes_of`` returned."""
+def set_attributes(
+    model: object, attributes: Mapping[str, Any], reserved: Collection[str] = ()
+) -> None:
+    """Give an object what ``attributes_of`` returned.
+
+    Stored values must not take the place of the ``reserved`` ones, which loading has checked.
+    """
     for name, value in attributes.items():
+        if name in reserved or name in ("__dict__", "__class__"):
+            raise ValueError(f"This stored model is damaged: it sets {name}")
         object.__setattr__(model, name, value)

@@ -46,11 +46,18 @@ class _LazyTable(Table):
         super().__init__(self.blocks)
 
 
+def _refuse_updates(model: object) -> None:
+    """Shards cannot be updated."""
+    raise AttributeError(f"{type(model).__name__} has no partial_fit or remove; fit it again")
+
+
 @documented
 class Sharded(KNeighborsBase):
     """Keeps the training rows in shards. Answers are lazy unless the queries are in memory."""
 
     _index_type: ClassVar[Any] = ShardedIndex
+    partial_fit: Any = property(_refuse_updates)
+    remove: Any = property(_refuse_updates)
 
     def kneighbors(
         self,

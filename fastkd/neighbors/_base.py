@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-import io
 import pickle
+import threading
 from typing import Any, ClassVar, Self
 
 from fastkd import _compat
 from fastkd._calls import keeping_denormals
 from fastkd._index.index import Index
+from fastkd._index.writers import writers_lock
 from fastkd._input.table import Table
 from fastkd._storage import format1, pickles
 from fastkd.neighbors._fitted import Fitted
 
 # Where scikit-learn keeps what `set_fit_request` and its kin were told, in an object of its own.
 _ROUTING = "_metadata_request"
+# The lock of an estimator that has been updated. A copy needs one of its own.
+_WRITERS = "_writers"
 
 
 class Estimator(_compat.BaseEstimator):
@@ -40,6 +43,14 @@ class Estimator(_compat.BaseEstimator):
         self.__dict__ = attributes | state.attributes() | {"_state": state}
         return self
 
+    def _writers_lock(self) -> threading.Lock:
+        """What an update holds from reading the state until it adopts the next."""
+        attributes = vars(self)
+        lock: threading.Lock = attributes.get(_WRITERS) or attributes.setdefault(
+            _WRITERS, writers_lock()
+        )
+        return lock
+
     def _derive(self, state: Fitted) -> Fitted:
         """``state`` with those fields filled in that follow from the others."""
         return state
@@ -55,12 +66,12 @@ class Estimator(_compat.BaseEstimator):
     def __copy__(self) -> Self:
         # The state is immutable, so a copy may share it, and need not build an index.
         twin = object.__new__(type(self))
-        pickles.set_attributes(twin, pickles.attributes_of(self, ()))
+        pickles.set_attributes(twin, pickles.attributes_of(self, (_WRITERS,)))
         return twin
 
     @keeping_denormals
     def __getstate__(self) -> dict[str, Any]:
-        attributes = pickles.attributes_of(self, ())
+        attributes = pickles.attributes_of(self, (_WRITERS,))
         state, routing = attributes.pop("_state", None), attributes.pop(_ROUTING, None)
         for name, value in (state.attributes() if state else {}).items():
             if attributes.get(name) is value:
@@ -68,7 +79,7 @@ class Estimator(_compat.BaseEstimator):
         return {
             pickles.VERSION_KEY: pickles.FORMAT_VERSION,
             "attributes": attributes,
-            "routing": None if routing is None else _pack_routing(routing),
+            "routing": None if routing is None else _requests_in(routing),
             "fitted": state and state.state(),
         }
 
@@ -79,19 +90,22 @@ class Estimator(_compat.BaseEstimator):
             stored = format1.upgrade_estimator(stored) if version == 1 else stored
             if stored["fitted"] is not None:
                 self._adopt(Fitted.from_state(stored["fitted"], self._index_type.from_state))
-            pickles.set_attributes(self, stored["attributes"])
-            if stored["routing"] is not None and _compat.HAVE_SKLEARN:
-                setattr(self, _ROUTING, pickle.loads(stored["routing"]))
+            pickles.set_attributes(self, stored["attributes"], ("_state", _WRITERS))
+            if (routing := stored["routing"]) is not None and _compat.HAVE_SKLEARN:
+                self._restore_routing(
+                    _requests_in(pickle.loads(routing)) if version == 1 else routing
+                )
+
+    def _restore_routing(self, requests: dict[str, dict[str, Any]]) -> None:
+        estimator: Any = self
+        routing = estimator.get_metadata_routing()
+        for method, aliases in requests.items():
+            for parameter, alias in aliases.items():
+                getattr(routing, method).requests[parameter] = alias
+        setattr(self, _ROUTING, routing)
 
 
-class _RoutingPickler(pickle.Pickler):
-    """Routing refers back to its estimator, but only to name it in messages: keep the name."""
-
-    def reducer_override(self, value: Any) -> Any:
-        return (str, (type(value).__name__,)) if isinstance(value, Estimator) else NotImplemented
-
-
-def _pack_routing(routing: object) -> bytes:
-    """As bytes it loads on a machine without scikit-learn, which has no use for it."""
-    _RoutingPickler(stream := io.BytesIO()).dump(routing)
-    return stream.getvalue()
+def _requests_in(routing: object) -> dict[str, dict[str, Any]]:
+    """What each method asks for. As plain values that loads without scikit-learn too."""
+    methods = {name: getattr(item, "requests", None) for name, item in vars(routing).items()}
+    return {name: dict(requests) for name, requests in methods.items() if requests}

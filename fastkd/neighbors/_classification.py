@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+import copy
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -13,13 +14,15 @@ from fastkd._calls import keeping_denormals, warn
 from fastkd._docstrings import documented, public
 from fastkd._index.filters import Filters, filters_of
 from fastkd._input.arrays import Array, Floats, Indices
-from fastkd._input.targets import as_sample_weight, encode_outputs
+from fastkd._input.targets import as_sample_weight, encode_outputs, require_outputs
+from fastkd.neighbors import _class_updates
 from fastkd.neighbors._fitted import Fitted
-from fastkd.neighbors._indexing import NeighborsBase
+from fastkd.neighbors._growing import Change, SampleWeights
 from fastkd.neighbors._nearest import KNeighborsBase
 from fastkd.neighbors._radius import RadiusBase
 from fastkd.neighbors._roles import Classifier
 from fastkd.neighbors._targets import Classes
+from fastkd.neighbors._updating import Updating
 from fastkd.neighbors._voting import Shares, Vote, Winners
 from fastkd.neighbors._weights import Weighting, needs_distances
 
@@ -27,7 +30,7 @@ ClassWeight = str | Mapping[Any, float] | Sequence[Mapping[Any, float]] | None
 
 
 @documented
-class NeighborsClassifier(Classifier, NeighborsBase):
+class NeighborsClassifier(Classifier, Updating):
     """Labels, votes and probabilities, for any way of finding the neighbours."""
 
     weights: Weighting
@@ -133,9 +136,39 @@ class NeighborsClassifier(Classifier, NeighborsBase):
         table = self._training_table(X)
         weights = as_sample_weight(sample_weight, table.shape[0])
         classes = self._weigh_classes(encode_outputs(y, table.shape[0]), weights)
+        state = self._fit_index(X, table, weights, groups)
+        state = state._replace(weights=SampleWeights.of(sample_weight, weights))
+        totals = (np.bincount(output.labels, weights) for output in classes)
+        return self._with_classes(state, classes, totals), weights
+
+    def _with_classes(
+        self, state: Fitted, classes: tuple[Classes, ...], totals: Iterable[Any]
+    ) -> Fitted:
+        """``state`` with these targets. Each class's weight is in ``totals`` if it is wanted."""
         names, several = [output.names for output in classes], len(classes) > 1
-        state = self._fit_index(X, table, weights, groups)._replace(classes=classes)
-        return state.learning(classes_=names if several else names[0], outputs_2d_=several), weights
+        learned = {"classes_": names if several else names[0], "outputs_2d_": several}
+        return state._replace(classes=classes).learning(**learned)
+
+    def _wants_totals(self) -> bool:
+        return False
+
+    def _update_targets(self, state: Fitted, change: Change, y: Any, classes: Any) -> Fitted:
+        n_outputs, exponent = len(state.classes), state.weights and state.weights.exponent
+        outputs = [(old.names, old.labels) for old in state.classes]
+        for name, more in _class_updates.more_labels(y, change.n_added, classes, n_outputs):
+            require_outputs(len(more), n_outputs, name)
+            outputs = [
+                _class_updates.with_labels(old, new, change, i)
+                for i, (old, new) in enumerate(zip(outputs, more))
+            ]
+        updated = []
+        for i, weight in enumerate(_for_each_output(self.class_weight, n_outputs, "class_weight")):
+            rule = _class_updates.Rule(
+                copy.copy(weight), self.class_k, self._wants_totals(), exponent
+            )
+            updated.append(_class_updates.updated(state.classes[i], *outputs[i], rule, change, i))
+        new_classes, counts = zip(*updated)
+        return self._with_classes(state, new_classes, (each.totals for each in counts))
 
     def _weigh_classes(
         self, outputs: Sequence[tuple[Array, Array]], sample_weight: Floats | None
@@ -262,16 +295,20 @@ class RadiusNeighborsClassifier(NeighborsClassifier, RadiusBase):
         self.outlier_label = outlier_label
         self.class_weight = class_weight
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[Fitted, Floats | None]:
-        state, weights = super()._fit(X, y, sample_weight, groups)
-        labels = None
-        if isinstance(self.outlier_label, str) and self.outlier_label == "most_frequent":
-            labels = [c.names[np.bincount(c.labels, weights).argmax()] for c in state.classes]
+    def _wants_totals(self) -> bool:
+        return isinstance(self.outlier_label, str) and self.outlier_label == "most_frequent"
+
+    def _with_classes(
+        self, state: Fitted, classes: tuple[Classes, ...], totals: Iterable[Any]
+    ) -> Fitted:
+        state, labels = super()._with_classes(state, classes, totals), None
+        if self._wants_totals():
+            labels = [output.names[weights.argmax()] for output, weights in zip(classes, totals)]
         elif self.outlier_label is not None:
             labels = _for_each_output(self.outlier_label, len(state.classes), "outlier_label")
             for label in labels:
                 _require_like(label, state.classes[0].names)
-        return state.learning(outlier_label_=labels), weights
+        return state.learning(outlier_label_=labels)
 
     def _predict(
         self, state: Fitted, X: Any, vote: Vote, weighting: Weighting, filters: Filters | None

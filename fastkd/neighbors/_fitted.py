@@ -3,8 +3,12 @@
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from fastkd._index.filters import NamedGroups
+from fastkd._input.arrays import Indices
 from fastkd._input.columns import Columns
+from fastkd.neighbors._growing import SampleWeights, Spare
 from fastkd.neighbors._targets import Classes, Responses
 
 
@@ -26,6 +30,10 @@ class Fitted(NamedTuple):
     derived: Any = None
     #: The ``groups`` that ``fit`` was given.
     groups: NamedGroups | None = None
+    #: Its ``sample_weight``, with the scale that an update needs to add more.
+    weights: SampleWeights | None = None
+    #: Room for the next update, which is never stored.
+    spare: Spare | None = None
 
     def learning(self, **learned: Any) -> "Fitted":
         """This state, with more in ``learned``."""
@@ -41,14 +49,18 @@ class Fitted(NamedTuple):
 
     def state(self) -> dict[str, Any]:
         """Plain values and arrays, from which ``from_state`` makes an equal one."""
-        return {
+        state = {
             "columns": self.columns._asdict(),
             "learned": dict(self.learned),
             "index": self.index and self.index.state(),
             "classes": [output._asdict() for output in self.classes],
             "responses": self.responses and self.responses._asdict(),
             "groups": self.groups and self.groups.state(),
+            "weights": self.weights and self.weights._asdict(),
         }
+        if getattr(self.index, "n_removed", 0):
+            _blank_all_but(self.index.ids(), state)
+        return state
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any], load_index: Callable[[Any], Any]) -> "Fitted":
@@ -61,4 +73,19 @@ class Fitted(NamedTuple):
             tuple(Classes(**output) for output in state["classes"]),
             state["responses"] and Responses(**state["responses"]),
             groups=index and NamedGroups.from_state(state.get("groups"), index.n_rows),
+            weights=SampleWeights(**weights) if (weights := state.get("weights")) else None,
         )
+
+
+def _blank_all_but(live: Indices, state: dict[str, Any]) -> None:
+    """Put zeros in place of what a ``state`` says about the removed rows."""
+    for fields in filter(None, [*state["classes"], state["responses"], state["weights"]]):
+        for name in fields.keys() & {"labels", "values", "row_weights"}:
+            if (values := fields[name]) is not None:
+                fields[name] = np.zeros_like(values)
+                fields[name][live] = values[live]
+    if groups := state["groups"]:
+        in_use, live_numbers = np.unique(groups["numbers"][live], return_inverse=True)
+        names = groups["names"][in_use] if len(live) else np.zeros(1, groups["names"].dtype)
+        state["groups"] = {"names": names, "numbers": np.zeros_like(groups["numbers"])}
+        state["groups"]["numbers"][live] = live_numbers

@@ -12,19 +12,20 @@ from fastkd._calls import keeping_denormals, warn
 from fastkd._docstrings import documented, public
 from fastkd._index.filters import Filters, filters_of
 from fastkd._input.arrays import Floats, Indices
-from fastkd._input.targets import as_responses, as_sample_weight
+from fastkd._input.targets import as_responses, as_sample_weight, require_outputs
 from fastkd.neighbors._fitted import Fitted
-from fastkd.neighbors._indexing import NeighborsBase
+from fastkd.neighbors._growing import Change, SampleWeights
 from fastkd.neighbors._nearest import KNeighborsBase
 from fastkd.neighbors._radius import RadiusBase
 from fastkd.neighbors._roles import Regressor
 from fastkd.neighbors._targets import Responses
+from fastkd.neighbors._updating import Updating
 from fastkd.neighbors._voting import Means, Vote
 from fastkd.neighbors._weights import Weighting, needs_distances
 
 
 @documented
-class NeighborsRegressor(Regressor, NeighborsBase):
+class NeighborsRegressor(Regressor, Updating):
     """Targets and their means, for any way of finding the neighbours."""
 
     weights: Weighting
@@ -98,7 +99,18 @@ class NeighborsRegressor(Regressor, NeighborsBase):
         table = self._training_table(X)
         weights = as_sample_weight(sample_weight, table.shape[0])
         responses = Responses(as_responses(y, table.shape[0]), weights)
-        return self._fit_index(X, table, weights, groups)._replace(responses=responses)
+        state = self._fit_index(X, table, weights, groups)
+        return state._replace(responses=responses, weights=SampleWeights.of(sample_weight, weights))
+
+    def _update_targets(self, state: Fitted, change: Change, y: Any, classes: Any) -> Fitted:
+        state = super()._update_targets(state, change, y, classes)
+        assert state.responses is not None
+        values = state.responses.values
+        if change.n_added:
+            more = as_responses(y, change.n_added)
+            require_outputs(more.size // len(more), state.responses.n_outputs)
+            values = change.spare.appended("y", values, more.reshape(-1, *values.shape[1:]))
+        return state._replace(responses=Responses(values, change.weights))
 
     def _derive(self, state: Fitted) -> Fitted:
         assert state.responses is not None

@@ -46,7 +46,7 @@ class Classes(NamedTuple):
         """The votes that a classifier's parameters describe."""
         row_weights, divisors, sizes = sample_weight, None, None
         if isinstance(class_weight, Mapping):
-            row_weights = _listed_class_weights(names, class_weight).take(labels)
+            row_weights = listed_class_weights(names, class_weight).take(labels)
             if sample_weight is not None:
                 row_weights *= sample_weight
             if not row_weights.any():
@@ -59,8 +59,7 @@ class Classes(NamedTuple):
         if require_choice(class_k, "class_k", ("fixed", "proportional")) == "proportional":
             voting = labels if sample_weight is None else labels[sample_weight > 0]
             sizes = np.bincount(voting, minlength=len(names))
-        # Neighbours are scattered over the rows, so their labels come sooner from a smaller table.
-        compact = labels.astype(np.uint8, copy=False) if len(names) <= 256 else labels
+        compact: Array = labels.astype(label_dtype(len(names)), copy=False)
         return cls(names, compact, row_weights, divisors, sizes)
 
     def winners(
@@ -151,7 +150,13 @@ class Responses(NamedTuple):
         return tally.means(responses, weights, indptr, self.n_outputs, running, out)
 
 
-def _listed_class_weights(classes: Array, class_weight: Mapping[Any, float]) -> Floats:
+def label_dtype(n_classes: int) -> type:
+    """Neighbours are scattered over the rows, so their labels come sooner from a smaller table."""
+    return np.uint8 if n_classes <= 256 else np.int32
+
+
+def listed_class_weights(classes: Array, class_weight: Mapping[Any, float]) -> Floats:
+    """The weight that a dict gives each class, scaled by ``below_two``."""
     names = list(classes) if classes.dtype.kind in "mM" else classes.tolist()
     # A fold may lack a listed class, so an unknown key is an error only beside an unlisted class.
     unknown = set(class_weight) - set(names)

@@ -13,6 +13,7 @@ from fastkd.neighbors._indexing import NeighborsBase, graph_has_distances
 from fastkd.neighbors._nearest import KNeighborsBase
 from fastkd.neighbors._radius import RadiusBase
 from fastkd.neighbors._roles import Transformer, input_names, numbered_names
+from fastkd.neighbors._updating import Updating
 
 
 @documented
@@ -44,7 +45,7 @@ class Unsupervised(NeighborsBase):
 
 
 @public("fastkd")
-class NearestNeighbors(Unsupervised, KNeighborsBase, RadiusBase):
+class NearestNeighbors(Unsupervised, KNeighborsBase, RadiusBase, Updating):
     """Find the k nearest rows, or the rows within a radius, under any supported metric.
 
     Parameters

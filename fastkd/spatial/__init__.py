@@ -1,7 +1,8 @@
 """SciPy's interface: what replaces ``scipy.spatial.KDTree``."""
 
+from fastkd.spatial._dynamic import DynamicKDTree
 from fastkd.spatial._kdtree import KDTree
 
 cKDTree = KDTree
 
-__all__ = ["KDTree", "cKDTree"]
+__all__ = ["DynamicKDTree", "KDTree", "cKDTree"]

@@ -9,12 +9,13 @@ import numpy as np
 
 from fastkd import _core
 from fastkd._calls import keeping_denormals
+from fastkd._index import layouts
 from fastkd._index.engines.tree import Tree
 from fastkd._index.filters import NamedGroups
 from fastkd._index.kernels import EUCLIDEAN
 from fastkd._index.request import Searcher
 from fastkd._index.searchers.subset import Subset
-from fastkd._input.arrays import Floats, Indices, Points, require_finite, require_matrix
+from fastkd._input.arrays import Bools, Floats, Indices, Points, require_finite, require_matrix
 from fastkd._input.parameters import require_choice, require_real
 from fastkd._input.table import Table
 from fastkd._storage import format1, pickles
@@ -98,7 +99,13 @@ class TreeBase(PointQueries):
 
     @keeping_denormals
     def _build(
-        self, data: Any, leafsize: int | None, boxsize: Any, workers: int, nan_policy: str
+        self,
+        data: Any,
+        leafsize: int | None,
+        boxsize: Any,
+        workers: int,
+        nan_policy: str,
+        layout: layouts.Layout | None = None,
     ) -> None:
         require_choice(nan_policy, "nan_policy", ("raise", "omit"))
         leafsize = TreeBase.leafsize if leafsize is None else leafsize
@@ -108,15 +115,13 @@ class TreeBase(PointQueries):
         require_matrix(points.shape, "data")
         sizes = None if boxsize is None else _periodic.as_boxsize(boxsize, points.shape[1])
         period = _periodic.period_of(sizes)
-        with table:
-            missing = find_incomplete(points, "data") if nan_policy == "omit" else None
-            kept = points if missing is None else points[~missing]
-            try:
-                tree = Tree(kept if period is None else _periodic.wrap(kept, period), workers)
-            except _core.NotFiniteError:
-                require_finite(points, "data")
-                raise
-        self._core, self._euclidean = tree.core, EUCLIDEAN._replace(period=period)
+        if layout is None:
+            with table:
+                core, missing = _new_tree(points, period, nan_policy, workers)
+        else:
+            missing = layouts.flags_from(layout, "missing", len(points))
+            core = layouts.tree_from(layout, len(points) - layouts.count(missing), points.shape[1])
+        self._core, self._euclidean = core, EUCLIDEAN._replace(period=period)
         self.leafsize, self.boxsize, self._time_unit = leafsize, sizes, table.time_unit()
         self._omitted = None if missing is None else Omitted(~missing, points[missing])
         self._nan_policy = nan_policy
@@ -131,16 +136,35 @@ class TreeBase(PointQueries):
             "nan_policy": self._nan_policy,
             "groups": self._groups and self._groups.state(),
             "attributes": pickles.attributes_of(self, _NOT_STORED),
-        }
+        } | layouts.entry(
+            lambda: layouts.of_tree(self._core, missing=self._omitted and ~self._omitted.kept)
+        )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = format1.upgrade_tree(state) if pickles.version_of(state) == 1 else state
         with pickles.reporting_damage():
-            nan_policy = state.get("nan_policy", "raise")
-            self._build(state["data"], state["leafsize"], state["boxsize"], 1, nan_policy)
+            self._restore(state)
             self._groups = NamedGroups.from_state(state.get("groups"), self.n)
-            self._time_unit = state["time_unit"]
-            pickles.set_attributes(self, state["attributes"])
+            pickles.set_attributes(self, state["attributes"], _NOT_STORED)
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        """Become the tree of the points in a ``state``."""
+        nan_policy, layout = state.get("nan_policy", "raise"), state.get("layout")
+        self._build(state["data"], state.get("leafsize"), state["boxsize"], 1, nan_policy, layout)
+        self._time_unit = state["time_unit"]
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {self.n} points on {self.m} axes>"
+
+
+def _new_tree(
+    points: Points, period: Floats | None, nan_policy: str, workers: int
+) -> tuple[_core.TreeCore, Bools | None]:
+    """A tree of the complete rows, and flags for any others."""
+    missing = find_incomplete(points, "data") if nan_policy == "omit" else None
+    kept = points if missing is None else points[~missing]
+    try:
+        return Tree(kept if period is None else _periodic.wrap(kept, period), workers).core, missing
+    except _core.NotFiniteError:
+        require_finite(points, "data")
+        raise

@@ -101,16 +101,7 @@ class KDTree(PairMethods):
 
         Parameters
         ----------
-        $x
-        k : int or sequence of int, default=1
-            The number of neighbours, or the ranks of those wanted, starting from 1.
-        eps : float, default=0
-            Above 0 the ranking is approximate: each distance is at most ``1 + eps`` times the
-            true one of its rank.
-        $power
-        distance_upper_bound : float, optional
-            Only rows strictly nearer than this are neighbours.
-        $workers $filters
+        $x $k_ranks $eps $power $distance_upper_bound $workers $filters
 
         Returns
         -------
@@ -261,12 +252,7 @@ class KDTree(PairMethods):
 
         Parameters
         ----------
-        $x $r_each $power $eps_ignored $workers
-        return_sorted : bool, optional
-            Accepted for compatibility. The lists are always sorted.
-        return_length : bool, default=False
-            Whether to give only the lengths of the lists.
-        $filters
+        $x $r_each $power $eps_ignored $workers $return_sorted $return_length $filters
 
         Returns
         -------

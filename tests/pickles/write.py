@@ -1,7 +1,7 @@
-"""Write a fitted example of each public class, with its answers, in the current pickle format.
+"""Write a fitted example of each public class, as a pickle with its answers and as a saved file.
 
-Run it once for each format version: ``python tests/pickles/write.py``. It keeps existing files,
-since they stand for those that users have saved.
+Run it for each new class or format version: ``python tests/pickles/write.py``. It keeps existing
+files, since they stand for those that users have saved.
 """
 
 import pickle
@@ -9,9 +9,11 @@ from pathlib import Path
 
 import dask.array as da
 import numpy as np
+from scipy.sparse import csr_array
 
 import fastkd
 import fastkd.dask
+from fastkd._storage.files import FILE_VERSION
 from fastkd._storage.pickles import FORMAT_VERSION
 
 rng = np.random.default_rng(0)
@@ -20,9 +22,12 @@ y = np.digitize(X[:, 0], [0.5, 0.8])
 WORDS = np.array(["low", "middle", "high"])[y]
 WEIGHTS = np.arange(24) % 4
 BLOCKS = da.from_array(X, (10, 3))
+DYNAMIC = fastkd.DynamicKDTree(X[:20], boxsize=1)
+DYNAMIC.remove([3, *DYNAMIC.add(X[20:])[:2]])
 
 # Between them they hold each kind of learned state.
 MODELS = [
+    DYNAMIC,
     fastkd.KDTree(X.astype(np.float32), boxsize=[1, 0, 2]),
     fastkd.NearestNeighbors(metric="mahalanobis").fit(X),
     fastkd.KNeighborsTransformer(metric="haversine").fit(X[:, :2]),
@@ -42,6 +47,18 @@ MODELS = [
     fastkd.dask.ShardedNearestNeighbors(metric="seuclidean").fit(BLOCKS),
     fastkd.dask.ShardedKNeighborsClassifier().fit(BLOCKS, WORDS, WEIGHTS),
 ]
+# More examples, by the name of their case.
+CASES = {
+    "groups_and_nan": fastkd.KDTree(np.where(X < 0.05, np.nan, X), groups=WORDS, nan_policy="omit"),
+    "updated": fastkd.KNeighborsClassifier(class_weight={"low": 2})
+    .fit(X[:20], WORDS[:20].astype(object), WEIGHTS[:20], y[:20])
+    .partial_fit(X[20:], ["new"] * 4, groups=y[20:])
+    .remove([1, 22]),
+    "scan": fastkd.NearestNeighbors(algorithm="brute").fit(X.astype(np.float16)),
+    "bits": fastkd.NearestNeighbors(metric="jaccard").fit(X > 0.5),
+    "gower": fastkd.NearestNeighbors(metric="gower", metric_params={"categorical": [0]}).fit(X),
+    "sparse": fastkd.NearestNeighbors(metric="cosine").fit(csr_array(X * (X > 0.3))),
+}
 # The first group that a class has are the methods to ask, with these arguments.
 QUESTIONS = [
     {"query": (3,)},
@@ -64,10 +81,20 @@ def example(model):
     return model, calls, {name: getattr(model, name) for name in learned}
 
 
+def write(name, model):
+    """The file is saved from the stored pickle, whose answers therefore serve for both."""
+    pickled = Path(__file__).with_name(f"format_{FORMAT_VERSION}") / f"{name}.pickle"
+    saved = Path(__file__).with_name(f"file_{FILE_VERSION}") / f"{name}.fastkd"
+    for file in (pickled, saved):
+        file.parent.mkdir(exist_ok=True)
+    if not pickled.exists():
+        pickled.write_bytes(pickle.dumps(example(model), protocol=4))
+    if not (saved.exists() or name.startswith("Sharded")):
+        fastkd.save(pickle.loads(pickled.read_bytes())[0], saved)
+
+
 if __name__ == "__main__":
-    folder = Path(__file__).with_name(f"format_{FORMAT_VERSION}")
-    folder.mkdir(exist_ok=True)
     for model in MODELS:
-        file = folder / f"{type(model).__name__}.pickle"
-        if not file.exists():
-            file.write_bytes(pickle.dumps(example(model), protocol=4))
+        write(type(model).__name__, model)
+    for case, model in CASES.items():
+        write(f"{type(model).__name__}-{case}", model)

@@ -3,8 +3,6 @@
 A new metric, container, way of storing a model or way of weighing is one entry here.
 """
 
-import copy
-import pickle
 from collections.abc import Callable
 from functools import partial
 from importlib.util import find_spec
@@ -186,13 +184,6 @@ ARRAYS = {
 }
 FRAMES = {name: partial(frame_of_rows, name) for name in FRAME_LIBRARIES if find_spec(name)}
 SPARSE = {name: partial(_sparse, name) for name in ("csr", "csc", "coo") if find_spec("scipy")}
-
-#: Each takes a fitted model to one that must give the same answers.
-ROUND_TRIPS = {
-    "none": lambda model: model,
-    "pickle": lambda model: pickle.loads(pickle.dumps(model)),
-    "deepcopy": copy.deepcopy,
-}
 
 
 def inverse_shifted(distances):

@@ -1,11 +1,9 @@
 """The kd-tree engine."""
 
 import math
-from functools import cached_property, partial
+from functools import partial
 from itertools import count
 from typing import Any
-
-import numpy as np
 
 from fastkd import _core
 from fastkd._index import threads
@@ -53,9 +51,7 @@ class Tree(Engine):
 
     def subset(self, rows: Indices, workers: int) -> "Tree":
         """See ``Engine``."""
-        _, leaves = self.core.leaves()
-        leaf, lane = np.divmod(self._positions.take(rows), leaves.shape[2])
-        return Tree(np.ascontiguousarray(leaves[leaf, :, lane]), workers)
+        return Tree(self.core.take(rows), workers)
 
     def subset_time(self, n_rows: int) -> float:
         """See ``Engine``."""
@@ -79,13 +75,6 @@ class Tree(Engine):
         """How many coordinates of the points a search for the nearest ``k`` visits."""
         question = trial_question(queries, k, kernel)
         return self.core.search(question, queries, 0, len(queries), threads.poll)
-
-    @cached_property
-    def _positions(self) -> Array:
-        """Where each row is in the leaves."""
-        positions = np.empty(self.n_rows, np.int32)
-        positions[self.core.leaves()[0]] = np.arange(self.n_rows, dtype=np.int32)
-        return positions
 
     def _by_group(self, groups: Groups, workers: int) -> "Tree":
         """The tree of ``csrc/tree/by_group.h``, which has the same rows."""

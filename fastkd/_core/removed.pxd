@@ -1,0 +1,35 @@
+# Which rows of an immutable part of a forest have been removed.
+
+cimport cython
+from libc.stdint cimport int32_t, int64_t, intptr_t, uint8_t
+
+
+@cython.final
+@cython.no_gc
+cdef class Log:
+    cdef object flags_owner
+    cdef uint8_t *flags
+    cdef int32_t *rows
+    cdef int64_t n_rows, count, capacity, n_readers
+
+    cdef int reserve(self, int64_t count) except -1
+    cdef Log copy(self, int64_t count)
+
+
+@cython.final
+@cython.no_gc
+cdef class Reading:
+    cdef Log log
+
+
+@cython.final
+@cython.no_gc
+cdef class Removed:
+    cdef Log log
+    cdef readonly int64_t count
+
+    cpdef Reading read(self)
+    cdef Removed adding(self, const intptr_t *rows, int64_t count)
+
+
+cdef Removed none_removed(int64_t n_rows)

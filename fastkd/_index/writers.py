@@ -1,0 +1,26 @@
+"""Locks that let one thread at a time change a model. Readers take none."""
+
+import os
+import threading
+import weakref
+
+_locks: weakref.WeakSet[threading.Lock] = weakref.WeakSet()
+
+
+def writers_lock() -> threading.Lock:
+    """A lock that is free in a forked child, where the thread that held it does not exist.
+
+    An update takes effect in one step, so the child has a whole model either way.
+    """
+    _locks.add(lock := threading.Lock())
+    return lock
+
+
+def _release_all() -> None:
+    for lock in _locks:
+        if lock.locked():
+            lock.release()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_release_all)

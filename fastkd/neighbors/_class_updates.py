@@ -1,0 +1,108 @@
+"""A classifier's targets after rows come or go, as ``Classes.weighted`` would make them anew."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastkd._input.arrays import Array, Floats, Indices
+from fastkd._input.targets import encode_labels, encode_outputs, require_comparable
+from fastkd.neighbors._growing import Change
+from fastkd.neighbors._targets import Classes, label_dtype, listed_class_weights
+
+#: Sorted names, and each row's position among them.
+Labelled = tuple[Array, Array]
+
+
+class Rule(NamedTuple):
+    """The parameters that shape one output's votes, and the scale of the sample weights."""
+
+    class_weight: Any
+    class_k: str
+    #: Whether anything else needs the classes' totals.
+    wants_totals: bool
+    weight_exponent: int | None
+
+
+class Counts(NamedTuple):
+    """Each class's total weight and number of voting rows, among the live rows."""
+
+    totals: Floats
+    sizes: Indices
+
+    def with_rows(self, labels: Array, weights: Floats | None, sign: int = 1) -> "Counts":
+        """These counts with more rows, or fewer. Sums take one row at a time, as a fit's do."""
+        totals, sizes = self.totals.copy(), self.sizes.copy()
+        np.add.at(totals, labels, float(sign) if weights is None else sign * weights)
+        np.add.at(sizes, labels if weights is None else labels[weights > 0], sign)
+        return Counts(totals, sizes)
+
+
+def more_labels(
+    y: Any, n_rows: int, classes: Any, n_outputs: int
+) -> Iterator[tuple[str, list[Labelled]]]:
+    """Each argument that was given, by name, and what it adds to each output."""
+    if n_rows:
+        yield "y", encode_outputs(y, n_rows)
+    if classes is not None:
+        listed = [np.asarray(names) for names in (classes if n_outputs > 1 else [classes])]
+        if any(names.ndim != 1 or not len(names) for names in listed):
+            raise ValueError("classes must list some labels, or do so for each of several outputs")
+        yield "classes", [(encode_labels(names)[0], np.zeros(0, np.int32)) for names in listed]
+
+
+def with_labels(old: Labelled, new: Labelled, change: Change, output: int) -> Labelled:
+    """The names and labels of the old rows and the new ones together."""
+    (old_names, old_labels), (names, labels) = old, new
+    require_comparable(names, old_names[0])
+    all_names = old_names
+    places = all_names.searchsorted(names)
+    if not (all_names.take(places, mode="clip") == names).all():
+        all_names, places = encode_labels(np.concatenate([old_names, names]))
+        old_places, places = np.split(places, [len(old_names)])
+        if old_places[-1] >= len(old_names):  # a new class sorts before an old one
+            old_labels = old_places.astype(label_dtype(len(all_names))).take(old_labels)
+    new_labels: Array = places.astype(label_dtype(len(all_names))).take(labels)
+    return all_names, change.spare.appended(("labels", output), old_labels, new_labels)
+
+
+def updated(
+    old: Classes, names: Array, labels: Array, rule: Rule, change: Change, output: int
+) -> tuple[Classes, Counts | None]:
+    """The classes that have these ``names`` and ``labels``, and their counts if those matter."""
+    weights, added, spare = change.weights, change.added, change.spare
+    old_rule, counts = spare.take(("counts", output), old) or (None, None)
+    if rule != old_rule or names is not old.names:
+        classes = Classes.weighted(names, labels, weights, rule.class_weight, rule.class_k)
+        counts = None
+    elif isinstance(rule.class_weight, Mapping):
+        assert old.row_weights is not None
+        more = listed_class_weights(names, rule.class_weight).take(labels[added])
+        more *= 1 if weights is None else weights[added]
+        row_weights = spare.appended(("row_weights", output), old.row_weights, more)
+        classes = old._replace(labels=labels, row_weights=row_weights)
+    else:
+        classes = old._replace(labels=labels, row_weights=weights)
+
+    is_balanced, has_quotas = classes.class_divisors is not None, classes.class_sizes is not None
+    if is_balanced or has_quotas or rule.wants_totals:
+        # Subtracting weights would leave rounding errors, which a new fit's totals do not have.
+        if weights is not None and len(change.removed) and (is_balanced or rule.wants_totals):
+            counts = None
+        counts = _counted(counts, len(names), labels, change)
+        classes = classes._replace(
+            class_divisors=np.where(counts.totals > 0, counts.totals, 1.0) if is_balanced else None,
+            class_sizes=counts.sizes if has_quotas else None,
+        )
+    spare.leave(("counts", output), classes, (rule, counts))
+    return classes, counts
+
+
+def _counted(before: Counts | None, n_classes: int, labels: Array, change: Change) -> Counts:
+    def of(rows: Indices | slice) -> tuple[Array, Floats | None]:
+        return labels[rows], None if change.weights is None else change.weights[rows]
+
+    if before is None:
+        nothing = Counts(np.zeros(n_classes), np.zeros(n_classes, np.intp))
+        return nothing.with_rows(*of(change.forest.ids()))
+    return before.with_rows(*of(change.added)).with_rows(*of(change.removed), -1)

@@ -1,0 +1,26 @@
+"""A short, seeded run of the loader's fuzzer. ``$FASTKD_FUZZ`` replaces its arguments."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import fastkd
+
+FUZZER = Path(__file__).parents[2] / "tools" / "fuzz_files.py"
+
+
+def test_no_file_crashes_the_process():
+    arguments = os.environ.get("FASTKD_FUZZ", "--cases 250").split()
+    env = {
+        **os.environ,
+        "PYTHONPATH": os.pathsep.join([str(Path(fastkd.__file__).parents[1]), *sys.path]),
+    }
+    run = subprocess.run(
+        [sys.executable, FUZZER, *arguments], env=env, capture_output=True, text=True
+    )
+    assert run.returncode == 0, run.stderr[-4000:]
+    print(run.stdout)
+    answered, loaded, refused = map(int, re.findall(r"\d+", run.stdout))
+    assert answered > loaded > refused / 4 > 0  # or else the damage reaches too little

@@ -16,6 +16,7 @@ INLINE void floats_store(float *to, floats a) { _mm512_storeu_ps(to, a); }
 INLINE floats floats_mul_add(floats a, floats b, floats c) { return _mm512_fmadd_ps(a, b, c); }
 INLINE floats floats_add(floats a, floats b) { return _mm512_add_ps(a, b); }
 INLINE floats floats_sub(floats a, floats b) { return _mm512_sub_ps(a, b); }
+INLINE floats floats_sqrt(floats a) { return _mm512_sqrt_ps(a); }
 INLINE floats floats_abs(floats a) { return _mm512_abs_ps(a); }
 INLINE floats floats_max(floats a, floats b) { return _mm512_max_ps(a, b); }
 INLINE floats floats_min(floats a, floats b) { return _mm512_min_ps(a, b); }
@@ -44,6 +45,7 @@ INLINE void floats_store(float *to, floats a) { _mm256_storeu_ps(to, a); }
 INLINE floats floats_mul_add(floats a, floats b, floats c) { return _mm256_fmadd_ps(a, b, c); }
 INLINE floats floats_add(floats a, floats b) { return _mm256_add_ps(a, b); }
 INLINE floats floats_sub(floats a, floats b) { return _mm256_sub_ps(a, b); }
+INLINE floats floats_sqrt(floats a) { return _mm256_sqrt_ps(a); }
 INLINE floats floats_abs(floats a) { return _mm256_andnot_ps(floats_splat(-0.0f), a); }
 INLINE floats floats_max(floats a, floats b) { return _mm256_max_ps(a, b); }
 INLINE floats floats_min(floats a, floats b) { return _mm256_min_ps(a, b); }
@@ -73,6 +75,7 @@ INLINE void floats_store(float *to, floats a) { vst1q_f32(to, a); }
 INLINE floats floats_mul_add(floats a, floats b, floats c) { return vfmaq_f32(c, a, b); }
 INLINE floats floats_add(floats a, floats b) { return vaddq_f32(a, b); }
 INLINE floats floats_sub(floats a, floats b) { return vsubq_f32(a, b); }
+INLINE floats floats_sqrt(floats a) { return vsqrtq_f32(a); }
 INLINE floats floats_abs(floats a) { return vabsq_f32(a); }
 INLINE floats floats_max(floats a, floats b) { return vmaxq_f32(a, b); }
 INLINE floats floats_min(floats a, floats b) { return vminq_f32(a, b); }
@@ -113,6 +116,7 @@ INLINE floats floats_mul_add(floats a, floats b, floats c) {
 }
 INLINE floats floats_add(floats a, floats b) { RETURN_FLOATS(a.lane[i] + b.lane[i]); }
 INLINE floats floats_sub(floats a, floats b) { RETURN_FLOATS(a.lane[i] - b.lane[i]); }
+INLINE floats floats_sqrt(floats a) { RETURN_FLOATS(sqrtf(a.lane[i])); }
 INLINE floats floats_abs(floats a) { RETURN_FLOATS(fabsf(a.lane[i])); }
 /* Neither may hold NaN. */
 INLINE floats floats_max(floats a, floats b) { RETURN_FLOATS(MAX(a.lane[i], b.lane[i])); }

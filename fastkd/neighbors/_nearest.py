@@ -20,6 +20,7 @@ from fastkd._input.parameters import require_integer
 from fastkd._input.table import Table
 from fastkd.neighbors._fitted import Fitted
 from fastkd.neighbors._indexing import NeighborsBase, as_graph, graph_has_distances, is_overridden
+from fastkd.neighbors._large_batches import LargeBatch, is_large_batch
 from fastkd.neighbors._voting import (
     Vote,
     is_padded,
@@ -153,6 +154,8 @@ class KNeighborsBase(NeighborsBase):
             distances, indices = self._nearest(state, X, k, True, filters)
             return predict_nearest(vote, distances, indices, weighting, padding)
         queries, request = self._nearest_request(state, X, k, weighted, filters)
+        if is_large_batch(state, vote, queries, request):
+            return LargeBatch(state, vote, weighting, request).predict(queries, self.verbose)
         write = partial(write_nearest, vote, weighting, padding=padding)
         return predict_in_chunks(vote, index, queries, request, write, self.verbose)
 

@@ -46,6 +46,9 @@ class Definition(NamedTuple):
     report: Report | None = None
     takes_sparse: bool = False
     standardizable: bool = True
+    #: Whether rows rank by a norm of the offsets between images. Then the triangle inequality holds
+    #: there, and a classifier may settle votes without searching.
+    is_norm: bool = False
     engine: str | None = None  # "bits", "formula" or "function"; the kernel then takes no part
     learn_arrays: Callable[..., dict[str, Array]] | None = None  # as `learn`, for such an engine
     takes_missing: bool = False
@@ -73,25 +76,29 @@ _FUNCTION = _OWN_ENGINE._replace(engine="function", takes_sparse=True)
 
 # A name with a space is not for users. `_resolve` picks it, by the parameters that they give.
 METRICS = {
-    "euclidean": Definition(kernels.EUCLIDEAN, takes_sparse=True),
-    "sqeuclidean": Definition(kernels.SQUARED_EUCLIDEAN, takes_sparse=True),
-    "manhattan": Definition(kernels.MANHATTAN, takes_sparse=True),
-    "chebyshev": Definition(kernels.CHEBYSHEV),
-    "minkowski": Definition(None, ("p", "w"), weigh_axes),
-    "seuclidean": Definition(kernels.EUCLIDEAN, ("V",), equalize_variances),
-    "mahalanobis": Definition(kernels.EUCLIDEAN, ("V", "VI"), whiten),
+    "euclidean": Definition(kernels.EUCLIDEAN, takes_sparse=True, is_norm=True),
+    "sqeuclidean": Definition(kernels.SQUARED_EUCLIDEAN, takes_sparse=True, is_norm=True),
+    "manhattan": Definition(kernels.MANHATTAN, takes_sparse=True, is_norm=True),
+    "chebyshev": Definition(kernels.CHEBYSHEV, is_norm=True),
+    "minkowski": Definition(None, ("p", "w"), weigh_axes, is_norm=True),
+    "seuclidean": Definition(kernels.EUCLIDEAN, ("V",), equalize_variances, is_norm=True),
+    "mahalanobis": Definition(kernels.EUCLIDEAN, ("V", "VI"), whiten, is_norm=True),
     "cosine": Definition(
-        kernels.SQUARED_EUCLIDEAN, projection=_core.UNIT, report=HALF, takes_sparse=True
+        kernels.SQUARED_EUCLIDEAN,
+        projection=_core.UNIT,
+        report=HALF,
+        takes_sparse=True,
+        is_norm=True,
     ),
     "correlation": Definition(
-        kernels.SQUARED_EUCLIDEAN, projection=_core.CENTRED_UNIT, report=HALF
+        kernels.SQUARED_EUCLIDEAN, projection=_core.CENTRED_UNIT, report=HALF, is_norm=True
     ),
     "inner_product": Definition(kernels.INNER_PRODUCT, takes_sparse=True),
     "hamming": Definition(
         kernels.HAMMING, ("w", "packed", "n_bits"), report=FRACTION, standardizable=False
     ),
     "haversine": Definition(
-        kernels.EUCLIDEAN, projection=_core.SPHERE, report=ARC, standardizable=False
+        kernels.EUCLIDEAN, projection=_core.SPHERE, report=ARC, standardizable=False, is_norm=True
     ),
     "jaccard": _BITS,
     "dice": _BITS,

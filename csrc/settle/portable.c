@@ -1,0 +1,2 @@
+#define KERNELS kd_settle_portable
+#include "settle/kernels.h"

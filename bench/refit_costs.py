@@ -4,8 +4,8 @@
 
 It times each step of the engines on several shapes, fits the constants that the step's formula
 reads, and prints them beside today's, with the typical error of each set. Run it on an idle
-machine, once for each ``FASTKD_ISA``, and copy what improves clearly. The constants that it does
-not print only decide whether a job is worth a thread, or are counts rather than times.
+machine, once for each ``FASTKD_ISA``, and copy what improves clearly. It leaves out the steps that
+cannot be timed alone, such as checking one row, and the constants that only decide on threads.
 """
 
 import itertools

@@ -217,6 +217,19 @@ def test_any_basis_gives_the_same_answer(isa, monkeypatch, job, size, magnitude,
     oracle.assert_same(Scan(points).nearest(queries, k), oracle.nearest(points, queries, k))
 
 
+def test_rows_a_hair_apart_that_round_apart_before_they_are_projected(isa, monkeypatch):
+    """The rows near 0 span a few fractions of a step, and the projection's grid is far finer."""
+    always_project(monkeypatch)
+    basis = screen_choice.Projection(np.ones((64, 8), np.float32), math.inf)
+    monkeypatch.setattr(screen_choice, "find_projection", lambda *_: basis)
+    monkeypatch.setattr(screen_choice, "worth_refining", lambda *_: False)
+    force_screens(monkeypatch, lambda *_: (np.zeros(8), 1e4))
+    places = np.concatenate([np.linspace(-3e-4, 3e-4, 900), np.ones(400), -np.ones(400)])
+    points = places[:, None] * np.ones(64)
+    queries, radius = points[:900:40], 8 * 3e-5
+    oracle.assert_same(Scan(points).within(queries, radius), oracle.within(points, queries, radius))
+
+
 def test_components_are_orthonormal_and_hold_nearly_the_most_variance(isa):
     rng = np.random.default_rng(0)
     rotation = np.linalg.qr(gaussian(rng, 70, 70))[0]

@@ -6,13 +6,15 @@ from typing import TYPE_CHECKING, Any
 from fastkd._config import __version__ as __version__
 from fastkd._config import show_config
 from fastkd._storage.format1 import register_old_modules
-from fastkd.spatial import DynamicKDTree, KDTree, cKDTree
 
 if TYPE_CHECKING:
     from fastkd._storage.files import load as load
     from fastkd._storage.files import save as save
     from fastkd.methods import *  # noqa: F403
     from fastkd.neighbors import *  # noqa: F403
+
+# This comes last so that, for a type checker too, it replaces the KDTree of fastkd.neighbors.
+from fastkd.spatial import DynamicKDTree, KDTree, cKDTree  # type: ignore[assignment]
 
 # These load on first use: estimators import scikit-learn where it is installed, and files zipfile.
 _LAZY = {
@@ -24,9 +26,15 @@ _LAZY = {
         "KNeighborsRegressor",
         "KNeighborsRegressorCV",
         "KNeighborsTransformer",
+        "KernelDensity",
+        "LocalOutlierFactor",
         "NearestNeighbors",
         "RadiusNeighborsClassifier",
         "RadiusNeighborsRegressor",
+        "RadiusNeighborsTransformer",
+        "kneighbors_graph",
+        "radius_neighbors_graph",
+        "sort_graph_by_row_values",
     ],
     "fastkd.methods": [
         "CondensedNearestNeighbors",

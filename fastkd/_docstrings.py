@@ -73,6 +73,9 @@ cv : int, splitter or iterable of (train, test) indices, optional
     Whatever is learned from the data (``standardize``, ``V``, class sizes) is learned inside each
     fold. The default is leave-one-out, or with ``groups`` leave-one-group-out. Both take one
     search, and learn those once, from all the rows.""",
+    "any_scorer": """
+Any other scikit-learn scorer, or function of ``(estimator, X, y)``, is called for each k, and
+may ask only for the predictions or probabilities of the ``X`` that it is given.""",
     "when_parameters_apply": """
 ``n_neighbors``, ``radius``, ``weights``, ``mode``, ``n_jobs`` and ``verbose`` are read by each
 call. A change to any other parameter takes effect at the next ``fit``.""",
@@ -106,7 +109,7 @@ cv_scores_ : ndarray
 n_neighbors_ : int
     The smallest k with the best score.
 scoring_ : str
-    The score that was used.""",
+    The name of the score that was used.""",
     # Their methods' arguments and results
     "X_fit": """
 X : array-like, frame or sparse matrix of shape (n_samples, n_features)
@@ -160,6 +163,40 @@ input_features : array-like of str, optional
     "self": """
 self
     This estimator, fitted. If the call fails, it is left as it was.""",
+    # The trees with scikit-learn's interface, densities, and the functions that make graphs
+    "tree_parameters": """
+data : array-like or frame of shape (n_samples, n_features)
+    Dense rows, which are copied.
+leaf_size : int, default=40
+    Accepted for compatibility, and ignored.
+metric : str or callable, default="minkowski"
+    One of ``valid_metrics``, or anything else that `NearestNeighbors` takes but ``precomputed``.
+sample_weight : array-like of shape (n_samples,), optional
+    How much each row counts in ``kernel_density``. The searches pay it no heed.
+**kwargs : dict
+    The metric's parameters, such as ``p``, ``w``, ``V`` or ``VI``.""",
+    "tree_attributes": """
+data : ndarray of shape (n_samples, n_features)
+    A read-only float64 copy of the rows, made on first use.
+sample_weight : ndarray or None
+    Their weights.
+sum_weight : float
+    Their total weight.
+valid_metrics : list of str
+    The names that ``metric`` may have.""",
+    "X_dense_query": """
+X : array-like or frame of shape (n_queries, n_features)
+    Dense queries.""",
+    "density_kernel": """
+kernel : str, default="gaussian"
+    Or ``exponential``, or one that ends at the bandwidth: ``tophat``, ``epanechnikov``, ``linear``
+    or ``cosine``.""",
+    "X_graph": """
+X : array-like, frame or sparse matrix of shape (n_samples, n_features), or estimator
+    The rows, or a fitted estimator with the same metric, whose index is then used.""",
+    "include_self": """
+include_self : bool or "auto", default=False
+    Whether a row may be its own neighbour. ``"auto"`` allows it in a graph of ones.""",
     # Dask
     "dask_arguments": """
 estimator : estimator

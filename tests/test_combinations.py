@@ -6,6 +6,7 @@ ranking exactly, whatever the container, the batch, the threads or the round tri
 """
 
 import combinations as tables
+import densities
 import naive_votes
 import numpy as np
 import oracle
@@ -13,7 +14,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from round_trips import ROUND_TRIPS
 
-import fastkd
+import fastkd.neighbors
 
 N_DRAWS = 100
 N_DISTINCT_QUERIES = 8  # a large batch repeats these, which keeps the brute force cheap
@@ -182,6 +183,15 @@ def ask_nearest_vote(draw):
     weights = draw.pick("weights", draw.metric.weights or tables.WEIGHTS)
     model, (distances, rows) = fitted(draw, estimator, n_neighbors=draw.k, weights=weights)
     check_votes(draw, model, list(zip(distances[:, : draw.k], rows[:, : draw.k])))
+    why = model.explain(draw.queries())
+    assert_array_equal(why.indices, rows[draw.batch, : draw.k])
+    if estimator is fastkd.KNeighborsRegressor:
+        assert_allclose((why.shares * why.targets).sum(axis=1), model.predict(draw.queries()))
+        lowest = np.where(why.shares > 0, why.targets, np.inf).min(axis=1)
+        assert_array_equal(model.predict_quantiles(draw.queries(), 0)[:, 0], lowest)
+    else:
+        shares = (why.shares * (why.targets == 0)).sum(axis=1)
+        assert_allclose(shares, model.predict_proba(draw.queries())[:, 0])
 
 
 def ask_radius_vote(draw):
@@ -226,6 +236,46 @@ def ask_tree(draw):
     assert asking.count_neighbors(tree, radius, **options) == sum(map(len, ascending))
 
 
+def ask_outliers(draw):
+    model, ranking = fitted(draw, fastkd.NearestNeighbors)
+    training = model.kneighbors(None, draw.k)
+    detector = fastkd.LocalOutlierFactor(draw.k, novelty=True, n_jobs=draw.workers)
+    detector.set_params(algorithm=model.algorithm, **draw.metric.parameters)
+    detector = draw.pick("second round trip", tables.ROUND_TRIPS)(
+        detector.fit(draw.hold_rows(draw.X))
+    )
+    found = [part[:, : draw.k] for part in ranking]
+    # Piles of equal rows take their density from the padding, which may shrink with the distances.
+    expected = densities.outlier_factors(training, found, detector._fitted().learned["padding"])
+    assert_allclose(-detector.score_samples(draw.queries()), expected[draw.batch], 1e-6)
+
+
+def ask_ball_tree(draw):
+    draw.leave_out, draw.batch = False, draw.batch[:500]
+    draw.pick_containers(takes_sparse=False)
+    parameters, n_rows = draw.metric.parameters, len(draw.X)
+    metric = {"p": parameters["p"]} if "p" in parameters else {}
+    metric |= {
+        "metric": parameters.get("metric", "minkowski"),
+        **parameters.get("metric_params", {}),
+    }
+    weights = draw.pick("sample weights", tables.SAMPLE_WEIGHTS)(draw.rng, n_rows)
+    tree = fastkd.neighbors.BallTree(draw.hold_rows(draw.X), sample_weight=weights, **metric)
+    distances, rows = checked_ranking(draw, *tree.query(draw.queries(slice(None)), n_rows))
+    tree, radius = draw.pick("round trip", tables.ROUND_TRIPS)(tree), draw.pick_radius((distances,))
+    counts = (distances <= radius).sum(axis=1)[draw.batch]
+    assert_array_equal(tree.query_radius(draw.queries(), radius, count_only=True), counts)
+    assert tree.two_point_correlation(draw.queries(), radius) == counts.sum()
+
+    kernel, width = draw.pick("kernel", list(densities.LOG_KERNELS)), distances.mean() * 0.83 + 0.01
+    by_row = np.take_along_axis(distances, rows.argsort(axis=1), axis=1)
+    expected = densities.log_densities(by_row, draw.X.shape[1], kernel, width, weights)
+    found = tree.kernel_density(draw.queries(), width, kernel, rtol=0, return_log=True)
+    assert_allclose(found - np.log(tree.sum_weight), expected[draw.batch], atol=1e-7)
+
+
+DISTANCES = {name: row for name, row in tables.METRICS.items() if name != "inner_product"}
+UNSCALED = {name: row for name, row in DISTANCES.items() if "standardize" not in row.parameters}
 TREE_METRICS = {name: tables.METRICS[name] for name in ("euclidean", "manhattan", "chebyshev")}
 #: Each question, with the metrics that it can be asked under.
 QUESTIONS = {
@@ -234,6 +284,8 @@ QUESTIONS = {
     ask_nearest_vote: tables.METRICS,
     ask_radius_vote: tables.METRICS,
     ask_tree: TREE_METRICS,
+    ask_outliers: DISTANCES,
+    ask_ball_tree: UNSCALED,
 }
 
 

@@ -118,14 +118,14 @@ def estimators():
     )
 
 
-def choosing(name, X, y, tolerance):
+def choosing(name, X, y, tolerance, scoring=None):
     ks = range(1, 31)
 
     def grid_search():
         from sklearn.model_selection import GridSearchCV
         from sklearn.neighbors import KNeighborsClassifier
 
-        return GridSearchCV(KNeighborsClassifier(), {"n_neighbors": ks}, cv=5)
+        return GridSearchCV(KNeighborsClassifier(), {"n_neighbors": ks}, cv=5, scoring=scoring)
 
     theirs = Timed(
         lambda search: search.fit(X, y).cv_results_["mean_test_score"], setup=grid_search
@@ -134,7 +134,7 @@ def choosing(name, X, y, tolerance):
         f"30 values, 5 folds, {name}",
         Timed(
             lambda chooser: chooser.fit(X, y).cv_scores_,
-            setup=lambda: fastkd.KNeighborsClassifierCV(ks, cv=5),
+            setup=lambda: fastkd.KNeighborsClassifierCV(ks, cv=5, scoring=scoring),
         ),
         {"scikit-learn GridSearchCV": theirs},
         functools.partial(np.allclose, rtol=0, atol=tolerance),
@@ -145,6 +145,8 @@ def choosing(name, X, y, tolerance):
 def choosing_k():
     X = data.uniform(50_000, 3)
     yield choosing("50k x 3", X, noisy_classes(X, 4), tolerance=1e-12)
+    for scoring in "roc_auc", "neg_log_loss":
+        yield choosing(f"50k x 3, {scoring}", X, noisy_classes(X, 2), 1e-12, scoring)
     if letter := data.real("letter"):
         # scikit-learn breaks this data's many ties in another order.
         yield choosing("letter", letter["X"].astype(np.float64), letter["y"], tolerance=0.005)

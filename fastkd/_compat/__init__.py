@@ -7,7 +7,9 @@ from fastkd._compat.standalone import (
     BaseEstimator,
     ClassifierMixin,
     DataConversionWarning,
+    EfficiencyWarning,
     NotFittedError,
+    OutlierMixin,
     RegressorMixin,
     TransformerMixin,
     get_config,
@@ -16,8 +18,14 @@ from fastkd._compat.standalone import (
 if not TYPE_CHECKING:
     with suppress(ImportError):
         from sklearn import get_config
-        from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, TransformerMixin
-        from sklearn.exceptions import DataConversionWarning, NotFittedError
+        from sklearn.base import (
+            BaseEstimator,
+            ClassifierMixin,
+            OutlierMixin,
+            RegressorMixin,
+            TransformerMixin,
+        )
+        from sklearn.exceptions import DataConversionWarning, EfficiencyWarning, NotFittedError
 
 HAVE_SKLEARN = BaseEstimator.__module__.startswith("sklearn.")
 
@@ -26,7 +34,9 @@ __all__ = [
     "BaseEstimator",
     "ClassifierMixin",
     "DataConversionWarning",
+    "EfficiencyWarning",
     "NotFittedError",
+    "OutlierMixin",
     "RegressorMixin",
     "TransformerMixin",
     "get_config",

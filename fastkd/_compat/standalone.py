@@ -12,6 +12,10 @@ class DataConversionWarning(UserWarning):
     """An input was reshaped to what the estimator expects."""
 
 
+class EfficiencyWarning(UserWarning):
+    """An input was in a form that takes extra work."""
+
+
 class BaseEstimator:
     """Keeps each argument of ``__init__`` in an attribute of the same name."""
 
@@ -50,6 +54,10 @@ class ClassifierMixin:
 
 class RegressorMixin:
     """Marks a regressor."""
+
+
+class OutlierMixin:
+    """Marks a detector of outliers."""
 
 
 class TransformerMixin:

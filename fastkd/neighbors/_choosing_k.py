@@ -39,7 +39,7 @@ class ChoosesK(KNeighborsBase):
 
     ks: Iterable[int] | None
     cv: Any
-    scoring: str | None
+    scoring: str | Callable[..., float] | None
     weights: Weighting
 
     def plot(self, ax: Any = None) -> Any:

@@ -16,9 +16,9 @@ from fastkd._index.filters import Filters, filters_of
 from fastkd._input.arrays import Array, Floats, Indices
 from fastkd._input.targets import as_sample_weight, encode_outputs, require_outputs
 from fastkd.neighbors import _class_updates
+from fastkd.neighbors._explaining import Explains
 from fastkd.neighbors._fitted import Fitted
 from fastkd.neighbors._growing import Change, SampleWeights
-from fastkd.neighbors._nearest import KNeighborsBase
 from fastkd.neighbors._radius import RadiusBase
 from fastkd.neighbors._roles import Classifier
 from fastkd.neighbors._targets import Classes
@@ -190,7 +190,7 @@ class NeighborsClassifier(Classifier, Updating):
 
 
 @public("fastkd")
-class KNeighborsClassifier(NeighborsClassifier, KNeighborsBase):
+class KNeighborsClassifier(NeighborsClassifier, Explains):
     """Classify by a vote among the k nearest training rows.
 
     Parameters

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial, reduce
 from typing import Any, Self
 
@@ -13,13 +13,15 @@ from fastkd._calls import keeping_denormals
 from fastkd._docstrings import public
 from fastkd._index.request import Answer
 from fastkd._input.arrays import Array, Floats, Indices
-from fastkd._input.parameters import require_choice
 from fastkd.neighbors._choosing_k import ChoosesK, SearchFold
 from fastkd.neighbors._classification import ClassWeight, NeighborsClassifier
+from fastkd.neighbors._explaining import Explains, PredictsQuantiles
 from fastkd.neighbors._fitted import Fitted
 from fastkd.neighbors._folds import Fold
 from fastkd.neighbors._regression import NeighborsRegressor
+from fastkd.neighbors._scorers import Scorer
 from fastkd.neighbors._scoring import (
+    BINARY_SCORES,
     CLASS_SCORES,
     ERROR_SCORES,
     ErrorScore,
@@ -28,20 +30,25 @@ from fastkd.neighbors._scoring import (
     units,
     zero_unweighted,
 )
-from fastkd.neighbors._targets import Responses
-from fastkd.neighbors._weights import Weighting
+from fastkd.neighbors._share_scores import LOSSES, RANKINGS, mean_losses, ranking_scores
+from fastkd.neighbors._targets import Classes, Responses
+from fastkd.neighbors._voting import Means, Shares, Winners
+from fastkd.neighbors._weights import Weighting, needs_distances
 
 
 @public("fastkd")
-class KNeighborsClassifierCV(NeighborsClassifier, ChoosesK):
+class KNeighborsClassifierCV(NeighborsClassifier, ChoosesK, Explains):
     """A `KNeighborsClassifier` that chooses its own k, at about the cost of trying the largest.
 
     Parameters
     ----------
     $ks $cv
-    scoring : str, optional
-        ``accuracy`` (the default, and the only one for several outputs), ``balanced_accuracy``,
-        ``f1_macro``, ``f1_weighted``, ``precision_macro`` or ``recall_macro``.
+    scoring : str or callable, optional
+        ``accuracy`` by default. These are also built in, for one output: ``balanced_accuracy``,
+        ``f1_macro``, ``f1_weighted``, ``precision_macro``, ``recall_macro``, ``neg_log_loss``,
+        ``neg_brier_score``; and for two classes ``roc_auc``, ``average_precision``, ``f1``,
+        ``precision`` and ``recall``.
+        $any_scorer
     $weights $search $class_weight $class_k $verbose
 
     Attributes
@@ -66,7 +73,7 @@ class KNeighborsClassifierCV(NeighborsClassifier, ChoosesK):
         self,
         ks: Iterable[int] | None = None,
         cv: Any = None,
-        scoring: str | None = None,
+        scoring: str | Callable[..., float] | None = None,
         *,
         weights: Weighting = "uniform",
         algorithm: str = "auto",
@@ -114,21 +121,48 @@ class KNeighborsClassifierCV(NeighborsClassifier, ChoosesK):
         >>> KNeighborsClassifierCV([1, 3]).fit([[0], [1], [8], [9]], [0, 0, 1, 1]).n_neighbors_
         1
         """
-        scoring = require_choice(self.scoring or "accuracy", "scoring", CLASS_SCORES)
+        scoring: Any = "accuracy" if self.scoring is None else self.scoring
         state, weights = self._fit(X, y, sample_weight, groups)
         several = len(state.classes) > 1
-        if several and scoring != "accuracy":
-            raise ValueError(f"With several outputs, scoring must be 'accuracy', not {scoring!r}")
         strata = None if several else state.classes[0].labels
         folds = self._folds(state, X, y, groups, weights, strata)
-        score = partial(self._score_fold, state, scoring)
+        if not _is_built_in(scoring, state.classes):
+            each = [output.names[output.labels] for output in state.classes]
+            scorer = Scorer(scoring, X, np.stack(each, 1) if several else each[0], sample_weight)
+            scoring, score = scorer.name, partial(self._ask_scorer, state, scorer)
+        elif scoring in LOSSES + RANKINGS:
+            score = partial(self._score_shares, state, scoring)
+        else:
+            score = partial(self._score_winners, state, scoring)
         return self._adopt(self._choose_k(state, folds, scoring, len(state.classes), score))
 
-    def _score_fold(
+    def _classes_of(self, state: Fitted, fold: Fold) -> tuple[Classes, ...]:
+        trained = [(output.names, output.labels[fold.train]) for output in state.classes]
+        return self._weigh_classes(trained, fold.train_weights)
+
+    def _ask_scorer(
+        self, state: Fitted, scorer: Scorer, fold: Fold, ks: Indices, search: SearchFold
+    ) -> Floats:
+        outputs = self._classes_of(state, fold)
+        votes = Winners(outputs, outputs[0].names.dtype), Shares(outputs)
+        return scorer.score_fold(votes, state.learned["classes_"], self.weights, fold, ks, search)
+
+    def _score_shares(
         self, state: Fitted, scoring: str, fold: Fold, ks: Indices, search: SearchFold
     ) -> Floats:
-        trained = [(output.names, output.labels[fold.train]) for output in state.classes]
-        outputs = self._weigh_classes(trained, fold.train_weights)
+        (classes,), actual = self._classes_of(state, fold), state.classes[0].labels[fold.test]
+        arguments = scoring, classes, actual, fold.test_weights, partial(self._each_k, ks), search
+        if scoring in LOSSES:
+            return -mean_losses(*arguments)
+        weighings = classes.row_weights, classes.class_divisors, classes.class_sizes
+        is_plain = not needs_distances(self.weights) and all(part is None for part in weighings)
+        positive = 1 if scoring == "roc_auc" else classes.names.tolist().index(1)
+        return ranking_scores(*arguments, positive, ks if is_plain else None)
+
+    def _score_winners(
+        self, state: Fitted, scoring: str, fold: Fold, ks: Indices, search: SearchFold
+    ) -> Floats:
+        outputs = self._classes_of(state, fold)
         actual, weights = [output.labels[fold.test] for output in state.classes], fold.test_weights
 
         def predict(answer: Answer) -> list[Array]:
@@ -139,7 +173,9 @@ class KNeighborsClassifierCV(NeighborsClassifier, ChoosesK):
             search(
                 lambda rows, answer: np.copyto(predicted[:, rows], predict(answer)[0].T, "unsafe")
             )
-            return class_scores(scoring, actual[0], predicted, len(outputs[0].names), weights)
+            names, score = outputs[0].names, (CLASS_SCORES | BINARY_SCORES)[scoring]
+            scores = class_scores(score, actual[0], predicted, len(names), weights)
+            return scores[:, names.tolist().index(1)] if scoring in BINARY_SCORES else scores
 
         totals = np.zeros(len(ks))
 
@@ -159,15 +195,16 @@ class KNeighborsClassifierCV(NeighborsClassifier, ChoosesK):
 
 
 @public("fastkd")
-class KNeighborsRegressorCV(NeighborsRegressor, ChoosesK):
+class KNeighborsRegressorCV(NeighborsRegressor, ChoosesK, PredictsQuantiles):
     """A `KNeighborsRegressor` that chooses its own k, at about the cost of trying the largest.
 
     Parameters
     ----------
     $ks $cv
-    scoring : str, optional
-        ``r2`` (the default), ``neg_mean_squared_error``, ``neg_root_mean_squared_error`` or
-        ``neg_mean_absolute_error``.
+    scoring : str or callable, optional
+        ``r2`` (the default), ``neg_mean_squared_error``, ``neg_root_mean_squared_error`` and
+        ``neg_mean_absolute_error`` are built in.
+        $any_scorer
     $weights $search $verbose
 
     Attributes
@@ -190,7 +227,7 @@ class KNeighborsRegressorCV(NeighborsRegressor, ChoosesK):
         self,
         ks: Iterable[int] | None = None,
         cv: Any = None,
-        scoring: str | None = None,
+        scoring: str | Callable[..., float] | None = None,
         *,
         weights: Weighting = "uniform",
         algorithm: str = "auto",
@@ -234,11 +271,17 @@ class KNeighborsRegressorCV(NeighborsRegressor, ChoosesK):
         >>> KNeighborsRegressorCV([1, 3]).fit([[0], [1], [8], [9]], [0, 1, 8, 9]).n_neighbors_
         1
         """
-        scoring = require_choice(self.scoring or "r2", "scoring", ERROR_SCORES)
-        state, error_score = self._fit(X, y, sample_weight, groups), ERROR_SCORES[scoring]
+        scoring: Any = "r2" if self.scoring is None else self.scoring
+        state = self._fit(X, y, sample_weight, groups)
         assert state.responses is not None
         values, weights = state.responses
         folds = self._folds(state, X, y, groups, weights, None)
+        if not (isinstance(scoring, str) and scoring in ERROR_SCORES):
+            scorer, width = Scorer(scoring, X, values, sample_weight), state.responses.n_outputs
+            ask = partial(self._ask_scorer, values, scorer)
+            return self._adopt(self._choose_k(state, folds, scorer.name, width, ask))
+
+        error_score = ERROR_SCORES[scoring]
         values = zero_unweighted(values.reshape(len(values), -1), weights)
         # Errors of several outputs are averaged as they are, so they must share their unit.
         unit = units(values).max() if error_score.degree else units(values)
@@ -249,6 +292,12 @@ class KNeighborsRegressorCV(NeighborsRegressor, ChoosesK):
             for _ in range(error_score.degree):
                 scores = scores * unit
         return self._adopt(state.learning(cv_scores_=scores))
+
+    def _ask_scorer(
+        self, values: Floats, scorer: Scorer, fold: Fold, ks: Indices, search: SearchFold
+    ) -> Floats:
+        vote = Means(Responses(values[fold.train], fold.train_weights))
+        return scorer.score_fold((vote,), None, self.weights, fold, ks, search)
 
     def _score_fold(
         self, values: Floats, error_score: ErrorScore, fold: Fold, ks: Indices, search: SearchFold
@@ -265,3 +314,13 @@ class KNeighborsRegressorCV(NeighborsRegressor, ChoosesK):
         search(add)
         scores: Floats = error_score.score(totals / fold.test_weight(), actual, weights).mean(-1)
         return scores
+
+
+def _is_built_in(scoring: Any, outputs: tuple[Classes, ...]) -> bool:
+    """Whether a score needs no scorer. scikit-learn's scorers judge, or refuse, all other cases."""
+    if not isinstance(scoring, str) or len(outputs) > 1:
+        return bool(scoring == "accuracy")
+    names = outputs[0].names
+    if scoring in BINARY_SCORES or scoring in RANKINGS:
+        return len(names) == 2 and (scoring == "roc_auc" or 1 in names.tolist())
+    return scoring in CLASS_SCORES or scoring in LOSSES

@@ -6,24 +6,23 @@ import numpy as np
 
 from fastkd._index.metrics.table import Metric
 from fastkd._input.mixed import CATEGORIES
-from fastkd.neighbors._base import Estimator
 
 
 def rows_of(X: Any) -> Any:
     """The rows that ``X`` holds if it is an index, and otherwise ``X`` itself."""
-    if isinstance(X, Estimator) and (index := X._fitted().index):
+    if _is_ours(X) and (index := X._fitted().index):
         return index.rows()
     return X.data if _is_tree(X) else X
 
 
 def require_same_metric(X: Any, metric: Metric) -> None:
     """Raise if ``X`` is an index whose own idea of distance would be lost under ``metric``."""
-    if isinstance(X, Estimator):
+    if _is_ours(X):
         index = X._fitted().index
         ours, theirs = metric.state(), index.metric.state()
         # Rows with categories hold only their numbers.
         has_categories = any(name.startswith(CATEGORIES) for name in index.metric.arrays)
-        if index.hidden is not None or has_categories or not _equal(ours, theirs):
+        if index.hidden is not None or has_categories or not are_equal(ours, theirs):
             raise _lost(X, f"its metric ({index.metric.name}) or its sample weights")
     elif _is_tree(X):
         if np.any(getattr(X, "boxsize", None)):
@@ -40,10 +39,18 @@ def require_same_metric(X: Any, metric: Metric) -> None:
                 raise _lost(X, f"its metric ({name})")
 
 
-def _equal(ours: Any, theirs: Any) -> bool:
-    if isinstance(ours, dict):
-        return ours.keys() == theirs.keys() and all(_equal(ours[key], theirs[key]) for key in ours)
+def are_equal(ours: Any, theirs: Any) -> bool:
+    """Whether two values are equal, which may be arrays or dicts of them."""
+    if isinstance(ours, dict) and isinstance(theirs, dict):
+        return ours.keys() == theirs.keys() and all(
+            are_equal(ours[key], theirs[key]) for key in ours
+        )
     return np.array_equal(ours, theirs)
+
+
+def _is_ours(X: Any) -> bool:
+    """Whether it is one of fastkd's estimators, or a tree of ``fastkd.neighbors``."""
+    return hasattr(type(X), "_fitted")
 
 
 def _is_tree(X: Any) -> bool:

@@ -74,8 +74,8 @@ class RadiusBase(NeighborsBase):
             raise ValueError("return_distance must be True if sort_results is True.")
         filters = filters_of(mask, in_group, not_in_group)
         answer = self._within(self._fitted(), X, radius, return_distance, sort_results, filters)
-        indices = _ragged(answer.indices, answer.indptr)
-        return (_ragged(answer.distances, answer.indptr), indices) if return_distance else indices
+        indices = as_ragged(answer.indices, answer.indptr)
+        return (as_ragged(answer.distances, answer.indptr), indices) if return_distance else indices
 
     def radius_neighbors_graph(
         self,
@@ -228,6 +228,7 @@ def _as_radii(radius: Any, n_queries: int, metric: str) -> float | Floats:
     return radii if radii.ndim else smallest
 
 
-def _ragged(values: Array, indptr: Indices) -> Array:
+def as_ragged(values: Array, indptr: Indices) -> Array:
+    """An object array with each query's part of the flat ``values``."""
     ends = indptr.tolist()
     return np.fromiter(map(values.__getitem__, map(slice, ends, ends[1:])), object, len(ends) - 1)

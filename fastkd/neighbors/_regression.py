@@ -13,9 +13,9 @@ from fastkd._docstrings import documented, public
 from fastkd._index.filters import Filters, filters_of
 from fastkd._input.arrays import Floats, Indices
 from fastkd._input.targets import as_responses, as_sample_weight, require_outputs
+from fastkd.neighbors._explaining import PredictsQuantiles
 from fastkd.neighbors._fitted import Fitted
 from fastkd.neighbors._growing import Change, SampleWeights
-from fastkd.neighbors._nearest import KNeighborsBase
 from fastkd.neighbors._radius import RadiusBase
 from fastkd.neighbors._roles import Regressor
 from fastkd.neighbors._targets import Responses
@@ -123,7 +123,7 @@ class NeighborsRegressor(Regressor, Updating):
 
 
 @public("fastkd")
-class KNeighborsRegressor(NeighborsRegressor, KNeighborsBase):
+class KNeighborsRegressor(NeighborsRegressor, PredictsQuantiles):
     """Predict the mean target of the k nearest training rows.
 
     Parameters

@@ -26,7 +26,11 @@ def column_sums(values: Array, weights: Floats | None, rows: slice) -> Floats:
 
 
 def class_scores(
-    scoring: str, actual: Array, predictions: Array, n_classes: int, weights: Floats | None
+    score: Callable[[ClassTotals], Floats],
+    actual: Array,
+    predictions: Array,
+    n_classes: int,
+    weights: Floats | None,
 ) -> Floats:
     """The score of each row of ``predictions``, in time that is linear in the rows and classes."""
     present = np.bincount(actual, None, n_classes)
@@ -41,7 +45,7 @@ def class_scores(
             present + counts,
         )
 
-    return np.array([CLASS_SCORES[scoring](totals(predicted)) for predicted in predictions])
+    return np.array([score(totals(predicted)) for predicted in predictions])
 
 
 def _ratio(part: Floats, whole: Floats) -> Floats:
@@ -64,6 +68,12 @@ CLASS_SCORES: dict[str, Callable[[ClassTotals], Floats]] = {
     "f1_weighted": lambda t: _mean(_f1(t), t.actual),
     "precision_macro": lambda t: _mean(_ratio(t.right, t.predicted), np.sign(t.seen)),
     "recall_macro": lambda t: _mean(_ratio(t.right, t.actual), np.sign(t.seen)),
+}
+#: Each class's score. Without a suffix, scikit-learn means that of the class called 1, out of two.
+BINARY_SCORES: dict[str, Callable[[ClassTotals], Floats]] = {
+    "f1": _f1,
+    "precision": lambda t: _ratio(t.right, t.predicted),
+    "recall": lambda t: _ratio(t.right, t.actual),
 }
 
 

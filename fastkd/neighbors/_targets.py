@@ -67,7 +67,7 @@ class Classes(NamedTuple):
     ) -> Array:
         """The label that wins each query's vote. A tie, or no neighbour, gives the first."""
         out = np.zeros(len(neighbors) if indptr is None else len(indptr) - 1, np.int32)
-        labels, weights, divisors = self._votes(neighbors, weights)
+        labels, weights, divisors = self.votes(neighbors, weights)
         weightless = tally.leaders(labels, weights, divisors, indptr, len(self.names), False, out)
         if weightless >= 0:
             raise RowError(_NO_WEIGHT, weightless)
@@ -81,19 +81,25 @@ class Classes(NamedTuple):
         if self.class_sizes is not None:
             return None
         out = np.empty(neighbors.shape, np.int32)
-        votes = self._votes(neighbors, weights)
+        votes = self.votes(neighbors, weights)
         return out if tally.leaders(*votes, None, len(self.names), True, out) < 0 else None
 
     def write_shares(
         self, neighbors: Indices, weights: Floats | None, indptr: Indices | None, out: Floats
     ) -> None:
         """Write each class's share of each query's vote into ``out``, which holds zeros."""
-        labels, weights, divisors = self._votes(neighbors, weights)
+        labels, weights, divisors = self.votes(neighbors, weights)
         weightless = tally.shares(labels, weights, divisors, indptr, len(self.names), out)
         if weightless >= 0:
             raise RowError(_NO_WEIGHT, weightless)
 
-    def _votes(
+    def neighbor_shares(self, neighbors: Indices, weights: Floats | None) -> Floats:
+        """Each of k neighbours' share of its query's vote."""
+        _, weights, divisors = self.votes(neighbors, weights)
+        weights = np.ones(neighbors.shape) if weights is None else weights
+        return _as_shares(weights if divisors is None else weights / divisors)
+
+    def votes(
         self, neighbors: Indices, weights: Floats | None
     ) -> tuple[Array, Floats | None, Floats | None]:
         """The labels, weights and divisors that the tally adds up."""
@@ -137,6 +143,15 @@ class Responses(NamedTuple):
         out = np.empty(neighbors.shape + self.values.shape[1:])
         return out if self._average(neighbors, weights, None, True, out) < 0 else None
 
+    def neighbor_shares(self, neighbors: Indices, weights: Floats | None) -> Floats:
+        """Each of k neighbours' share of its query's mean."""
+        weights = self.votes(neighbors, weights)
+        return _as_shares(np.ones(neighbors.shape) if weights is None else weights)
+
+    def votes(self, neighbors: Indices, weights: Floats | None) -> Floats | None:
+        """The weights that the tally averages by."""
+        return _with_row_weights(weights, self.row_weights, neighbors)
+
     def _average(
         self,
         neighbors: Indices,
@@ -145,9 +160,20 @@ class Responses(NamedTuple):
         running: bool,
         out: Floats,
     ) -> int:
-        weights = _with_row_weights(weights, self.row_weights, neighbors)
+        weights = self.votes(neighbors, weights)
         responses = self.values.take(neighbors, 0)
         return tally.means(responses, weights, indptr, self.n_outputs, running, out)
+
+
+def require_weight(totals: Floats) -> Floats:
+    """The ``totals`` of some queries' votes, unless one is 0."""
+    if not totals.all():
+        raise RowError(_NO_WEIGHT, int(totals.argmin()))
+    return totals
+
+
+def _as_shares(votes: Floats) -> Floats:
+    return votes / require_weight(votes.sum(axis=1))[:, None]
 
 
 def label_dtype(n_classes: int) -> type:

@@ -92,8 +92,41 @@ class NearestNeighbors(Unsupervised, KNeighborsBase, RadiusBase, Updating):
         self.radius = radius
 
 
+@documented
+class GraphTransformer(Transformer, Unsupervised):
+    """A transformer whose result has a column for each training row."""
+
+    mode: str
+
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> Array:
+        """Name the columns of the graph.
+
+        Parameters
+        ----------
+        $input_features
+
+        Returns
+        -------
+        ndarray of str
+            A name for each training row.
+
+        Examples
+        --------
+        >>> from fastkd import KNeighborsTransformer
+        >>> KNeighborsTransformer().fit([[0], [5]]).get_feature_names_out().tolist()
+        ['kneighborstransformer0', 'kneighborstransformer1']
+        """
+        state = self._fitted()
+        input_names(state, input_features)
+        return numbered_names(type(self).__name__.lower(), state.index.n_rows)
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        graph_has_distances(self.mode)
+
+
 @public("fastkd")
-class KNeighborsTransformer(Transformer, Unsupervised, KNeighborsBase):
+class KNeighborsTransformer(GraphTransformer, KNeighborsBase):
     """Turn rows into a sparse graph of their nearest training rows, for ``metric="precomputed"``.
 
     Parameters
@@ -162,28 +195,70 @@ class KNeighborsTransformer(Transformer, Unsupervised, KNeighborsBase):
         k = self.n_neighbors + graph_has_distances(self.mode)
         return self.kneighbors_graph(X, k, self.mode)
 
-    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> Array:
-        """Name the columns of the graph.
+
+@public("fastkd")
+class RadiusNeighborsTransformer(GraphTransformer, RadiusBase):
+    """Turn rows into a sparse graph of the training rows within a radius.
+
+    Parameters
+    ----------
+    mode : {"distance", "connectivity"}, default="distance"
+        Whether the graph holds distances or ones.
+    $radius $search $verbose
+
+    Attributes
+    ----------
+    $fitted
+
+    Notes
+    -----
+    $when_parameters_apply
+
+    Examples
+    --------
+    >>> from fastkd import RadiusNeighborsTransformer
+    >>> transformer = RadiusNeighborsTransformer(radius=2).fit([[0], [1], [5]])
+    >>> transformer.transform([[2]]).toarray().tolist()
+    [[2.0, 1.0, 0.0]]
+    """
+
+    def __init__(
+        self,
+        *,
+        mode: str = "distance",
+        radius: float = 1.0,
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float = 2,
+        metric: str = "minkowski",
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+        standardize: bool = False,
+        verbose: bool = False,
+    ) -> None:
+        super().__init__(
+            algorithm, leaf_size, metric, p, metric_params, n_jobs, standardize, verbose
+        )
+        self.mode = mode
+        self.radius = radius
+
+    def transform(self, X: Any) -> Any:
+        """Give the graph from the queries to the training rows within the radius. It needs SciPy.
 
         Parameters
         ----------
-        $input_features
+        $X_query
 
         Returns
         -------
-        ndarray of str
-            A name for each training row.
+        CSR matrix of shape (n_queries, n_samples_fit_)
+            In a graph of distances, a row's entries are stored nearest first.
 
         Examples
         --------
-        >>> from fastkd import KNeighborsTransformer
-        >>> KNeighborsTransformer().fit([[0], [5]]).get_feature_names_out().tolist()
-        ['kneighborstransformer0', 'kneighborstransformer1']
+        >>> from fastkd import RadiusNeighborsTransformer
+        >>> model = RadiusNeighborsTransformer(mode="connectivity").fit([[0], [5]])
+        >>> model.transform([[4]]).toarray()
+        array([[0., 1.]])
         """
-        state = self._fitted()
-        input_names(state, input_features)
-        return numbered_names(type(self).__name__.lower(), state.index.n_rows)
-
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
-        graph_has_distances(self.mode)
+        return self.radius_neighbors_graph(X, mode=self.mode, sort_results=True)

@@ -44,7 +44,7 @@ def distance_weights(
         return _checked(_call(weighting, distances))
     weights = np.empty(distances.shape)
     if callable(weighting):
-        for positions in _by_count(indptr):
+        for positions in by_count(indptr):
             weights[positions] = _checked(_row_by_row(weighting, distances.take(positions)))
     else:
         # Relative to the nearest, a weight cannot overflow. If that one is at distance 0, the
@@ -94,7 +94,7 @@ def _checked(weights: Floats) -> Floats:
     return below_two(weights)
 
 
-def _by_count(indptr: Any) -> Iterator[Indices]:
+def by_count(indptr: Any) -> Iterator[Indices]:
     """Where the neighbours are of the queries that have equally many, a row for each query."""
     counts = np.diff(indptr)
     order = np.argsort(counts, kind="stable")

@@ -123,7 +123,7 @@ def test_the_values_tried():
         ({"cv": []}, "no folds"),
         ({"cv": [([], [3])]}, "no training row"),
         ({"cv": 83}, "r2 is undefined"),
-        ({"scoring": "accuracy"}, "neg_mean_squared_error"),
+        ({"scoring": "least_error"}, "scoring"),
     ],
 )
 def test_bad_parameters(parameters, message):

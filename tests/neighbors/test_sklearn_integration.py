@@ -34,6 +34,10 @@ ESTIMATORS = [
     fastkd.RadiusNeighborsRegressor(),
     fastkd.KNeighborsClassifierCV(),
     fastkd.KNeighborsRegressorCV(),
+    fastkd.RadiusNeighborsTransformer(),
+    fastkd.LocalOutlierFactor(),
+    fastkd.LocalOutlierFactor(novelty=True),
+    fastkd.KernelDensity(),
 ]
 
 

@@ -3,6 +3,7 @@
 A suite is a module in this folder that defines
 
 - ``TESTS``, the names of the peer's test modules, with spaces between them;
+- optionally ``IRRELEVANT``, parts of the names of tests that would run none of fastkd's code;
 - ``rebind()``, which puts fastkd's classes under the peer's public names before collection;
 - ``EXCLUDED``, a dict from ``fnmatch`` patterns of test names (``Class::test[id]``) to a
   ``Reason`` each.
@@ -77,6 +78,7 @@ def main(suite_name, *options):
     suite.rebind()
     # The peer's tests run under pytest's defaults, not under this project's settings.
     settings = ["-c", os.devnull, "-p", "no:cacheprovider", "-q", "--disable-warnings"]
+    settings += ["-k", " and ".join(f"not {part}" for part in getattr(suite, "IRRELEVANT", ()))]
     return pytest.main(
         [*settings, "--pyargs", *suite.TESTS.split(), *options], [Exclusions(suite.EXCLUDED)]
     )

@@ -5,25 +5,18 @@ import os
 import pytest
 from plugin import Reason, accepted
 from sklearn import neighbors
-from sklearn.neighbors import _base, _graph
+from sklearn.neighbors import _base
 
-import fastkd
+import fastkd.neighbors
 
 TESTS = "sklearn.neighbors.tests.test_neighbors"
 
 
-class GraphSearch(fastkd.NearestNeighbors):
-    """Keeps its rows where scikit-learn's graph functions look for them."""
-
-    def fit(self, X, y=None):
-        self._fit_X = X
-        return super().fit(X)
-
-
 def rebind():
     os.environ["SKLEARN_RUN_FLOAT32_TESTS"] = "1"
-    for name in set(neighbors.__all__) & set(dir(fastkd)) - {"KDTree"}:
-        setattr(neighbors, name, getattr(fastkd, name))
+    for name in set(neighbors.__all__) & set(fastkd.neighbors.__all__):
+        setattr(neighbors, name, getattr(fastkd.neighbors, name))
+    _base.sort_graph_by_row_values = fastkd.sort_graph_by_row_values
     # The tests tell by its base class whether an estimator takes k or a radius.
     _base.KNeighborsMixin = (
         fastkd.KNeighborsClassifier,
@@ -31,8 +24,6 @@ def rebind():
         fastkd.KNeighborsTransformer,
         fastkd.NearestNeighbors,
     )
-    # scikit-learn's graph functions then test our graph methods.
-    _graph.NearestNeighbors = GraphSearch
 
 
 SMALL_POWER_UNWARNED = Reason(

@@ -13,6 +13,7 @@ from scipy.sparse import csr_array
 
 import fastkd
 import fastkd.dask
+import fastkd.neighbors
 from fastkd._storage.files import FILE_VERSION
 from fastkd._storage.pickles import FORMAT_VERSION
 
@@ -38,6 +39,10 @@ MODELS = [
     fastkd.KNeighborsClassifierCV([3, 5], class_weight={2: 3}).fit(X, y, WEIGHTS),
     fastkd.KNeighborsRegressorCV(cv=3, p=3, metric_params={"w": [4, 1, 0]}).fit(X, X[:, 0]),
     fastkd.KNNImputer(add_indicator=True).fit(np.where(X < 0.2, np.nan, X)),
+    fastkd.RadiusNeighborsTransformer(radius=0.4, p=1).fit(X),
+    fastkd.LocalOutlierFactor(4, contamination=0.2, novelty=True).fit(X),
+    fastkd.KernelDensity(bandwidth="scott", kernel="exponential").fit(X, sample_weight=WEIGHTS),
+    fastkd.neighbors.BallTree(X, metric="seuclidean", sample_weight=WEIGHTS, V=[1, 2, 3]),
     fastkd.DANNClassifier(neighborhood_size=12).fit(X, WORDS),
     fastkd.DANNSubspace(2, neighborhood_size=12).fit(X, y),
     fastkd.WAkNNClassifier(3).fit(X * (X > 0.3), y),
@@ -49,6 +54,7 @@ MODELS = [
 ]
 # More examples, by the name of their case.
 CASES = {
+    "neighbors": fastkd.neighbors.KDTree(X, p=3),
     "groups_and_nan": fastkd.KDTree(np.where(X < 0.05, np.nan, X), groups=WORDS, nan_policy="omit"),
     "updated": fastkd.KNeighborsClassifier(class_weight={"low": 2})
     .fit(X[:20], WORDS[:20].astype(object), WEIGHTS[:20], y[:20])
@@ -61,10 +67,13 @@ CASES = {
 }
 # The first group that a class has are the methods to ask, with these arguments.
 QUESTIONS = [
+    {"query": (3,), "kernel_density": (0.5,)},
     {"query": (3,)},
+    {"score_samples": ()},
     {"predict": (), "predict_proba": ()},
     {"predict": ()},
     {"kneighbors": ()},
+    {"radius_neighbors": ()},
     {"transform": ()},
 ]
 

@@ -11,6 +11,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_equal
 
 import fastkd
+import fastkd.neighbors
 
 # A file is named after its class, and after its case if it has one: KDTree-merged_integers.
 PICKLES = Path(__file__).parents[1] / "pickles"
@@ -58,7 +59,7 @@ def check_model(model, calls, attributes):
 
 
 def test_every_public_class_has_one():
-    public = [getattr(fastkd, name) for name in fastkd.__all__]
+    public = [getattr(home, name) for home in (fastkd, fastkd.neighbors) for name in home.__all__]
     classes = {value.__name__ for value in public if isinstance(value, type)}
     assert set(map(class_name, FILES)) == classes | SHARDED
 

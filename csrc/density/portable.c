@@ -1,0 +1,2 @@
+#define KERNELS kd_density_portable
+#include "density/kernels.h"

@@ -42,9 +42,7 @@ def require_same_metric(X: Any, metric: Metric) -> None:
 def are_equal(ours: Any, theirs: Any) -> bool:
     """Whether two values are equal, which may be arrays or dicts of them."""
     if isinstance(ours, dict) and isinstance(theirs, dict):
-        return ours.keys() == theirs.keys() and all(
-            are_equal(ours[key], theirs[key]) for key in ours
-        )
+        return ours.keys() == theirs.keys() and all(are_equal(ours[k], theirs[k]) for k in ours)
     return np.array_equal(ours, theirs)
 
 

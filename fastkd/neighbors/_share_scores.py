@@ -121,7 +121,7 @@ def _shares(classes: Classes, wanted: Array, neighbors: Indices, weights: Floats
 def _running_shares(
     classes: Classes, wanted: Array, neighbors: Indices, weights: Floats | None
 ) -> Floats | None:
-    """With two classes these take the tally's steps, so they tie wherever ``predict_proba`` does."""
+    """With two classes these take the tally's steps, so they tie where ``predict_proba`` does."""
     labels, weights, divisors = classes.votes(neighbors, weights)
     if classes.class_sizes is not None or (weights is not None and not weights[:, 0].all()):
         return None

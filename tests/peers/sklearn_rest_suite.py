@@ -2,7 +2,7 @@
 
 import os
 
-from plugin import Reason
+from plugin import Reason, accepted
 from sklearn import neighbors
 from sklearn.neighbors import _ball_tree, _kd_tree
 
@@ -31,6 +31,7 @@ def rebind():
 LATITUDE = Reason("By design: a latitude beyond pi/2 is refused.", ValueError, "has latitude")
 
 EXCLUDED = {
+    "test_bad_pyfunc_metric*": accepted("By design: a function is first called by a search."),
     "test_query_haversine*": LATITUDE,
     "test_kde_algorithm_metric_choice[haversine-*": LATITUDE,
 }

@@ -69,7 +69,7 @@ class TreeBase:
     def _queries(self, X: Any) -> Table:
         """``X`` as a table. Unlike an estimator, a tree pays no heed to the names of columns."""
         n_columns, _, time_unit = self._state.columns
-        queries = self._state.index.metric.table(X).require_dense().require_rows()
+        queries: Table = self._state.index.metric.table(X).require_dense().require_rows()
         if queries.shape[1] != n_columns:
             raise ValueError(
                 "query data dimension must match training data dimension, but X has "

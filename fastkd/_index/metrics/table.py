@@ -129,6 +129,7 @@ ALIASES = {
     "infinity": "chebyshev",
     "p": "minkowski",
     "tanimoto": "jaccard",
+    "sokalmichener": "rogerstanimoto",
 }
 _NAMED_POWERS = {1.0: "manhattan", 2.0: "euclidean", math.inf: "chebyshev"}
 

@@ -116,6 +116,14 @@ def votes(X):
     yield fastkd.KNeighborsRegressorCV([1, 3], cv=2).fit(X, y).cv_scores_
 
 
+def densities(X):
+    weights = np.where(y == 0, 1e-310, 1)
+    for kernel in ("gaussian", "linear"):
+        yield fastkd.KernelDensity(kernel=kernel).fit(X, None, weights).score_samples(X[:20])
+    yield fastkd.LocalOutlierFactor(novelty=True).fit(X).score_samples(X[:20])
+    yield fastkd.KNeighborsRegressor(weights="distance").fit(X, y, weights).explain(X[:20])
+
+
 def methods(X):
     for method in ("fcnn", "hart"):
         yield fastkd.CondensedNearestNeighbors(method).fit(X, y).sample_indices_
@@ -150,6 +158,7 @@ needs_scipy = pytest.mark.skipif(not find_spec("scipy"), reason="needs SciPy")
         precomputed,
         pytest.param(sparse_rows, marks=needs_scipy),
         votes,
+        densities,
         methods,
     ],
 )

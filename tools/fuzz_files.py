@@ -69,6 +69,7 @@ def models() -> Iterator[Any]:
     yield fastkd.KNeighborsClassifier().fit(X, y)
     yield fastkd.KNeighborsClassifier(class_weight="balanced").fit(X, y, y + X[:, 0], y).remove([3])
     yield fastkd.KNeighborsRegressor(metric="cosine").fit(X * (y > 0)[:, None], X, X[:, 0].round())
+    yield fastkd.KernelDensity(bandwidth=0.1).fit(X, sample_weight=y)
     for metric in ("euclidean", "manhattan", "cosine", "inner_product"):
         yield fastkd.NearestNeighbors(metric=metric, algorithm="brute").fit(wide)
     for metric in ("jaccard", "canberra", "gower", "mahalanobis"):
@@ -113,6 +114,7 @@ def calls(model: Any, n_columns: int, rng: Generator) -> list[Callable[[], Any]]
         lambda: model.kneighbors(),
         lambda: model.kneighbors(Q[:40], not_in_group=1),
         lambda: model.query(Q, k),
+        lambda: model.kernel_density(Q[:40], r, pick(["gaussian", "tophat"], rng)),
         lambda: copy.copy(model).remove([1]).partial_fit(Q, np.ones(len(Q), int)).predict(Q[:9]),
         lambda: pickle.dumps(model),
     ]

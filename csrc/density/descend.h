@@ -127,8 +127,9 @@ KERNEL bool add_boxes(kd_descent *d, int level, int64_t first) {
     /* Under a profile with tails, `heights` still holds exponents. They can become heights once no
      * box is left that may hold a nearer row. */
     for (bool may_be_nearest = d->sum.has_tails, must_settle = true; open;) {
-        int box =
-            lowest_bit(may_be_nearest || level ? smallest_lanes(values, BOX_VECTORS, open) : open);
+        uint32_t nearest = may_be_nearest || level ? smallest_lanes(values, BOX_VECTORS, open) : 0;
+        /* None is nearest if a damaged file has put NaN in the boxes. */
+        int box = lowest_bit(nearest ? nearest : open);
         may_be_nearest = may_be_nearest && heights[box] < d->sum.lowest_exponent;
         if (must_settle && !may_be_nearest) {
             if (d->sum.has_tails && d->sum.lowest_exponent == INFINITY) break;

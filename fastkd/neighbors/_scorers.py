@@ -81,7 +81,7 @@ class Scorer:
     def __init__(self, scoring: Any, X: Any, y: Array, sample_weight: Any) -> None:
         self._function = _as_function(scoring)
         self.name = scoring if isinstance(scoring, str) else _name_of(scoring)
-        self._table, self._y, self._weights = Table(rows_of(X)), y, None
+        self._rows, self._y, self._weights = rows_of(X), y, None
         if sample_weight is not None and _takes_weights(self._function):
             self._weights = np.full(len(y), as_points(sample_weight, "sample_weight"), np.float64)
         elif sample_weight is not None:
@@ -107,7 +107,7 @@ class Scorer:
                 distances[rows] = answer.distances
 
         search(keep)
-        X, y = self._table.take(fold.test), self._y[fold.test]
+        X, y = _take(self._rows, fold.test), self._y[fold.test]
         options = {} if self._weights is None else {"sample_weight": self._weights[fold.test]}
         kind = HeldOutRegressor if classes is None else HeldOutClassifier
 
@@ -120,6 +120,11 @@ class Scorer:
             return float(result)
 
         return np.array([score(k) for k in ks])
+
+
+def _take(X: Any, rows: Indices) -> Any:
+    """Some rows in the container that they came in. A list's may hold text, under ``gower``."""
+    return [X[row] for row in rows] if isinstance(X, list | tuple) else Table(X).take(rows)
 
 
 def _as_function(scoring: str | Callable[..., Any]) -> Callable[..., Any]:

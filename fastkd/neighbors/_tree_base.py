@@ -93,7 +93,7 @@ class TreeBase:
         with pickles.reporting_damage():
             state = Fitted.from_state(stored["fitted"], Index.from_state)
             self._state = _with_weights(state, state.learned["sample_weight"])
-            pickles.set_attributes(self, stored["attributes"])
+            pickles.set_attributes(self, stored["attributes"], _NOT_STORED)
 
     def __repr__(self) -> str:
         index = self._state.index

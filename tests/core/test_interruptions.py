@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from fastkd import KDTree, _core
+from fastkd._core import density
 from fastkd._index import threads
 from fastkd._index.engines.tree import Tree
 from fastkd._index.request import COUNT, LIST, NEAREST, Answer, Request
@@ -68,3 +69,15 @@ def test_ctrl_c_is_not_lost_behind_another_threads_error():
 def test_a_huge_eps_still_finds_k_rows():
     data = np.random.default_rng(0).random((1000, 3))
     assert np.isfinite(KDTree(data).query(data[:20], 50, eps=1e160)[0]).all()
+
+
+def test_a_density_polls():
+    tree, queries = Tree(np.random.default_rng(0).random((100_000, 2))), np.zeros((100_000, 2))
+    settings = "gaussian", 1.0, _core.L2, 2.0, False, 1.0, -np.inf, 0.0
+    weights = density.arrange_weights(tree.core, None)
+
+    def poll():
+        raise StopError
+
+    with pytest.raises(StopError):
+        density.sum_in_tree(settings, tree.core, weights, queries, np.empty(len(queries)), poll)

@@ -98,3 +98,12 @@ def test_a_vote_of_no_weight_is_refused():
     for call in model.explain, lambda Q: model.predict_quantiles(Q, 0.5):
         with pytest.raises(ValueError, match="zero weights"):
             call(Q)
+
+
+def test_after_adding_and_removing_rows():
+    model = fastkd.KNeighborsClassifier(class_weight="balanced").fit(X[:50], LABELS[:50, 0])
+    labels = np.r_[LABELS[:50, 0], ["A"] * 30]
+    why = model.partial_fit(X[50:], labels[50:]).remove(np.arange(0, 80, 3)).explain(Q)
+    assert_array_equal(why.indices, oracle.nearest(X, Q, 5, mask=np.arange(80) % 3 == 0)[1])
+    assert_array_equal(why.targets, labels[why.indices])
+    assert_allclose((why.shares * (why.targets == "A")).sum(axis=1), model.predict_proba(Q)[:, 0])

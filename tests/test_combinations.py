@@ -238,13 +238,10 @@ def ask_tree(draw):
 
 def ask_outliers(draw):
     model, ranking = fitted(draw, fastkd.NearestNeighbors)
-    training = model.kneighbors(None, draw.k)
     detector = fastkd.LocalOutlierFactor(draw.k, novelty=True, n_jobs=draw.workers)
     detector.set_params(algorithm=model.algorithm, **draw.metric.parameters)
-    detector = draw.pick("second round trip", tables.ROUND_TRIPS)(
-        detector.fit(draw.hold_rows(draw.X))
-    )
-    found = [part[:, : draw.k] for part in ranking]
+    detector = draw.pick("second round trip", ROUND_TRIPS)(detector.fit(draw.hold_rows(draw.X)))
+    training, found = detector.kneighbors(), [part[:, : draw.k] for part in ranking]
     # Piles of equal rows take their density from the padding, which may shrink with the distances.
     expected = densities.outlier_factors(training, found, detector._fitted().learned["padding"])
     assert_allclose(-detector.score_samples(draw.queries()), expected[draw.batch], 1e-6)
@@ -262,7 +259,9 @@ def ask_ball_tree(draw):
     weights = draw.pick("sample weights", tables.SAMPLE_WEIGHTS)(draw.rng, n_rows)
     tree = fastkd.neighbors.BallTree(draw.hold_rows(draw.X), sample_weight=weights, **metric)
     distances, rows = checked_ranking(draw, *tree.query(draw.queries(slice(None)), n_rows))
-    tree, radius = draw.pick("round trip", tables.ROUND_TRIPS)(tree), draw.pick_radius((distances,))
+    if not callable(metric["metric"]):  # which a file cannot hold
+        tree = draw.pick("round trip", ROUND_TRIPS)(tree)
+    radius = draw.pick_radius((distances,))
     counts = (distances <= radius).sum(axis=1)[draw.batch]
     assert_array_equal(tree.query_radius(draw.queries(), radius, count_only=True), counts)
     assert tree.two_point_correlation(draw.queries(), radius) == counts.sum()

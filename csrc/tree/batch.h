@@ -7,6 +7,7 @@
 
 #include "collect/collect.h"
 #include "tree/stored.h"
+#include "tree/visible.h"
 
 #define MAX_CURSORS 16
 #define MAX_STACK_AXES 32
@@ -58,7 +59,7 @@ typedef struct {
     bool output_in_use;  /* so that touching it would erase answers */
     kd_task *wide_tasks; /* queries whose squares left their range, to be answered again */
     int32_t n_wide;
-    int32_t *visible_groups; /* NULL, or the box_groups that filtered.h made for a mask */
+    kd_visible *visible; /* NULL, or the view that filtered.h made for a mask */
 
     void *memory;
     cursor *cursors;
@@ -99,7 +100,7 @@ INLINE void batch_open(batch *b, size_t size, single_query_memory *room) {
 INLINE kd_status batch_close(batch *b) {
     for (size_t i = 0; i < b->size; i++) collector_close(&b->cursors[i].collector);
     free(b->memory);
-    if (UNLIKELY(b->visible_groups)) free(b->visible_groups);
+    if (UNLIKELY(b->visible)) free(b->visible);
     return b->status;
 }
 

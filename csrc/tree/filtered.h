@@ -3,10 +3,9 @@
 #define KD_FILTERED_H
 
 #include "tree/batch.h"
-#include "tree/groups.h"
 
 /* A search reads a row's coordinates in about the time that it takes to look at this many flags. */
-#define FLAGS_PER_ROW 4
+#define FLAGS_PER_ROW 2
 
 /* A mask of the sibling boxes from number `first` that may hold a row for the collector's query. */
 INLINE uint32_t allowed_boxes(const kd_collector *c, const int32_t *box_groups, int64_t first) {
@@ -29,19 +28,17 @@ INLINE uint32_t allowed_boxes(const kd_collector *c, const int32_t *box_groups, 
  * which is far more than a few ordinary queries take. So that pass waits until the search has done
  * as much work itself. Then neither choice can cost more than twice the better one. */
 ALWAYS_INLINE int64_t work_before_summary(const batch *b) {
-    if (!b->question->hidden || b->visible_groups) return INT64_MAX;
+    if (!b->question->hidden || b->visible) return INT64_MAX;
     return b->poll->work + (b->tree->n_rows / FLAGS_PER_ROW + BLOCK * KD_FANOUT) * b->tree->dims;
 }
 
-/* Gives the batch box_groups of its own, which leave out the hidden rows. */
-NEVER_INLINE const int32_t *summarise_visible(batch *b) {
-    b->visible_groups = malloc((size_t)kd_box_groups_size(b->tree) * sizeof(int32_t));
+/* Returns whether b->visible is ready. The boxes on a cursor's stack stay good under it. */
+NEVER_INLINE bool summarise_visible(batch *b) {
+    const kd_question *question = b->question;
     const kd_status status =
-        b->visible_groups ? kd_fill_box_groups(b->tree, b->question->leaf_groups,
-                                               b->question->hidden, b->visible_groups, b->poll)
-                          : KD_NO_MEMORY;
+        kd_view_visible(&b->visible, b->tree, question->hidden, question->leaf_groups, b->poll);
     if (status != KD_OK) b->status = status;
-    return b->visible_groups;
+    return status == KD_OK;
 }
 
 #endif

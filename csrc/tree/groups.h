@@ -20,9 +20,10 @@ int64_t kd_box_groups_size(const kd_tree *tree);
 kd_status kd_fill_leaf_groups(const kd_tree *tree, const int32_t *groups, int32_t *leaf_groups,
                               kd_poll *poll);
 
-/* Without `leaf_groups` every row is in group 0, and without `hidden` every row is visible. */
-kd_status kd_fill_box_groups(const kd_tree *tree, const int32_t *leaf_groups, const uint8_t *hidden,
-                             int32_t *box_groups, kd_poll *poll);
+/* Without `leaf_groups` every row is in group 0. `visible` is NULL, or has a bit for each row of
+ * each leaf. */
+kd_status kd_fill_box_groups(const kd_tree *tree, const int32_t *leaf_groups,
+                             const uint32_t *visible, int32_t *box_groups, kd_poll *poll);
 
 /* Where a box's lowest group is in box_groups. Its highest comes KD_FANOUT numbers later. */
 static inline int64_t box_groups_at(int64_t number) {

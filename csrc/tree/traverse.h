@@ -25,6 +25,11 @@ typedef struct {
     const int32_t *leaf_groups, *box_groups; /* NULL, or what groups.h describes */
 } traversal;
 
+ALWAYS_INLINE void use_visible(traversal *tr, const batch *b) {
+    tr->tree = &b->visible->tree;
+    tr->box_groups = b->visible->box_groups;
+}
+
 INLINE kd_probe probe_of(traversal tr, const cursor *cur) {
     kd_probe probe = tr.probe;
     probe.query = cur->query;
@@ -196,7 +201,8 @@ INLINE void traverse_with(batch *b, assumption assumed, kd_norm norm, int64_t di
     double stretch = norm == KD_L2_WIDE ? 1 : 1 + question->eps;
     traversal tr = {b->tree, probe_for(&question->metric, norm, dims, NULL, 0),
                     1 / (norm == KD_L2 ? stretch * stretch : stretch), question->leaf_groups,
-                    b->visible_groups ? b->visible_groups : question->box_groups};
+                    question->box_groups};
+    if (assumed != EXACT_NEAREST && b->visible && b->status == KD_OK) use_visible(&tr, b);
     int64_t summary_due = work_before_summary(b);
     if (assumed != ANYTHING) tr.probe.period = NULL;
     if (assumed == EXACT_NEAREST) {
@@ -245,7 +251,7 @@ INLINE void traverse_with(batch *b, assumption assumed, kd_norm norm, int64_t di
         if (interrupted_after(b->poll, (int64_t)n_active * 2 * KD_FANOUT * dims))
             b->status = KD_INTERRUPTED;
         if (UNLIKELY(b->poll->work > summary_due)) {
-            tr.box_groups = summarise_visible(b);
+            if (summarise_visible(b)) use_visible(&tr, b);
             summary_due = INT64_MAX;
         }
     }

@@ -2,7 +2,7 @@
 
 cimport cython
 from cpython.bytearray cimport PyByteArray_FromStringAndSize
-from libc.stdint cimport int32_t, int64_t, intptr_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, intptr_t, uint32_t
 
 from fastkd._core.call cimport (
     KD_FLOAT32, KD_FLOAT64, KD_MAX_ROWS, KD_OK, Call, address, bool, kd_points, kd_poll, kd_status,
@@ -37,7 +37,7 @@ cdef extern from "tree/groups.h" nogil:
         const kd_tree *tree, const int32_t *groups, int32_t *leaf_groups, kd_poll *poll
     )
     kd_status kd_fill_box_groups(
-        const kd_tree *tree, const int32_t *leaf_groups, const uint8_t *hidden,
+        const kd_tree *tree, const int32_t *leaf_groups, const uint32_t *visible,
         int32_t *box_groups, kd_poll *poll,
     )
 

@@ -64,6 +64,21 @@ class Draw:
             self.batch = self.batch[: MOST_HITS // max(1, (ranking[0] <= radius).sum(axis=1).max())]
         return radius
 
+    def pick_filters(self, groups):
+        """Keywords for the drawn batch, and which rows they allow each distinct query."""
+        filters, allowed = {}, np.ones((len(self.Q), len(self.X)), bool)
+        if hidden_share := self.pick("hidden share", tables.HIDDEN_SHARES):
+            filters["mask"] = self.rng.random(len(self.X)) < hidden_share
+            allowed &= ~filters["mask"]
+        for keyword, test in ("in_group", np.equal), ("not_in_group", np.not_equal):
+            labels = self.rng.choice(groups, len(self.Q))
+            if (kind := self.pick(keyword, [None, "one", "each"])) == "one":
+                labels[:] = filters[keyword] = labels[0]
+            elif kind == "each":
+                filters[keyword] = labels[self.batch]
+            allowed &= test(groups, labels[:, None]) if kind else True
+        return filters, allowed
+
     @property
     def visible(self):
         return np.ones(len(self.X), bool) if self.sample_weight is None else self.sample_weight > 0
@@ -94,7 +109,7 @@ def checked_ranking(draw, distances, rows):
     return distances, rows
 
 
-def fitted(draw, estimator, **parameters):
+def fitted(draw, estimator, groups=None, **parameters):
     """A model that has made the drawn round trip, and the ranking that it gave before that."""
     draw.pick_containers(draw.metric.takes_sparse)
     algorithm = draw.pick("algorithm", ["auto", "kd_tree", "brute"])
@@ -112,8 +127,9 @@ def fitted(draw, estimator, **parameters):
     ranking = checked_ranking(
         draw, *ranker.kneighbors(queries, draw.visible.sum() - draw.leave_out)
     )
-    model = estimator(n_jobs=draw.workers, **parameters).fit(*training)
-    if not draw.leave_out and draw.pick("updated", [False, False, True]):
+    model = estimator(n_jobs=draw.workers, **parameters).fit(*training, groups=groups)
+    # test_histories.py filters updated models.
+    if groups is None and not draw.leave_out and draw.pick("updated", [False, False, True]):
         model = with_removed_copies(draw, model, training)
     return draw.pick("round trip", ROUND_TRIPS)(model), ranking
 
@@ -206,9 +222,29 @@ def ask_radius_vote(draw):
     check_votes(draw, model, neighbors_within(draw, ranking, model.radius))
 
 
+def ask_filtered(draw):
+    groups = draw.pick("groups", tables.GROUPS)(draw.rng, len(draw.X))
+    model, (distances, rows) = fitted(draw, fastkd.NearestNeighbors, groups, n_neighbors=draw.k)
+    radius = draw.pick_radius((distances, rows))
+    filters, allowed = draw.pick_filters(groups)
+    allowed = np.take_along_axis(allowed, rows, axis=1)
+    found = model.kneighbors(draw.queries(), **filters)
+    first = np.argsort(~allowed, axis=1, kind="stable")[:, : draw.k]
+    padded = np.where(allowed, distances, np.inf), np.where(allowed, rows, len(draw.X))
+    oracle.assert_same(found, [np.take_along_axis(a, first, axis=1)[draw.batch] for a in padded])
+    near = allowed & (distances <= radius)
+    expected = [(d[inside], r[inside]) for d, r, inside in zip(distances, rows, near)]
+    distances, rows = model.radius_neighbors(draw.queries(), radius, sort_results=True, **filters)
+    indptr = np.cumsum([0, *map(len, rows)])
+    check_lists(draw, expected, indptr, np.concatenate(rows), np.concatenate(distances))
+
+
 def ask_tree(draw):
     draw.pick_containers(takes_sparse=False)
-    tree, p = fastkd.KDTree(draw.hold_rows(draw.X), workers=draw.workers), draw.metric.exact_power
+    groups, p = draw.pick("groups", tables.GROUPS)(draw.rng, len(draw.X)), draw.metric.exact_power
+    nan_policy = draw.pick("nan_policy", ["raise", "omit"])
+    rows = draw.hold_rows(draw.X)
+    tree = fastkd.KDTree(rows, workers=draw.workers, groups=groups, nan_policy=nan_policy)
     tree = draw.pick("round trip", ROUND_TRIPS)(tree)
     options = {"p": p, "workers": draw.workers}
     if draw.leave_out:
@@ -231,6 +267,11 @@ def ask_tree(draw):
         check_lists(draw, expected, *each.query_within(draw.queries(), radius, **options))
         lists = each.query_ball_point(draw.queries(), radius, **options)
         assert list(lists) == [ascending[i] for i in draw.batch]
+    filters, allowed = draw.pick_filters(groups)
+    inside = allowed & (draw.Q[:, None] <= draw.X).all(axis=2)
+    boxes = tree.query_box(draw.queries(), [np.inf] * tree.m, draw.workers, **filters)
+    assert_array_equal(np.diff(boxes.indptr), inside.sum(axis=1)[draw.batch])
+    assert_array_equal(boxes.indices, inside[draw.batch].nonzero()[1])
     asking = fastkd.KDTree(draw.Q)
     assert asking.query_ball_tree(tree, radius, **options) == ascending
     assert asking.count_neighbors(tree, radius, **options) == sum(map(len, ascending))
@@ -282,6 +323,7 @@ QUESTIONS = {
     ask_within: tables.METRICS,
     ask_nearest_vote: tables.METRICS,
     ask_radius_vote: tables.METRICS,
+    ask_filtered: tables.METRICS,
     ask_tree: TREE_METRICS,
     ask_outliers: DISTANCES,
     ask_ball_tree: UNSCALED,

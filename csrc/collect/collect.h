@@ -91,7 +91,11 @@ typedef struct {
  */
 INLINE bool collector_open(kd_collector *c, const kd_question *question, int64_t n_rows,
                            kd_poll *poll, kd_small_buffer *buffer) {
-    *c = (kd_collector){.question = question, .poll = poll, .n_rows = n_rows, .query = -1};
+    *c = (kd_collector){.question = question,
+                        .hidden = question->hidden,
+                        .poll = poll,
+                        .n_rows = n_rows,
+                        .query = -1};
     c->k = (size_t)MAX(MIN(question->k, n_rows), 1);
     const size_t capacity = MAX(MIN(2 * c->k + BLOCK, (size_t)n_rows), FEW_SLOTS - BLOCK);
     if (!buffer || capacity >= FEW_SLOTS) return reserve_candidates(c, capacity);

@@ -23,6 +23,7 @@ struct kd_collector {
     kd_offer *accept; /* what `offer` does with the rows that are not excluded */
 
     const kd_question *question;
+    const uint8_t *hidden; /* the question's, until the search applies it by itself */
     kd_poll *poll;
     int64_t n_rows, query;
     kd_norm norm;

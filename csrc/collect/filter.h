@@ -27,8 +27,8 @@ INLINE uint32_t allowed_groups(const kd_collector *c, const int32_t *groups) {
 INLINE uint32_t without_excluded(const kd_collector *c, uint32_t mask, const int32_t *rows) {
     const kd_question *question = c->question;
     if (question->own_rows) mask &= ~lanes_equal_to(rows, (int32_t)question->own_rows[c->query]);
-    for (uint32_t left = question->hidden ? mask : 0; left; left &= left - 1)
-        mask &= ~((uint32_t)(question->hidden[rows[lowest_bit(left)]] != 0) << lowest_bit(left));
+    for (uint32_t left = c->hidden ? mask : 0; left; left &= left - 1)
+        mask &= ~((uint32_t)(c->hidden[rows[lowest_bit(left)]] != 0) << lowest_bit(left));
     /* A tree that has its groups beside its leaves has already applied them. */
     if (chooses_groups(question) && !question->leaf_groups) {
         int32_t groups[BLOCK] = {0};

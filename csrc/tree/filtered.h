@@ -38,6 +38,7 @@ NEVER_INLINE bool summarise_visible(batch *b) {
     const kd_status status =
         kd_view_visible(&b->visible, b->tree, question->hidden, question->leaf_groups, b->poll);
     if (status != KD_OK) b->status = status;
+    for (size_t i = 0; i < b->size; i++) b->cursors[i].collector.hidden = NULL;
     return status == KD_OK;
 }
 

@@ -23,11 +23,13 @@ typedef struct {
     kd_probe probe;                          /* without the parts that belong to one query */
     double shrink;                           /* below 1 where eps lets boxes be pruned early */
     const int32_t *leaf_groups, *box_groups; /* NULL, or what groups.h describes */
+    const uint32_t *visible_lanes;           /* NULL, or those of visible.h */
 } traversal;
 
 ALWAYS_INLINE void use_visible(traversal *tr, const batch *b) {
     tr->tree = &b->visible->tree;
     tr->box_groups = b->visible->box_groups;
+    tr->visible_lanes = b->visible->lanes;
 }
 
 INLINE kd_probe probe_of(traversal tr, const cursor *cur) {
@@ -59,6 +61,7 @@ INLINE void open_leaves(traversal tr, const worklist *cursors) {
         within = without_padding(tree, cur->box, within);
         if (UNLIKELY(tr.leaf_groups))
             within &= allowed_groups(&cur->collector, tr.leaf_groups + (int64_t)cur->box * BLOCK);
+        if (UNLIKELY(tr.visible_lanes)) within &= tr.visible_lanes[cur->box];
         cur->within = within;
         PREFETCH(tree->rows + (int64_t)cur->box * BLOCK);
         PREFETCH(tree->rows + (int64_t)cur->box * BLOCK + BLOCK / 2);
@@ -199,9 +202,12 @@ INLINE void traverse_with(batch *b, assumption assumed, kd_norm norm, int64_t di
     const kd_question *question = b->question;
     /* Wide values cannot be scaled, and an exact answer satisfies any eps. */
     double stretch = norm == KD_L2_WIDE ? 1 : 1 + question->eps;
-    traversal tr = {b->tree, probe_for(&question->metric, norm, dims, NULL, 0),
-                    1 / (norm == KD_L2 ? stretch * stretch : stretch), question->leaf_groups,
-                    question->box_groups};
+    traversal tr = {b->tree,
+                    probe_for(&question->metric, norm, dims, NULL, 0),
+                    1 / (norm == KD_L2 ? stretch * stretch : stretch),
+                    question->leaf_groups,
+                    question->box_groups,
+                    NULL};
     if (assumed != EXACT_NEAREST && b->visible && b->status == KD_OK) use_visible(&tr, b);
     int64_t summary_due = work_before_summary(b);
     if (assumed != ANYTHING) tr.probe.period = NULL;

@@ -4,6 +4,8 @@
 #include "tree/layout.h"
 #include "tree/visible.h"
 
+#define NEARBY_LEAVES (KD_FANOUT * KD_FANOUT)
+
 static uint32_t visible_lanes(const kd_tree *tree, const uint8_t *hidden, int64_t leaf) {
     uint32_t lanes = 0;
     for (int lane = 0; lane < BLOCK; lane++)
@@ -27,12 +29,12 @@ static void shrink_leaf(kd_tree *tree, int64_t leaf, uint32_t lanes) {
     }
 }
 
-/* A few hidden rows here and there are not worth reading every point for. So siblings are shrunk
- * only if one of them is nearly all hidden, as happens at the edge of a region. */
-static void shrink_siblings(kd_tree *tree, const uint32_t *lanes, int64_t first, int64_t stop) {
+/* A few hidden rows here and there are not worth reading every point for. So nearby leaves are
+ * shrunk only if one of them is nearly all hidden, as happens at the edge of a region. */
+static void shrink_leaves(kd_tree *tree, const uint32_t *lanes, int64_t first, int64_t stop) {
     int fewest = BLOCK;
     for (int64_t leaf = first; leaf < stop; leaf++) fewest = MIN(fewest, count_bits(lanes[leaf]));
-    for (int64_t leaf = first; leaf < stop && fewest <= BLOCK / 4; leaf++)
+    for (int64_t leaf = first; leaf < stop && fewest <= BLOCK / 8; leaf++)
         if (~lanes[leaf]) shrink_leaf(tree, leaf, lanes[leaf]);
 }
 
@@ -49,14 +51,14 @@ kd_status kd_view_visible(kd_visible **view, const kd_tree *tree, const uint8_t 
     v->tree.lowest_rows =
         memcpy(v->tree.boxes + n_edges, tree->lowest_rows, n_boxes * sizeof(int32_t));
     v->box_groups = v->tree.lowest_rows + n_boxes;
-    uint32_t *lanes = (uint32_t *)v->box_groups + kd_box_groups_size(tree);
+    uint32_t *lanes = v->lanes = (uint32_t *)v->box_groups + kd_box_groups_size(tree);
 
-    for (int64_t first = 0; first < tree->n_leaves; first += KD_FANOUT) {
-        const int64_t stop = MIN(first + KD_FANOUT, tree->n_leaves);
+    for (int64_t first = 0; first < tree->n_leaves; first += NEARBY_LEAVES) {
+        const int64_t stop = MIN(first + NEARBY_LEAVES, tree->n_leaves);
         for (int64_t leaf = first; leaf < stop; leaf++)
             lanes[leaf] = visible_lanes(tree, hidden, leaf);
-        shrink_siblings(&v->tree, lanes, first, stop);
-        if (interrupted_after(poll, KD_FANOUT * BLOCK * tree->dims)) return KD_INTERRUPTED;
+        shrink_leaves(&v->tree, lanes, first, stop);
+        if (interrupted_after(poll, NEARBY_LEAVES * BLOCK * tree->dims)) return KD_INTERRUPTED;
     }
     kd_tree_finish(&v->tree, tree->has_tiny);
     return kd_fill_box_groups(tree, leaf_groups, lanes, v->box_groups, poll);

@@ -11,6 +11,7 @@
 typedef struct {
     kd_tree tree; /* has boxes of its own, and shares the rest */
     int32_t *box_groups;
+    uint32_t *lanes; /* a bit for each visible row of each leaf */
 } kd_visible;
 
 /* `leaf_groups` may be NULL. The caller frees *view, whatever the status. */

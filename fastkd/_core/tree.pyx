@@ -2,7 +2,7 @@
 
 cimport cython
 from cpython.bytearray cimport PyByteArray_FromStringAndSize
-from libc.stdint cimport int32_t, int64_t, intptr_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, intptr_t, uint8_t, uint32_t
 
 from fastkd._core.call cimport (
     KD_FLOAT32, KD_FLOAT64, KD_MAX_ROWS, KD_OK, Call, address, bool, kd_points, kd_poll, kd_status,

@@ -5,7 +5,8 @@ import oracle
 import pytest
 from searching import Index, Tree
 
-from fastkd import _core
+from fastkd import KDTree, _core
+from fastkd._index.engines.engine import Engine
 from fastkd._index.groups import NO_GROUP, Groups
 from fastkd._index.request import NEAREST, Answer, Filter, Request
 
@@ -15,11 +16,11 @@ N_ROWS, N_QUERIES = 1500, 70
 def _filters(rng, data):
     """Filters of every kind, each with the (queries, rows) matrix of what it allows."""
     for numbers in (
-        rng.integers(0, 3, N_ROWS),
+        rng.choice(3, N_ROWS, p=[0.04, 0.92, 0.04]),
         rng.integers(0, 400, N_ROWS),
         np.argsort(np.argsort(data[:, 0], kind="stable")) // 300,
     ):
-        groups = Groups(numbers)
+        groups = Groups(numbers, regroup=numbers.max() != 4)
         each = rng.integers(NO_GROUP, numbers.max() + 2, (2, N_QUERIES)).astype(np.int32)
         for hidden in (None, rng.random(N_ROWS) < 0.3, data[:, 1] > 0, rng.random(N_ROWS) < 0.99):
             for chosen in (
@@ -44,7 +45,18 @@ def _filters(rng, data):
 
 
 @pytest.mark.parametrize("engine", ["kd_tree", "brute", "sparse", "precomputed", "weight 0"])
-def test_filters_against_brute_force(isa, engine):
+def test_filters_against_brute_force(isa, engine, monkeypatch):
+    monkeypatch.setattr(Engine, "batch_time", lambda self, request: 0)
+    _check_filters(engine)
+
+
+@pytest.mark.parametrize("engine", ["kd_tree", "brute", "sparse", "weight 0"])
+def test_searching_a_copy_of_the_visible_rows(engine, monkeypatch):
+    monkeypatch.setattr(Engine, "batch_time", lambda self, request: request.queries.shape[0] * 1e5)
+    _check_filters(engine)
+
+
+def _check_filters(engine):
     rng = np.random.default_rng(0)
     # Few distinct values give piles, repeated queries and ties, and make every sum exact.
     data = rng.integers(-3, 4, (N_ROWS, 3)).astype(float)
@@ -99,3 +111,24 @@ def test_a_tree_does_not_visit_what_is_filtered_out(kind):
     rows_visited = tree.core.search(question, queries, 0, 500, None) / 2
     assert not left[answer.indices].any()
     assert rows_visited / 500 < 1000
+
+
+@pytest.mark.parametrize("p", [1, 2, 3, np.inf])
+@pytest.mark.parametrize(("scale", "boxsize"), [(1, None), (1, 1), (2.0**600, None)])
+def test_boxes_shrunk_to_the_visible_rows(isa, p, scale, boxsize, monkeypatch):
+    monkeypatch.setattr(Engine, "batch_time", lambda self, request: 0)
+    rng = np.random.default_rng(0)
+    data, queries = rng.random((5000, 2)), rng.random((40, 2))
+    mask = (np.abs(data - 0.4).max(axis=1) > 0.15) | (rng.random(5000) < 0.1)
+    _, rows = KDTree(data * scale, boxsize=boxsize).query(queries * scale, 5, p=p, mask=mask)
+    np.testing.assert_array_equal(
+        rows, oracle.nearest(data, queries, 5, p, boxsize=boxsize, mask=mask)[1]
+    )
+
+
+def test_an_error_in_one_group_names_the_query_in_the_whole_batch(monkeypatch):
+    monkeypatch.setattr(Engine, "batch_time", lambda self, request: 1e9)
+    index = Index([[0.0], [1.0], [1e308], [2.0]], algorithm="brute")
+    rule = Filter(groups=Groups([0, 1, 2, 1]), in_group=np.array([1, 0, 1, 2, 0], np.int32))
+    with pytest.raises(ValueError, match="query row 3"):
+        index.nearest(np.full((5, 1), -1e308), 1, filter=rule)

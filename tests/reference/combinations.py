@@ -198,6 +198,14 @@ SAMPLE_WEIGHTS = {
     "some zero": lambda rng, n: rng.integers(4, size=n) / 2,
 }
 
+#: Each gives a label to every one of so many rows.
+GROUPS = {
+    "few": lambda rng, n: rng.integers(3, size=n),
+    "many strings": lambda rng, n: rng.integers(n // 2, size=n).astype(str).astype(object),
+    "one dominant": lambda rng, n: rng.integers(9, size=n) * (rng.random(n) < 0.1) - 5,
+}
+HIDDEN_SHARES = [0, 0, 0.2, 0.9, 1]
+
 #: Each picks a radius, given some distances that the model has reported.
 RADII = {
     "zero": lambda rng, reported: 0.0,

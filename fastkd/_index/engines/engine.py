@@ -30,6 +30,8 @@ class Engine(ABC):
     n_rows: int
     #: Whether it skips the regions that a filter hides, and whether each group has its own regions.
     prunes = keeps_groups_apart = False
+    #: A search that may find only one row in n takes about n times as long, up to this factor.
+    most_waste = 8
 
     def search(self, request: Request) -> Answer:
         """See ``Searcher``."""

@@ -25,6 +25,8 @@ class InvertedIndex(Engine):
     length 1, and a zero vector is at right angles to everything.
     """
 
+    most_waste = 2  # it filters rows before it measures them
+
     def __init__(self, rows: SparseRows, norm: int, angular: bool) -> None:
         self.n_rows, self.n_columns = rows.shape
         # Hashed features can number 2**40, so a table of all columns is kept only if it is small.

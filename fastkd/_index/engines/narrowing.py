@@ -19,9 +19,7 @@ if TYPE_CHECKING:
     from fastkd._index.engines.engine import Engine
 
 # Times are in nanoseconds.
-_COUNTING_A_ROW, _SELECTING_A_ROW, _SETTING_UP = 0.05, 0.3, 50_000
-# A search that may find only one row in n takes about n times as long, but not more than this.
-_MOST_WASTE = 8
+_COUNTING_A_ROW, _SELECTING_A_ROW, _SETTING_UP = 0.05, 0.3, 100_000
 
 
 def search_narrowed(engine: Engine, request: Request) -> Answer | None:
@@ -29,13 +27,13 @@ def search_narrowed(engine: Engine, request: Request) -> Answer | None:
     rule, n_rows = request.filter, engine.n_rows
     time = engine.batch_time(request)
     setting_up = _SETTING_UP + engine.subset_time(0)
-    if time * _MOST_WASTE < setting_up + n_rows * _COUNTING_A_ROW or n_rows < 2:
+    if time * engine.most_waste < setting_up + n_rows * _COUNTING_A_ROW or n_rows < 2:
         return None
     setting_up += n_rows * _SELECTING_A_ROW
     if n_visible := _n_visible(engine, rule):
-        waste = min(n_rows / n_visible - 1, _MOST_WASTE)
+        waste = min(n_rows / n_visible - 1, engine.most_waste)
         if waste < 1 or time * waste < setting_up + engine.subset_time(n_visible):
-            return _search_by_label(engine, request, time * _MOST_WASTE / setting_up)
+            return _search_by_label(engine, request, time * engine.most_waste / setting_up)
     return _search_visible(engine, request)
 
 
@@ -66,8 +64,10 @@ def _search_visible(engine: Engine, request: Request) -> Answer:
     if not kept.any():  # not every engine can be empty, so it gets one row, which is hidden
         kept[0] = True
         rule = rule.hiding(kept)
-    subset = engine.subset(np.flatnonzero(kept), request.workers)
-    return Subset(subset, kept).search(request.replace(filter=rule))
+    rows = np.flatnonzero(kept)
+    return Subset(engine.subset(rows, request.workers), kept, rows).search(
+        request.replace(filter=rule)
+    )
 
 
 def _search_by_label(engine: Engine, request: Request, most_parts: float) -> Answer | None:

@@ -25,6 +25,8 @@ _SMALLEST_PRODUCT, _LARGEST_PRODUCT = 2.0**-960, 2.0**1023
 class Scan(Engine):
     """Visits every row for each query. It copies a matrix of ``images`` unless it is ``owned``."""
 
+    most_waste = 64  # while the bound is loose, the screen rules nothing out
+
     def __init__(self, images: Images, workers: int = 1, owned: bool = False) -> None:
         self.n_rows, self.n_columns = images.shape
         self._rows = images if isinstance(images, RowsCore) else _own(images, workers, owned)
@@ -40,7 +42,8 @@ class Scan(Engine):
 
     def subset_time(self, n_rows: int) -> float:
         """See ``Engine``. Copying the rows takes about as long as encoding them twice."""
-        return 3 * costs.encoding_time(n_rows, self.n_columns)
+        width = self.n_columns
+        return 3 * (costs.encoding_time(n_rows, width) - costs.encoding_time(0, width))
 
     def _search_all(self, request: Request) -> Answer:
         if (

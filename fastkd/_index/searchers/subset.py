@@ -3,21 +3,21 @@
 import numpy as np
 
 from fastkd._index.request import Answer, Request, Searcher
-from fastkd._input.arrays import Bools
+from fastkd._input.arrays import Bools, Indices
 
 
 class Subset:
     """A searcher over all the rows, made of one that holds only those ``kept``.
 
     Filtering the others out would make a search among them visit them all. The kept rows stay in
-    order, so ties fall as they would have.
+    order, so ties fall as they would have. Their numbers, if known, may be given as ``rows``.
     """
 
-    def __init__(self, searcher: Searcher, kept: Bools) -> None:
+    def __init__(self, searcher: Searcher, kept: Bools, rows: Indices | None = None) -> None:
         self.n_rows = len(kept)
         self._searcher = searcher
         # The last entry renumbers the padding.
-        self._numbers = np.append(np.flatnonzero(kept), self.n_rows)
+        self._numbers = np.append(np.flatnonzero(kept) if rows is None else rows, self.n_rows)
         self._rows = self._numbers[:-1]
 
     def search(self, request: Request) -> Answer:

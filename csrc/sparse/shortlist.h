@@ -105,6 +105,8 @@ KERNEL void trim_shortlist(sparse_query *q, int64_t room) {
 
 /* Lists the rows in `mask`, whose scores are above the threshold. `rows` holds BLOCK. */
 KERNEL void shortlist(sparse_query *q, const float *scores, uint32_t mask, const int32_t *rows) {
+    if (has_filter(q->collector.question) && !(mask = without_excluded(&q->collector, mask, rows)))
+        return;
     if (q->n_shortlisted + BLOCK > q->shared->shortlist_size)
         trim_shortlist(q, q->shared->shortlist_size / 2);
     double ceilings[BLOCK] = {0};

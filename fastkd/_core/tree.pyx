@@ -182,8 +182,13 @@ cdef class TreeCore:
             positions[order] = np.arange(len(order), dtype=np.int32)
             with cython.critical_section(self):
                 self.positions = positions
-        leaf, lane = np.divmod(positions.take(rows), BLOCK)
-        return np.ascontiguousarray(leaves[leaf, :, lane])
+        # Flat positions are several times as fast to take as a leaf and a lane.
+        chosen = positions.take(rows).astype(np.intp)
+        first = chosen + chosen // BLOCK * (BLOCK * (self.tree.dims - 1))
+        points = np.empty((len(first), self.tree.dims), leaves.dtype)
+        for axis in range(self.tree.dims):
+            points[:, axis] = leaves.take(first + axis * BLOCK)
+        return points
 
     def layout(self):
         """A copy of the tree's memory, and whether it has tiny coordinates."""

@@ -11,7 +11,8 @@ import numpy as np
 
 from fastkd import _compat
 from fastkd._calls import keeping_denormals, warn
-from fastkd._core import RowError, tally
+from fastkd._core import RowError
+from fastkd._core.outliers import neighbor_means
 from fastkd._docstrings import documented, public
 from fastkd._index.batches import in_chunks, search_in_chunks
 from fastkd._index.progress import progress
@@ -28,7 +29,7 @@ _PADDING = 1e-10
 # In data of a tiny scale that would swamp the distances, so it is at most this share of them.
 _MOST_PADDING = 1e-6
 _SUSPICIOUS_FACTOR = 1e7
-_NEIGHBORS_A_CHUNK = 2**15
+_NEIGHBORS_A_CHUNK = 2**18
 
 
 class _OnlyIf:
@@ -292,26 +293,18 @@ def _complete(distances: Floats) -> Floats:
 
 def _mean_reaches(distances: Floats, neighbors: Indices, radii: Floats, padding: float) -> Floats:
     """One over each query's density. A row is reached no sooner than its own k-th neighbour."""
-    reaches = radii.take(neighbors)
-    return _row_means(np.maximum(distances, reaches, out=reaches)) + padding
+    return neighbor_means(radii, neighbors, distances) + padding
 
 
 def _negative_factors(neighbors: Indices, reaches: Floats, densities: Floats) -> Floats:
     with np.errstate(over="ignore"):
-        return -reaches * _row_means(densities.take(neighbors))
-
-
-def _row_means(values: Floats) -> Floats:
-    """The tally is faster than NumPy on short rows, and its sums cannot overflow."""
-    means = np.empty(len(values))
-    tally.means(values, None, None, 1, False, means)
-    return means
+        return -reaches * neighbor_means(densities, neighbors, None)
 
 
 def _for_each_row(
     function: Callable[[slice], Floats], shape: tuple[int, ...], workers: int
 ) -> Floats:
-    """``function`` of so few rows at a time that what it gathers stays in the cache."""
+    """``function`` of some rows at a time, so that threads and Ctrl-C get their turn."""
     size = _NEIGHBORS_A_CHUNK // shape[1] + 1
     return np.concatenate(in_chunks(lambda rows, _: function(rows), shape[0], size, workers))
 

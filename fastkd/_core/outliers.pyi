@@ -1,0 +1,3 @@
+from fastkd._input.arrays import Floats, Indices
+
+def neighbor_means(values: Floats, neighbors: Indices, floors: Floats | None) -> Floats: ...

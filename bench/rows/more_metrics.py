@@ -5,7 +5,8 @@ import functools
 import numpy as np
 
 from bench import data
-from bench.cases import Case, Timed, row
+from bench.cases import Case, Figure, Timed, row
+from bench.rows import limits
 from bench.rows.metrics import SIZES, K, against_scikit_learn, generated_documents
 from fastkd import KNNImputer, NearestNeighbors
 
@@ -161,3 +162,34 @@ def imputing():
             lambda X=X: KNNImputer().fit_transform(X),
             {"scikit-learn": Timed(functools.partial(theirs, X), share=500 / n)},
         )
+
+
+def bytes_a_byte(metric, packed):
+    """What a model of 200,000 wide rows keeps, over its input's size."""
+    X = packed_bits(200_000, 1024, 1)[0] if packed else data.uniform(200_000, 128, np.float32)
+    model = NearestNeighbors(metric=metric, metric_params={"packed": True} if packed else None)
+    model.fit(X[:3000]).kneighbors(X[:3])  # loads the code
+    return limits.footprint(lambda: model.fit(X).kneighbors(X[:3]))[1] / X.nbytes
+
+
+def search_latency(X, **parameters):
+    model = NearestNeighbors(**parameters).fit(X)
+    return limits.latency(lambda: model.kneighbors(X), delays=(0.02, 0.3))
+
+
+@row("more metric limits")
+def more_metric_limits():
+    searches = {
+        "bits": lambda: search_latency(
+            packed_bits(100_000, 1024, 1)[0], metric="jaccard", metric_params={"packed": True}
+        ),
+        "p=0.3": lambda: search_latency(data.uniform(20_000, 100), p=0.3),
+        "canberra, with boxes": lambda: search_latency(
+            data.uniform(200_000, 10), metric="canberra"
+        ),
+    }
+    for name, measure in searches.items():
+        yield Figure(f"Ctrl-C in a search: {name}", measure, "ms", 200)
+    for metric, packed in [("jaccard", True), ("gower", False)] if limits.STATUS.exists() else []:
+        measure = functools.partial(limits.in_new_process, bytes_a_byte, metric, packed)
+        yield Figure(f"{metric}, 200k wide rows", measure, "times its input", 2)

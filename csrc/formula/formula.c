@@ -73,7 +73,7 @@ static void fit_box(kd_formula_index *index, int level, int64_t box) {
 kd_status kd_formula_fill(kd_formula_index *index, const kd_points *points, const int32_t *order,
                           kd_poll *poll) {
     const int64_t dims = index->dims;
-    bool acceptable = true, has_tiny = false, has_missing = false;
+    bool acceptable = true, has_tiny = false, has_huge = false, has_missing = false;
     for (int64_t place = 0; place < blocks_for(index->n_rows) * BLOCK; place++) {
         const int64_t rank = MIN(place, index->n_rows - 1), first = position_of(index, place);
         const int32_t row = index->rows[place] = order ? order[rank] : (int32_t)rank;
@@ -83,6 +83,7 @@ kd_status kd_formula_fill(kd_formula_index *index, const kd_points *points, cons
             acceptable &= is_acceptable(index->formula, value);
             size += fabs(value);
             has_tiny |= is_tiny(value);
+            has_huge |= is_huge(value);
             has_missing |= isnan(value) != 0;
             put_coordinate(index->blocks, index->dtype, first + axis * BLOCK, value);
         }
@@ -91,6 +92,7 @@ kd_status kd_formula_fill(kd_formula_index *index, const kd_points *points, cons
     }
     if (!acceptable) return KD_NOT_FINITE;
     index->has_tiny = has_tiny;
+    index->has_huge = has_huge;
     index->has_missing = has_missing;
     for (int level = 0; level < index->n_levels; level++) {
         const int64_t size = index->level_size[level];

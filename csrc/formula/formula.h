@@ -29,7 +29,7 @@ typedef struct {
 
     kd_dtype dtype;
     int64_t n_rows, dims;
-    bool has_tiny, has_missing;
+    bool has_tiny, has_huge, has_missing;
     void *blocks;  /* [block][axis][BLOCK], padded with copies of the last row */
     int32_t *rows; /* [block][BLOCK] */
     double *sizes; /* KD_BRAY_CURTIS: each row's sum of magnitudes, in the same order */

@@ -19,6 +19,9 @@ ALWAYS_INLINE bool is_tiny(double coordinate) {
     return fabs(coordinate) < TINY_COORDINATE && coordinate != 0;
 }
 
+/* Products of two magnitudes that are neither tiny nor huge stay in range. */
+ALWAYS_INLINE bool is_huge(double coordinate) { return fabs(coordinate) > 1 / TINY_COORDINATE; }
+
 /* What each instruction set provides. */
 typedef struct {
     kd_status (*search)(const kd_formula_index *, const kd_question *, const kd_points *, int64_t,

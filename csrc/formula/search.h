@@ -114,6 +114,7 @@ INLINE kd_status begin_query(formula_query *q, const kd_points *queries, int64_t
         q->axes[q->n_axes++] = (query_axis){axis, value, index->parameters[axis]};
         q->size += fabs(value);
         q->has_tiny |= is_tiny(value);
+        q->has_huge |= is_huge(value);
         q->total_weight += index->parameters[axis];
     }
     collector_begin(q->collector, number, index->formula == KD_NAN_EUCLIDEAN ? KD_L2 : KD_L1);
@@ -135,6 +136,7 @@ KERNEL kd_status search(const kd_formula_index *index, const kd_question *questi
                                          .collector = batch.collectors + i,
                                          .axes = axes + i * index->dims,
                                          .has_tiny = index->has_tiny,
+                                         .has_huge = index->has_huge,
                                          .bound = -1};
             status = begin_query(members + i, queries, first + i);
         }

@@ -15,6 +15,7 @@
 
 /* Adding a smaller magnitude than this to any float64 cannot overflow. */
 #define SAFE_ADDEND 0x1p969
+#define FEWEST_PAIRED_AXES 8
 
 typedef struct {
     int64_t axis;
@@ -26,7 +27,7 @@ typedef struct {
     kd_collector *collector;
     query_axis *axes; /* those on which it has a value, and whose terms may be other than 0 */
     int64_t n_axes;
-    bool has_tiny;
+    bool has_tiny, has_huge; /* in it or in any row */
     double size;             /* KD_BRAY_CURTIS: the sum of its magnitudes */
     double total_weight;     /* KD_WEIGHTED_HAMMING */
     double bound, sum_limit; /* KD_SMALL_POWER: a bound, and a sum that no row within it exceeds */
@@ -134,6 +135,34 @@ INLINE bool gaps_rule_out(const formula_query *q, int64_t number, const vec *gap
     return beyond == leading_lanes(VEC_LANES);
 }
 
+/* Whether a block of rows is beyond `limit` under Canberra, judged with half as many divisions,
+ * which are what takes the time: a / b + c / d = (a d + c b) / (b d). That rounds differently, by
+ * less than the margin. Where the query is 0, its term is taken as |x| / (|x| + a tiny number),
+ * which is no larger than the true one. */
+INLINE bool pairs_rule_out(const formula_query *q, kd_block block, double limit) {
+    if (q->n_axes < FEWEST_PAIRED_AXES || q->has_tiny || q->has_huge) return false;
+    vec sums[BLOCK_VECTORS];
+    UNROLL
+    for (int v = 0; v < BLOCK_VECTORS; v++) sums[v] = vec_splat(0);
+    for (const query_axis *own = q->axes; own + 1 < q->axes + q->n_axes; own += 2) {
+        const vec first = vec_splat(own[0].coordinate), second = vec_splat(own[1].coordinate);
+        const vec first_size = vec_max(vec_abs(first), vec_splat(0x1p-500));
+        const vec second_size = vec_max(vec_abs(second), vec_splat(0x1p-500));
+        UNROLL
+        for (int v = 0; v < BLOCK_VECTORS; v++) {
+            vec x = coordinates_of(block, own[0], v), y = coordinates_of(block, own[1], v);
+            vec a = vec_abs(vec_sub(x, first)), b = vec_add(vec_abs(x), first_size);
+            vec c = vec_abs(vec_sub(y, second)), d = vec_add(vec_abs(y), second_size);
+            sums[v] =
+                vec_add(sums[v], vec_div(vec_add(vec_mul(a, d), vec_mul(c, b)), vec_mul(b, d)));
+        }
+    }
+    vec lowest = sums[0];
+    UNROLL
+    for (int v = 1; v < BLOCK_VECTORS; v++) lowest = vec_min(lowest, sums[v]);
+    return !vec_le(lowest, vec_splat(limit * (1 + (double)(q->n_axes + 8) * 0x1p-51)));
+}
+
 /* Bray-Curtis from its two sums. It is NaN where one of them overflowed, but 0 for such a box. */
 INLINE vec bray_curtis(kd_block block, vec gaps, vec magnitudes) {
     const uint32_t in_range = vec_le(vec_max(gaps, magnitudes), vec_splat(DBL_MAX));
@@ -149,6 +178,8 @@ INLINE uint32_t evaluate(const formula_query *q, kd_formula formula, kd_block bl
                          double limit, double *values) {
     const int64_t dims = q->index->dims;
     vec sums[BLOCK_VECTORS], divisors[BLOCK_VECTORS];
+    if (formula == KD_CANBERRA && block.target == POINTS && pairs_rule_out(q, block, limit))
+        return 0;
     sum_terms(q, formula, block, sums);
     if (formula == KD_BRAY_CURTIS) {
         if (block.target == POINTS && gaps_rule_out(q, number, sums, limit)) return 0;

@@ -185,6 +185,7 @@ INLINE bool descend(packet *p, space s, traversal *t, bool may_put_off) {
          */
         uint32_t chosen = boxes->pending;
         if (!has_limits) chosen = smallest_lanes(boxes->from_centre, SIBLING_VECTORS, chosen);
+        if (!chosen) return false; /* the boxes of a damaged file may hold NaN */
         if (!has_limits || boxes->level) chosen &= ~(chosen - 1);
         boxes->pending ^= chosen;
         if (has_limits) {

@@ -26,7 +26,7 @@ from fastkd.neighbors._weights import Weighting
 # With fewer queries, times columns and k, a search ends too soon to make up for planning.
 _LEAST_WORK = 2**18
 _MAX_CHUNK = 2**20
-_BYTES_A_COPY = 2**20
+_BYTES_A_COPY = 2**16
 _FEWEST_SAMPLED_REPEATS = 12
 
 

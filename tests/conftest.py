@@ -39,3 +39,10 @@ def data_folder():
     if "FASTKD_DATA" not in os.environ:
         pytest.skip("FASTKD_DATA does not name a folder of data sets")
     return Path(os.environ["FASTKD_DATA"])
+
+
+@pytest.fixture
+def always_settling(monkeypatch):
+    """Try to prove the votes of any 8,192 queries or more, whether or not that saves time."""
+    monkeypatch.setattr("fastkd.neighbors._large_batches._LEAST_WORK", 0)
+    monkeypatch.setattr("fastkd.neighbors._settler.Settler._worth", lambda *_: 1e6)

@@ -210,6 +210,16 @@ def ask_nearest_vote(draw):
         assert_allclose(shares, model.predict_proba(draw.queries())[:, 0])
 
 
+def ask_settled_vote(draw):
+    if not draw.leave_out:
+        draw.batch = draw.rng.integers(len(draw.Q), size=8200)[: draw.metric.most_queries]
+        if draw.pick("in runs", [True, False]):
+            draw.batch.sort()
+    weights = draw.pick("weights", tables.WEIGHTS)
+    model, ranking = fitted(draw, fastkd.KNeighborsClassifier, n_neighbors=draw.k, weights=weights)
+    check_votes(draw, model, list(zip(*(part[:, : draw.k] for part in ranking))))
+
+
 def ask_radius_vote(draw):
     parameters = {"weights": draw.pick("weights", draw.metric.weights or tables.WEIGHTS)}
     if draw.pick("classify", [True, False]):
@@ -335,3 +345,10 @@ QUESTIONS = {
 @pytest.mark.parametrize("ask", QUESTIONS)
 def test_a_draw(ask, seed):
     ask(Draw([seed, *ask.__name__.encode()], QUESTIONS[ask]))
+
+
+@pytest.mark.parametrize("seed", range(N_DRAWS // 2))
+def test_a_draw_that_settles(seed, always_settling, monkeypatch):
+    monkeypatch.setattr("fastkd.neighbors._large_batches._seem_to_repeat", lambda _: False)
+    names = "euclidean", "manhattan", "chebyshev", "cosine", "mahalanobis", "haversine"
+    ask_settled_vote(Draw(seed, {name: tables.METRICS[name] for name in names}))

@@ -94,3 +94,4 @@ def test_the_example_classifies_well():
     irises, generated = map(float, re.findall(r"accuracy ([\d.]+)%", output))
     assert irises > 90
     assert generated > 98
+    assert 20 < int(re.search(r"(\d+)% are petals", output)[1]) < 28

@@ -12,12 +12,7 @@ from fastkd._index.index import Index
 N_QUERIES = 10_003
 SMALL_BATCH = 3000
 
-
-@pytest.fixture(autouse=True)
-def always_try(monkeypatch):
-    """Try every proof that applies, whether or not it saves time."""
-    monkeypatch.setattr("fastkd.neighbors._large_batches._LEAST_WORK", 0)
-    monkeypatch.setattr("fastkd.neighbors._settler.Settler._worth", lambda *_: 1e6)
+pytestmark = pytest.mark.usefixtures("always_settling")
 
 
 @pytest.fixture
@@ -65,8 +60,8 @@ def raster(n_lines, n_columns, low=0.0, high=1.0):
     return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, 2)
 
 
-@pytest.mark.parametrize("always_try", ["no"])
-def test_the_defaults_settle_clean_classes(check, always_try):
+@pytest.mark.parametrize("always_settling", ["no"])
+def test_the_defaults_settle_clean_classes(check, always_settling):
     X, y, queries = regions(0, 3, n_queries=30_000)
     check(KNeighborsClassifier().fit(X, y), queries, 0.8)
 

@@ -2,6 +2,8 @@
 
 cimport cython
 from cpython.buffer cimport PyBUF_WRITABLE
+from cpython.ref cimport Py_INCREF
+from cpython.tuple cimport PyTuple_New
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, intptr_t, uint8_t
 from libc.stdlib cimport free, malloc
@@ -19,8 +21,12 @@ from fastkd._core.tree cimport KD_ROOT, TreeCore
 import numpy as np
 
 
+cdef extern from "Python.h":
+    int PyTuple_SetItem(object, Py_ssize_t, object) except -1
+
+
 cdef enum:
-    GROWTH = 2  # a part starts with over so many times the live rows of any later one
+    GROWTH = 3  # a part starts with over so many times the live rows of any later one
     MAX_PARTS = 40  # which that rule never exceeds
     LEAF_ROWS = 32
     SHORTCUT_ROWS = 2048
@@ -166,7 +172,7 @@ cdef class ForestCore:
         cdef bint has_gaps = False
         cdef Part part
         for i in range(len(self.parts) - 1, n_kept - 1, -1):
-            part = self.parts[i]
+            part = <Part>self.parts[i]
             if not part.n_rows:
                 continue
             has_gaps |= part.id_table != NULL or part.first + part.n_live != first
@@ -199,7 +205,7 @@ cdef class ForestCore:
         merged.coordinates, to.coordinates, old.coordinates = room, room, copied
         try:
             for i in range(n_kept, len(self.parts)):
-                part = self.parts[i]
+                part = <Part>self.parts[i]
                 old.count, old.dtype = part.n_rows, part.tree.tree.dtype
                 call.check(part.tree.copy_points(copied, &call.poll))
                 gather(&to, &old, view_of(part, readings))
@@ -214,7 +220,12 @@ cdef class ForestCore:
         if status != KD_OK:
             return None
         cdef ForestCore forest = ForestCore.__new__(ForestCore)
-        forest.parts, forest.dims = self.parts[:n_kept] + (grown,), self.dims
+        cdef tuple parts = PyTuple_New(n_kept + 1)
+        for i in range(n_kept + 1):
+            part = <Part>self.parts[i] if i < n_kept else grown
+            Py_INCREF(part)  # the tuple takes this reference
+            PyTuple_SetItem(parts, i, part)
+        forest.parts, forest.dims = parts, self.dims
         forest.n_rows, forest.n_live = self.n_rows + points.count, self.n_live + points.count
         return forest
 
@@ -223,17 +234,17 @@ cdef class ForestCore:
     ) except *:
         """Answer a few queries that share a radius and have no filter. Every part needs a tree."""
         cdef TreeView[MAX_PARTS] views
-        cdef int count = 0
+        cdef Py_ssize_t count = len(self.parts), i
         cdef list readings = []
         cdef Part part
-        for part in self.parts:
-            if count == MAX_PARTS or part.tree is None:
+        for i in range(count):
+            part = <Part>self.parts[i]
+            if i == MAX_PARTS or part.tree is None:
                 return KD_NO_MEMORY
-            views[count] = view_of(part, readings)
-            count += 1
+            views[i] = view_of(part, readings)
         cdef kd_status status = KD_OK
         cdef kd_points query = kd_points(NULL, queries.dtype, 1, queries.dims)
-        cdef int64_t i, row_bytes = queries.dims * (4 if queries.dtype == KD_FLOAT32 else 8)
+        cdef int64_t row_bytes = queries.dims * (4 if queries.dtype == KD_FLOAT32 else 8)
         with nogil:
             for i in range(queries.count):
                 query.coordinates = <const char *>queries.coordinates + i * row_bytes
@@ -287,7 +298,7 @@ cdef Side side_in(double *room, int64_t size, bint by_row) noexcept nogil:
 
 
 cdef kd_status answer_one(
-    const TreeView *views, int n_views, int64_t n_rows, const kd_question *question,
+    const TreeView *views, Py_ssize_t n_views, int64_t n_rows, const kd_question *question,
     int64_t number, const kd_points *query, kd_poll *poll,
 ) noexcept nogil:
     """Ask each tree in turn, and merge. The k-th distance so far is the next tree's radius."""

@@ -72,6 +72,9 @@ def models() -> Iterator[Any]:
     yield fastkd.KernelDensity(bandwidth=0.1).fit(X, sample_weight=y)
     for metric in ("euclidean", "manhattan", "cosine", "inner_product"):
         yield fastkd.NearestNeighbors(metric=metric, algorithm="brute").fit(wide)
+    low_rank = np.float32(rng.random((9000, 6)) @ rng.random((6, 128)))
+    for rows in (1 / (wide + 1e-4), low_rank):  # for fine codes, and for a projection
+        yield fastkd.NearestNeighbors(algorithm="brute").fit(rows)
     for metric in ("jaccard", "canberra", "gower", "mahalanobis"):
         yield fastkd.NearestNeighbors(metric=metric).fit((X * 3).round())
     yield fastkd.NearestNeighbors(metric="precomputed").fit(wide[:40])
@@ -111,7 +114,7 @@ def calls(model: Any, n_columns: int, rng: Generator) -> list[Callable[[], Any]]
     return [
         *(lambda name=name: getattr(model, name)(Q) for name in methods),
         lambda: model.radius_neighbors(Q[:40], r),
-        lambda: model.kneighbors(),
+        lambda: model.n_samples_fit_ < 2000 and model.kneighbors(),
         lambda: model.kneighbors(Q[:40], not_in_group=1),
         lambda: model.query(Q, k),
         lambda: model.kernel_density(Q[:40], r, pick(["gaussian", "tophat"], rng)),

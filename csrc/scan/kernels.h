@@ -10,5 +10,5 @@
 #define KERNELS kd_scan_portable
 #endif
 
-const kd_scan_kernels KERNELS = {plan_screen, fit_screen, fill_screen, principal_components,
-                                 pairs,       inspect,    search};
+const kd_scan_kernels KERNELS = {plan_screen,          place_screen, fit_screen, fill_screen,
+                                 principal_components, pairs,        inspect,    search};

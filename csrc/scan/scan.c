@@ -1,4 +1,6 @@
 /* The choice of the scan's kernels by instruction set. */
+#include <math.h>
+
 #include "base/dispatch.h"
 #include "scan/scan.h"
 
@@ -10,7 +12,8 @@ size_t kd_screen_plan(kd_screen *screen, kd_norm norm, kd_layout layout) {
 }
 
 kd_status kd_screen_fit(kd_screen *screen, void *memory, const float *components) {
-    return kernels[screen->isa]->fit(screen, memory, components);
+    kernels[screen->isa]->place(screen, memory);
+    return kernels[screen->isa]->fit(screen, components);
 }
 
 kd_status kd_screen_fill(const kd_screen *screen, int64_t start, int64_t stop,
@@ -27,6 +30,22 @@ void kd_screen_finish(kd_screen *screen, kd_rounding rounding) {
         lengths[i].shortest = MIN(lengths[i].shortest, lengths[i - 1].shortest);
         lengths[j].longest = MAX(lengths[j].longest, lengths[j + 1].longest);
     }
+}
+
+static bool has_sound_grid(const kd_codes *codes) {
+    for (int64_t axis = 0; axis < codes->dims; axis++)
+        if (!isfinite(codes->centre[axis])) return false;
+    return isnormal(codes->step) && codes->step > 0 && isfinite(codes->stretch) &&
+           codes->stretch >= 0 && codes->error >= 0;
+}
+
+bool kd_screen_restore(kd_screen *screen, void *memory) {
+    const kd_codes *codes = &screen->tiled;
+    kernels[screen->isa]->place(screen, memory);
+    for (int64_t i = 0; i < codes->n_blocks; i++)
+        if (codes->first_places[i * codes->scatter % codes->n_blocks] != i * KD_CODE_BLOCK)
+            return false;
+    return has_sound_grid(codes) && (!screen->n_components || has_sound_grid(&screen->by_row));
 }
 
 kd_status kd_principal_components(const kd_rows *rows, int64_t count, float *components,

@@ -105,6 +105,11 @@ kd_status kd_screen_fill(const kd_screen *screen, int64_t start, int64_t stop,
 /* Takes the largest errors of all the rows. */
 void kd_screen_finish(kd_screen *screen, kd_rounding rounding);
 
+/* In place of the last three steps, takes the `memory` of an equal screen from a file, and returns
+ * whether it is safe to search. The caller has set the steps, stretches and errors. Levels may be
+ * anything, since they only decide which rows are measured. There must be no `order`. */
+bool kd_screen_restore(kd_screen *screen, void *memory);
+
 /* Estimates the first `count` principal components, by [axis][number]. For each size of projection
  * it also says how many rows of a sample would pass in a search for the nearest one. */
 kd_status kd_principal_components(const kd_rows *rows, int64_t count, float *components,
@@ -151,7 +156,8 @@ kd_status kd_scan_search(const kd_rows *rows, const kd_screen *screen, const kd_
 
 typedef struct {
     size_t (*plan)(kd_screen *, kd_norm, kd_layout);
-    kd_status (*fit)(kd_screen *, void *, const float *);
+    void (*place)(kd_screen *, void *);
+    kd_status (*fit)(kd_screen *, const float *);
     kd_status (*fill)(const kd_screen *, int64_t, int64_t, kd_rounding *);
     kd_status (*components)(const kd_rows *, int64_t, float *, double *, kd_poll *);
     kd_status (*pairs)(const kd_screen *, const kd_shortlists *, kd_blocks, kd_blocks, kd_poll *);

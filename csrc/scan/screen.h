@@ -118,9 +118,12 @@ KERNEL kd_status fit_projection(kd_screen *screen, const float *components) {
     return status;
 }
 
-KERNEL kd_status fit_screen(kd_screen *screen, void *memory, const float *components) {
+KERNEL void place_screen(kd_screen *screen, void *memory) {
     kd_arena a = arena_at(memory);
     allot_screen(screen, &a);
+}
+
+KERNEL kd_status fit_screen(kd_screen *screen, const float *components) {
     if (!screen->n_components) return fit_grid(&screen->tiled, &screen->source);
     const kd_status status = fit_grid(&screen->by_row, &screen->source);
     return status == KD_OK ? fit_projection(screen, components) : status;

@@ -1,5 +1,5 @@
 from collections.abc import Callable
-from typing import final
+from typing import Any, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,7 +30,9 @@ class Screen:
         most_bytes: int,
         components: NDArray[np.float32] | None = None,
         by_length: bool = False,
+        saved: dict[str, Any] | None = None,
     ) -> None: ...
+    def arguments(self) -> dict[str, Any]: ...
     def fill(self, start: int, stop: int) -> tuple[float, float]: ...
     def finish(self, errors: list[tuple[float, float]]) -> None: ...
 

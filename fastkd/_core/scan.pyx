@@ -7,7 +7,7 @@ from fastkd._core.call cimport (
     Call, address, kd_points, kd_poll, kd_status, new_call, points_of, share_isa,
 )
 from fastkd._core.question cimport (
-    KD_INNER, KD_L1, KD_L2, KD_LINF, KD_LP, KD_QUADRATIC, Question, kd_metric, kd_norm, kd_question,
+    KD_HAMMING, KD_INNER, KD_L1, KD_L2, KD_LINF, KD_LP, KD_QUADRATIC, Question, kd_metric, kd_norm, kd_question,
 )
 from fastkd._core.transform cimport KD_UNIT, RowsCore, kd_rows
 
@@ -15,6 +15,9 @@ import numpy as np
 
 share_isa()
 
+
+cdef extern from "base/memory.h" nogil:
+    const int CACHE_LINE
 
 cdef extern from "scan/scan.h" nogil:
     const int KD_CODE_BLOCK, KD_FEWEST_AXES, KD_MOST_AXES, KD_MOST_LISTED
@@ -24,14 +27,15 @@ cdef extern from "scan/scan.h" nogil:
         KD_BYTES, KD_FINE
     ctypedef struct kd_codes:
         kd_layout layout
+        kd_norm norm
         int64_t dims, n_blocks, n_kept_blocks
         double *centre
-        double step
+        double step, stretch, error
     ctypedef struct kd_screen:
         kd_rows source
         const int32_t *order
         int64_t n_components, most_bytes
-        kd_codes tiled
+        kd_codes tiled, by_row
     ctypedef struct kd_rounding:
         double tiled, by_row
     ctypedef struct kd_listed:
@@ -48,6 +52,7 @@ cdef extern from "scan/scan.h" nogil:
     kd_status kd_screen_fit(kd_screen *, void *memory, const float *components)
     kd_status kd_screen_fill(const kd_screen *, int64_t start, int64_t stop, kd_rounding *)
     void kd_screen_finish(kd_screen *, kd_rounding)
+    bint kd_screen_restore(kd_screen *, void *memory)
     kd_status kd_principal_components(
         const kd_rows *, int64_t count, float *components, double *passing, kd_poll *
     )
@@ -70,7 +75,7 @@ cdef class Screen:
     """A screen whose grid is fitted. `fill` it with all the rows, and then `finish` it.
 
     Its levels take at most `most_bytes`. For inner products, the `source` is the rows' directions,
-    and it is screened `by_length`.
+    and it is screened `by_length`. One that is made of what was `saved` is already finished.
     """
 
     cdef kd_screen screen
@@ -80,15 +85,21 @@ cdef class Screen:
 
     def __cinit__(
         self, RowsCore source not None, int norm, int layout, int64_t most_bytes, components=None,
-        bint by_length=False,
+        bint by_length=False, saved=None,
     ):
         cdef kd_screen *screen = &self.screen
+        if norm not in (KD_L1, KD_L2, KD_LINF, KD_HAMMING) or layout not in (KD_BYTES, KD_FINE):
+            raise ValueError("there is no such screen")
         cdef int64_t n_rows = source.rows.points.count, dims = source.rows.points.dims
         if not n_rows or layout == KD_FINE and not KD_FEWEST_AXES <= dims <= KD_MOST_AXES:
             raise ValueError(f"rows of shape {source.shape} cannot have such a screen")
-        self.source, screen.source, screen.most_bytes = source, source.rows, most_bytes
+        self.source, screen.source, screen.most_bytes = source, source.rows, max(most_bytes, 0)
         if components is not None:
             screen.n_components = check_projection(source, components.shape[1])
+        elif saved is not None and saved["n_components"]:
+            screen.n_components = check_projection(source, saved["n_components"])
+        if norm != KD_L2 and (layout == KD_FINE or screen.n_components):
+            raise ValueError("only Euclidean screens are fine or projected")
         if by_length:
             if source.rows.map.normalisation != KD_UNIT:
                 raise ValueError("only directions are screened by length")
@@ -96,13 +107,44 @@ cdef class Screen:
             screen.order = <int32_t *>address(self.order, n_rows * 4)
         cdef const float *columns = <float *>address(components, dims * screen.n_components * 4)
         cdef size_t size = kd_screen_plan(screen, <kd_norm>norm, <kd_layout>layout)
-        self.memory = np.empty(size, np.uint8)
+        if saved is not None:
+            self.restore(saved["memory"], size - CACHE_LINE, saved["numbers"])
+            return
+        self.memory = np.zeros(size, np.uint8)  # so that a file gets no stale bytes
         cdef void *memory = address(self.memory, size)
         cdef Call call = new_call(None)
         cdef kd_status status
         with nogil:
             status = kd_screen_fit(screen, memory, columns)
         call.check(status)
+
+    cdef int restore(self, memory, int64_t size, numbers) except -1:
+        cdef kd_codes *tiled = &self.screen.tiled
+        cdef kd_codes *by_row = &self.screen.by_row
+        tiled.step, tiled.stretch, tiled.error, by_row.step, by_row.error = numbers
+        self.memory = memory
+        cdef void *start = address(memory, size)
+        cdef bint fits = self.screen.order == NULL and <size_t>start % CACHE_LINE == 0
+        if not (fits and kd_screen_restore(&self.screen, start)):
+            raise ValueError("the screen's grid or order is impossible")
+        return 0
+
+    def arguments(self):
+        """Plain values that make an equal, finished screen of the same rows, unless `by_length`."""
+        cdef kd_codes *tiled = &self.screen.tiled
+        cdef kd_codes *by_row = &self.screen.by_row
+        cdef Py_ssize_t size = len(self.memory)
+        cdef Py_ssize_t start = <char *>tiled.centre - <char *>address(self.memory, size)
+        return {
+            "norm": <int>tiled.norm,
+            "layout": <int>tiled.layout,
+            "most_bytes": self.screen.most_bytes,
+            "saved": {
+                "n_components": self.screen.n_components,
+                "memory": self.memory[start : start + size - CACHE_LINE],
+                "numbers": (tiled.step, tiled.stretch, tiled.error, by_row.step, by_row.error),
+            },
+        }
 
     @property
     def can_pair(self):

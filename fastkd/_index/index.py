@@ -110,7 +110,9 @@ class Index:
         if isinstance(engine, Tree):
             signature = layouts.this_platform() if self.metric.transform else layouts.ANY_PROCESSOR
             return layouts.of_tree(engine.core, signature, width=engine.n_columns, **self._flags)
-        return layouts.Layout({}) if isinstance(engine, Scan) else None
+        if isinstance(engine, Scan):
+            return layouts.Layout({"screens": engine.screens.layout(self.metric.kernel)})
+        return None
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> "Index":

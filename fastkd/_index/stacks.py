@@ -58,7 +58,10 @@ def build_stack(
         return _own_engine_stack(rows, metric, hidden, algorithm, workers)
     if isinstance(rows, SparseRows):
         return _sparse_stack(rows, metric, hidden, owned)
-    return _dense_stack(rows, metric, hidden, "brute" if layout else algorithm, workers, owned)
+    stack = _dense_stack(rows, metric, hidden, "brute" if layout else algorithm, workers, owned)
+    if layout and isinstance(stack.engine, Scan) and (screens := layout.fields["screens"]):
+        stack.engine.screens.restore(screens)
+    return stack
 
 
 def _precomputed_stack(distances: Rows, hidden: Bools | None, owned: bool) -> Stack:

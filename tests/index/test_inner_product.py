@@ -93,7 +93,7 @@ def test_short_rows_are_never_visited(monkeypatch):
     index = Index(points, "inner_product")
     assert_exact(index, points, queries, 5)
     scan = index.engine
-    screen = scan._screens._built[fastkd._core.L2].plain
+    screen = scan.screens._built[fastkd._core.L2].plain
     assert (
         screen_choice.work(scan._rows, screen, queries, 5, index.metric.kernel)
         < 0.012 * 24 * points.size

@@ -46,7 +46,7 @@ def bad_grid(coarseness):
 
 
 def built(scan, norm=_core.L2):
-    return scan._screens._built[norm]
+    return scan.screens._built[norm]
 
 
 @given(jobs(), st.sampled_from([1, 5, 40]), st.floats(-3, 4))

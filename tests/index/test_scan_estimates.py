@@ -76,7 +76,7 @@ def test_a_screen_that_fails_is_set_aside_only_for_queries_that_it_fails():
     for shift, fails in (1e3, True), (0, False):
         moved = queries + shift * (np.arange(32) == 0)
         oracle.assert_same(scan.nearest(moved, 3, kernel), tree.nearest(moved, 3, kernel))
-        assert scan._screens._built[_core.L1].failed_trial == fails
+        assert scan.screens._built[_core.L1].failed_trial == fails
 
 
 def keep_only(monkeypatch, share):
@@ -104,7 +104,7 @@ def test_projected_scans_guess_and_check_what_they_can(isa, monkeypatch, share, 
     points = np.repeat(low_rank(rng, 2000, 64), 8, axis=0) + 0.01 * gaussian(rng, 16_000, 64)
     scan, queries = Scan(points), points[::400] + 0.01
     oracle.assert_same(scan.nearest(queries, k), Tree(points).nearest(queries, k))
-    assert scan._screens._built[_core.L2].projected is not None
+    assert scan.screens._built[_core.L2].projected is not None
 
 
 @pytest.mark.parametrize("by_row", [False, True])

@@ -46,7 +46,7 @@ def test_the_lists_leave_no_tiles_to_the_search(isa, made, workers):
     points = gaussian(np.random.default_rng(0), 5003, 32)
     scan = Scan(points)
     scan.nearest(points, 5, workers=workers)
-    question, screen = trial_question(points, 5, EUCLIDEAN), scan._screens._built[_core.L2].plain
+    question, screen = trial_question(points, 5, EUCLIDEAN), scan.screens._built[_core.L2].plain
     paired, plain = (
         _core.scan(scan._rows, screen, question, points, 0, 600, None, lists)
         for lists in (made[0], None)

@@ -20,12 +20,14 @@ from round_trips import through_a_file
 import fastkd
 from fastkd import _core
 from fastkd._index import layouts
+from fastkd._index.engines import screens
 from fastkd._index.engines import tree as tree_engine
 from fastkd._storage import archive
 
 rng = np.random.default_rng(0)
 X, Q, WIDE = rng.random((500, 3)), rng.random((20, 3)), rng.random((3000, 48), np.float32)
 y = rng.integers(3, size=500)
+LOW_RANK = np.float32(rng.random((9000, 6)) @ rng.random((6, 128)))
 either_way = pytest.mark.parametrize("mmap", [False, True], ids=["read", "mapped"])
 
 
@@ -78,6 +80,20 @@ def test_a_tree_is_not_built_again(build, mmap, path, monkeypatch):
     monkeypatch.setattr(tree_engine.Tree, "__init__", None)
     method = "query" if hasattr(model, "query") else "kneighbors"
     oracle.assert_same(getattr(fastkd.load(path, mmap=mmap), method)(Q), getattr(model, method)(Q))
+
+
+@either_way
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev", "cosine"])
+@pytest.mark.parametrize("kind", ["plain", "heavy tails", "low rank"])
+def test_a_scan_s_screens_are_not_built_again(kind, metric, mmap, isa, path, monkeypatch):
+    rows = {"plain": WIDE, "heavy tails": 1 / (WIDE + 1e-4), "low rank": LOW_RANK}[kind]
+    fastkd.save(model := fastkd.NearestNeighbors(algorithm="brute", metric=metric).fit(rows), path)
+    expected = model.kneighbors(rows[:20] * 1.01)
+    monkeypatch.setattr(screens, "filled", None)
+    loaded = fastkd.load(path, mmap=mmap)
+    (built,) = loaded._state.index.engine.screens._built.values()
+    assert built.best(5)
+    oracle.assert_same(loaded.kneighbors(rows[:20] * 1.01), expected)
 
 
 @pytest.mark.parametrize("other", _core.supported_isas())

@@ -30,7 +30,7 @@ class Scan(Engine):
     def __init__(self, images: Images, workers: int = 1, owned: bool = False) -> None:
         self.n_rows, self.n_columns = images.shape
         self._rows = images if isinstance(images, RowsCore) else _own(images, workers, owned)
-        self._screens = Screens(self._rows)
+        self.screens = Screens(self._rows)
 
     def points(self) -> Array:
         """The rows as they are stored, which the caller must not change."""
@@ -62,8 +62,8 @@ class Scan(Engine):
         rows, queries, workers = self._rows, request.queries, request.workers
         answer = new_answer(request, (len(queries), request.k))
         question = _core.Question(request, answer)
-        self._screens.expect(question, queries, workers, are_rows=True)
-        screen = self._screens.best(question, len(queries))
+        self.screens.expect(question, queries, workers, are_rows=True)
+        screen = self.screens.best(question, len(queries))
         lists = pairs.shortlists(rows, screen, request) if screen and screen.can_pair else None
 
         def search(part: range, poll: threads.Poll) -> None:
@@ -98,13 +98,13 @@ class Scan(Engine):
         return Answer(*lists)._replace(indptr=offsets(counts))
 
     def _answer(self, question: _core.Question, queries: Any, workers: int, k: int) -> None:
-        self._screens.expect(question, queries, workers)
+        self.screens.expect(question, queries, workers)
         super()._answer(question, queries, workers, k)
 
     def _search(
         self, question: _core.Question, queries: Any, start: int, stop: int, poll: threads.Poll
     ) -> None:
-        screen = self._screens.best(question, stop - start)
+        screen = self.screens.best(question, stop - start)
         _core.scan(self._rows, screen, question, queries, start, stop, poll)
 
     def _query_cost(self) -> float:
@@ -120,7 +120,7 @@ class InnerProductScan(Scan):
         mapping = (rows.map or _core.MapCore(self.n_columns)).to_unit_length()
         directions, _ = survey(rows.points, mapping, workers)
         self._longest = float(directions.lengths().max(initial=0))
-        self._screens = Screens(rows, directions)
+        self.screens = Screens(rows, directions)
 
     def _answer(self, question: _core.Question, queries: Any, workers: int, k: int) -> None:
         largest = np.maximum(queries.max(axis=1), -queries.min(axis=1), dtype=np.float64)

@@ -2,6 +2,7 @@
 
 import os
 import threading
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -9,9 +10,11 @@ from numpy.typing import NDArray
 
 from fastkd import _core
 from fastkd._core import RowsCore
+from fastkd._index import layouts
 from fastkd._index.engines import costs, screen_choice
-from fastkd._index.images import in_parts
-from fastkd._index.kernels import EUCLIDEAN, INNER_PRODUCT, MANHATTAN
+from fastkd._index.engines.engine import trial_question
+from fastkd._index.images import in_parts, sample_rows
+from fastkd._index.kernels import EUCLIDEAN, INNER_PRODUCT, MANHATTAN, Kernel
 from fastkd._input.arrays import Points
 
 _LARGE_BATCH = 64  # so many queries can do without a screen that fails them
@@ -19,6 +22,7 @@ _LARGE_BATCH = 64  # so many queries can do without a screen that fails them
 # The screens of narrow rows, or of few, may take what they need.
 _MEMORY_SHARE, _RESERVED_ROW_BYTES = 0.99, 32
 _FREE_ROW_BYTES, _FREE_BYTES = 48, 2**20
+_FEWEST_SAVED_BYTES, _LONG_JOB = 2**16, 8192
 
 
 class _Built(NamedTuple):
@@ -50,6 +54,30 @@ class Screens:
         self._built: dict[int | None, _Built] = {}
         self._demand: dict[int, tuple[int, int]] = {}  # the calls and queries under each norm
         self._lock_by_process: dict[int, threading.Lock] = {}
+
+    def layout(self, kernel: Kernel) -> layouts.Layout | None:
+        """The screens that a long job under ``kernel`` would build, if they are worth sharing."""
+        if self._source is not self._rows or self._rows.points.nbytes < _FEWEST_SAVED_BYTES:
+            return None
+        screens, queries = Screens(self._rows), sample_rows(self._rows, _LONG_JOB)
+        with suppress(ValueError):  # a trial's distance overflowed
+            screens.expect(trial_question(queries, costs.USUAL_K, kernel), queries, 1)
+        for norm, built in screens._built.items():
+            fields = {
+                name: value.arguments() if isinstance(value, _core.Screen) else value
+                for name, value in built._asdict().items()
+            }
+            return layouts.Layout(fields | {"norm": norm}, layouts.this_instruction_set())
+        return None
+
+    def restore(self, layout: layouts.Layout) -> None:
+        """Start with the screens of a ``layout``."""
+        fields = dict(layout.fields)
+        norm = fields.pop("norm")
+        for name in ("plain", "projected"):
+            if (arguments := fields[name]) is not None:
+                fields[name] = _core.Screen(self._rows, **arguments | {"norm": norm})
+        self._built[norm] = _Built(**fields)
 
     def best(self, question: _core.Question, n_queries: int) -> _core.Screen | None:
         """The fastest screen for ``question`` of those that have been built, or else None."""

@@ -4,6 +4,7 @@ Some messages are worded to match the phrases that SciPy's and scikit-learn's te
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -18,6 +19,8 @@ Indices: TypeAlias = NDArray[np.intp]
 Bools: TypeAlias = NDArray[np.bool_]
 
 _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
+# As objects among numbers, NumPy would drop the unit of these, or their imaginary part.
+_LOSSY_SCALARS = (np.datetime64, np.timedelta64, np.complexfloating)
 _VALUES_PER_CHECK = 1 << 20
 _ENCODE_TEXT = "Encode text as numbers first, such as by one-hot encoding"
 _MISSING_ADVICE = ". For missing values, use the metric 'nan_euclidean' or 'gower', or KNNImputer"
@@ -73,6 +76,12 @@ def as_array(values: Any, name: str) -> Array:
 def is_sparse(X: object) -> bool:
     """Whether ``X`` is one of SciPy's sparse types, found out without importing SciPy."""
     return hasattr(type(X), "tocsr")
+
+
+def is_missing(value: Any) -> bool:
+    """Whether ``value`` is None or is not equal to itself, as NaN, NaT and pandas' NA are not."""
+    same = value == value
+    return value is None or not (same is True or same is np.True_)
 
 
 def require_matrix(shape: tuple[int, ...], name: str) -> None:
@@ -131,20 +140,30 @@ def error_in(position: tuple[int, ...], message: str, kind: type[RowError] = Row
 
 
 def _objects_as_points(array: NDArray[np.object_], name: str) -> Floats:
+    if not any(issubclass(kind, _LOSSY_SCALARS) for kind in set(map(type, array.flat))):
+        with suppress(TypeError, ValueError, OverflowError):
+            return array.astype(np.float64, order="C")
+    if array.ndim == 0 and not isinstance(array.item(), int | str):
+        kind = type(array.item()).__name__
+        message = f"{name} must be an array, a list or a frame of numbers, but is a {kind}"
+        raise NotRealError(message, 0)
+    # NumPy says neither which value it could not convert nor where.
+    position, value, cause = next(
+        (position, value, cause)
+        for position, value in np.ndenumerate(np.atleast_1d(array))
+        if (cause := _why_not_real(value))
+    )
+    message = f"Input {name} contains {value!r:.40} in row {{row}}, which is {cause}"
+    raise error_in(position, message, NotRealError)
+
+
+def _why_not_real(value: Any) -> str | None:
+    if isinstance(value, _LOSSY_SCALARS):
+        return "not a real number. Convert it first"
     try:
-        return array.astype(np.float64, order="C")
-    except (TypeError, ValueError, OverflowError):
-        if array.ndim == 0 and not isinstance(array.item(), int | str):
-            kind = type(array.item()).__name__
-            message = f"{name} must be an array, a list or a frame of numbers, but is a {kind}"
-            raise NotRealError(message, 0) from None
-        # NumPy says neither which value it could not convert nor where.
-        for position, value in np.ndenumerate(np.atleast_1d(array)):
-            try:
-                float(value)
-            except (TypeError, ValueError, OverflowError) as error:
-                is_text = isinstance(value, str | bytes)
-                cause = f"text. {_ENCODE_TEXT}" if is_text else "missing (NaN) or not a real number"
-                message = f"Input {name} contains {value!r:.40} in row {{row}}, which is {cause}"
-                raise error_in(position, f"{message}: {error}", NotRealError) from None
-        raise
+        np.empty(1)[0] = value
+    except (TypeError, ValueError, OverflowError) as error:
+        is_text = isinstance(value, str | bytes)
+        cause = f"text. {_ENCODE_TEXT}" if is_text else "missing (NaN) or not a real number"
+        return f"{cause}: {error}"
+    return None

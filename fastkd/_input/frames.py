@@ -1,5 +1,6 @@
 """Reading data frames of any library, through narwhals."""
 
+from collections import defaultdict
 from functools import cached_property
 from typing import Any
 
@@ -21,8 +22,12 @@ class Frame:
         self.shape: tuple[int, int] = frame.shape
 
     @cached_property
-    def _dtypes(self) -> set[Any]:
-        return set(self._frame.schema.values())
+    def _dtypes(self) -> dict[Any, list[int]]:
+        """The numbers of the columns of each dtype."""
+        numbers = defaultdict(list)
+        for number, kind in enumerate(self._frame.schema.values()):
+            numbers[kind].append(number)
+        return numbers
 
     def take(self, rows: slice | Indices) -> "Frame":
         """Some of the rows, by position."""
@@ -37,6 +42,11 @@ class Frame:
         values: Array = self._frame[:, number].to_numpy()
         return values
 
+    def present(self, number: int) -> Array:
+        """One column without its missing values, which would turn its integers into floats."""
+        values: Array = self._frame[:, number].drop_nulls().to_numpy()
+        return values
+
     def values(self, name: str) -> Array:
         """All the values as a matrix."""
         if self.shape[0] * self.shape[1] < _FEW_VALUES and self._frame.implementation.is_pandas():
@@ -46,8 +56,11 @@ class Frame:
         if self.is_temporal() or all(kind.is_integer() or kind.is_float() for kind in self._dtypes):
             return np.asarray(self._frame.to_numpy())
         # Converted together, columns of mixed kinds would become a Python object for each value.
-        columns = [self._numbers(number, name) for number in range(self.shape[1])]
-        return np.array(columns).T
+        parts = [self._points(kind, numbers, name) for kind, numbers in self._dtypes.items()]
+        points = np.empty(self.shape, np.result_type(*parts))
+        for numbers, part in zip(self._dtypes.values(), parts):
+            points[:, numbers] = part
+        return points
 
     def is_temporal(self) -> bool:
         """Whether all the columns hold times, of one type and unit."""
@@ -78,17 +91,17 @@ class Frame:
         omits_zeros = all(getattr(dtype, "fill_value", 1) == 0 for dtype in native.dtypes.array)
         return native.sparse.to_coo() if omits_zeros else None
 
-    def _numbers(self, number: int, name: str) -> Array:
-        column = self.column(number)
-        if column.ndim > 1 or column.dtype.kind in "mM":
+    def _points(self, kind: Any, numbers: list[int], name: str) -> Array:
+        """The columns that have these ``numbers``, and are all of one ``kind``."""
+        if kind.is_nested() or kind.is_temporal():
             message = f"Column {{column}} of {name} holds vectors or times; convert it to numbers"
-            raise NotRealError(message, 0, number)
-        if column.dtype.kind in "SUT":
-            column = column.astype(object)  # for a message that shows the text and its place
+            raise NotRealError(message, 0, numbers[0])
+        values = self._frame[:, numbers].to_numpy()
         try:
-            return as_points(column[:, None], name)[:, 0]
+            # Text as objects gets a message that shows it and its place.
+            return as_points(values.astype(object) if values.dtype.kind in "SUT" else values, name)
         except RowError as error:
-            error.column = number
+            error.column = numbers[int(error.column or 0)]
             raise
 
 
@@ -103,6 +116,9 @@ class _PandasFrame(Frame):
 
     def column(self, number: int) -> Array:
         return np.asarray(self._frame.iloc[:, number])
+
+    def present(self, number: int) -> Array:
+        return np.asarray(self._frame.iloc[:, number].dropna())
 
     def values(self, name: str) -> Array:
         return as_array(self._frame, name)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fastkd._core import distinct
-from fastkd._input.arrays import Array
+from fastkd._input.arrays import Array, is_missing
 
 
 def number_labels(labels: Array) -> tuple[Array, Array]:
@@ -24,7 +24,7 @@ def require_present(unique: Array, numbers: Array, name: str) -> None:
     if unique.dtype.kind not in "fmMOT":
         return
     if unique.dtype.hasobject:
-        missing = np.array([_is_missing(label) for label in unique.tolist()])
+        missing = np.array([is_missing(label) for label in unique.tolist()])
     else:
         missing = ~np.isfinite(unique)
     if missing.any():
@@ -42,9 +42,3 @@ def as_group_labels(given: Any, name: str) -> Array:
     if labels.dtype.kind == "O" and isinstance(given, set | frozenset | dict):
         raise TypeError(f"{name} must be a label or a sequence of labels, not a set or a dict")
     return np.asarray(labels + 0.0) if labels.dtype.kind == "f" else labels  # -0.0 becomes 0.0
-
-
-def _is_missing(label: Any) -> bool:
-    # NaN differs from itself, and pandas.NA answers a comparison with NA.
-    same = label == label
-    return label is None or not (isinstance(same, bool | np.bool_) and same)

@@ -7,7 +7,16 @@ from typing import Any
 import numpy as np
 
 from fastkd._core import RowError
-from fastkd._input.arrays import Array, Bools, Floats, Indices, as_array, as_points, is_sparse
+from fastkd._input.arrays import (
+    Array,
+    Bools,
+    Floats,
+    Indices,
+    as_array,
+    as_points,
+    is_missing,
+    is_sparse,
+)
 from fastkd._input.table import EVERY_ROW, Rows, Table
 
 #: An encoding lists the categories of column 3 under this prefix and "3".
@@ -50,7 +59,7 @@ class MixedTable(Table):
         more = {}
         for number, known in self._numbers.items():
             values = self._column(self._source, number).tolist()
-            if any(value not in known and not _is_missing(value) for value in values):
+            if any(value not in known and not is_missing(value) for value in values):
                 more[f"{CATEGORIES}{number}"] = _categories_in([*known, *values])
         if more:
             self._use({**self.encoding, **more})
@@ -99,7 +108,7 @@ class MixedTable(Table):
             raise RowError("Column {column} of X holds times; convert it to numbers", 0)
         if column.dtype.kind in "OSUT":
             column = column.astype(object)
-            column[[*map(_is_missing, column)]] = np.nan
+            column[[*map(is_missing, column)]] = np.nan
         return as_points(column[:, None], "X")[:, 0]
 
     def _require_distinct(self, number: int) -> None:
@@ -146,7 +155,7 @@ def listed_columns(listed: Any, n_columns: int, names: list[Any]) -> Bools:
 
 def _categories_in(values: list[Any]) -> Array:
     """The distinct values that are not missing, in order of first appearance."""
-    found = [value for value in dict.fromkeys(values) if not _is_missing(value)]
+    found = [value for value in dict.fromkeys(values) if not is_missing(value)]
     is_text = all(type(value) is str and not value.endswith("\0") for value in found)
     return np.array(found, str) if is_text else np.fromiter(found, object)
 
@@ -154,11 +163,5 @@ def _categories_in(values: list[Any]) -> Array:
 def _numbered(values: list[Any], numbers: Mapping[Any, int]) -> Floats:
     numbered = np.fromiter(map(numbers.get, values, repeat(_UNSEEN)), np.float64, len(values))
     others = np.flatnonzero(numbered == _UNSEEN)
-    numbered[[row for row in others.tolist() if _is_missing(values[row])]] = np.nan
+    numbered[[row for row in others.tolist() if is_missing(values[row])]] = np.nan
     return numbered
-
-
-def _is_missing(value: Any) -> bool:
-    """Whether ``value`` is None or is not equal to itself, as NaN, NaT and pandas' NA are not."""
-    same = value == value
-    return value is None or not (same is True or same is np.True_)

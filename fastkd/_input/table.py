@@ -15,6 +15,7 @@ from fastkd._input.arrays import (
     as_array,
     as_points,
     error_at,
+    is_missing,
     is_sparse,
     require_finite,
     require_matrix,
@@ -27,7 +28,7 @@ Rows: TypeAlias = Points | SparseRows
 
 EVERY_ROW = slice(None)
 _NARROW_TYPES = np.dtype(np.int8), np.dtype(np.uint8), np.dtype(np.float16)
-_EXACT_INTEGERS = 2.0**53  # float64 holds every integer below this
+EXACT_INTEGERS = 2.0**53  # float64 holds every integer below this
 
 
 class Table:
@@ -163,6 +164,12 @@ class Table:
         labelled = take_labelled(self._original, rows)  # a column of vectors
         return self._source[rows] if labelled is None else labelled
 
+    def part(self, rows: slice) -> Any:
+        """Some consecutive rows as a frame or an array, with their values as they were given."""
+        if self.frame:
+            return self.frame.take(rows).native()
+        return self._source[rows]
+
     def row_bytes(self) -> int:
         """About how much memory a row takes once it has been read."""
         source = self._source
@@ -173,7 +180,7 @@ class Table:
     def time_unit(self) -> str | None:
         """The dtype of the values if they are times, which are read as counts of its unit."""
         source = self._source
-        if self.frame is not None and source is self.frame and 0 not in self.shape:
+        if self.frame is not None and source is self.frame:
             source = self.frame.take(slice(0, 1)).column(0) if self.frame.is_temporal() else None
         dtype = getattr(source, "dtype", None)
         return dtype.name if isinstance(dtype, np.dtype) and dtype.kind in "mM" else None
@@ -185,22 +192,25 @@ class Table:
             return np.arange(rows.shape[1])
         values = rows.values if isinstance(rows, SparseRows) else rows
         was_float = self._source is self._original and getattr(dtype, "kind", "") == "f"
-        if was_float or max(values.max(initial=0), -values.min(initial=0)) < _EXACT_INTEGERS:
+        if was_float or max(values.max(initial=0), -values.min(initial=0)) < EXACT_INTEGERS:
             return np.empty(0, np.intp)
-        huge = np.abs(values) >= _EXACT_INTEGERS
+        huge = np.abs(values) >= EXACT_INTEGERS
         if isinstance(rows, SparseRows):
             return np.unique(rows.columns[huge]).astype(np.intp)
         return np.flatnonzero(huge.any(axis=0))
 
     def _require_distinct(self, number: int) -> None:
         if self.frame:
-            column = self.frame.column(number)
+            column = self.frame.present(number)
         elif is_sparse(self._source):
             column = self._source.data[self._source.indices == number]
-        elif isinstance(self._original, list | tuple) and self._source.dtype.kind == "f":
+        elif self._source.dtype.kind == "f" and _holds_objects(self._original):
+            # NumPy has already rounded the integers that it found among floats.
             column = np.array([row[number] for row in self._original], object)
         else:
             column = np.asarray(self._source[:, number])
+        if column.dtype.hasobject:
+            column = column[[not is_missing(value) for value in column]]
         rounded = column.astype(np.float64)
         order = rounded.argsort()
         rounded, column = rounded[order], column[order]
@@ -213,3 +223,7 @@ class Table:
                 0,
                 number,
             )
+
+
+def _holds_objects(X: Any) -> bool:
+    return isinstance(X, list | tuple) or getattr(getattr(X, "dtype", None), "kind", "") == "O"

@@ -7,6 +7,7 @@ import pickle
 import threading
 import uuid
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import cloudpickle
@@ -14,8 +15,14 @@ import dask
 import dask.array as da
 import numpy as np
 
+from fastkd._calls import keeping_denormals
+from fastkd._index import threads
+from fastkd._index.batches import from_row
 from fastkd._input.arrays import Array, require_matrix
+from fastkd._input.mixed import MixedTable
 from fastkd._input.table import Table
+
+_VALUES_A_BLOCK = 1 << 24  # as Dask itself cuts an array of float64
 
 
 class Serialized:
@@ -45,20 +52,46 @@ class Serialized:
         return self._n_bytes
 
 
-def row_blocks(X: Any) -> Any:
-    """``X`` as a Dask array whose blocks are whole rows."""
-    if not dask.is_dask_collection(X):
-        table = Table(X).require_rows().require_dense()
-        with table:
-            return from_memory(table.read(), ("auto", -1))
-    array = X.to_dask_array() if hasattr(X, "to_dask_array") else X
-    require_matrix(array.shape, "X")
-    return array.rechunk({1: -1})
+def row_blocks(X: Any) -> tuple[Any, str, tuple[float, ...]]:
+    """``X`` in blocks of whole rows, their axes and their lengths, as ``map_blocks`` takes them.
+
+    No value is converted, and a frame's blocks stay frames, and so keep their names.
+    """
+    table = header(X).require_dense()
+    if is_dask_frame(X):
+        return X.map_partitions(boxed, meta=boxed()), "i", (np.nan,) * X.npartitions
+    if dask.is_dask_collection(X):
+        blocks = X.rechunk({1: -1})
+        return blocks, "ij", blocks.chunks[0]
+    n_rows, n_columns = table.require_rows().shape
+    parts = threads.even_ranges(n_rows, _VALUES_A_BLOCK // n_columns, 1)
+    blocks = boxed(*(table.part(slice(rows.start, rows.stop)) for rows in parts))
+    return from_memory(blocks, 1), "i", tuple(map(len, parts))
 
 
-def with_lengths(blocks: Any) -> Any:
-    """The ``row_blocks``, with their lengths computed if Dask does not know them."""
-    return blocks.copy().compute_chunk_sizes() if np.isnan(blocks.shape[0]) else blocks
+def read_points(X: Any, table_type: type[Table]) -> Any:
+    """``X`` as a Dask array of numbers, in blocks of whole rows whose lengths are known."""
+    blocks, axes, lengths = row_blocks(X)
+    if is_dask_frame(X):
+        lengths = tuple(X.map_partitions(len).compute())
+    elif np.isnan(sum(lengths)):
+        blocks = blocks.copy().compute_chunk_sizes()
+        lengths = blocks.chunks[0]
+    if axes == "ij" and blocks.dtype.kind in "biuf":
+        return blocks
+    empty = np.empty((0, header(X).shape[1]))
+    return map_blocks(partial(_read_block, table_type), blocks, axes, lengths, empty)
+
+
+@keeping_denormals
+def _read_block(table_type: type[Table], block: Any, first_row: int) -> Any:
+    table = table_type(block)
+    with table:
+        return from_row(first_row, table.read)
+
+
+def is_dask_frame(X: Any) -> bool:
+    return hasattr(X, "map_partitions")
 
 
 def from_memory(array: Any, chunks: Any) -> Any:
@@ -110,7 +143,7 @@ def map_blocks(
 
 def _call_on_block(function: Array, block: Any, first_row: Array, empty: Array) -> Any:
     if block.ndim == 1:
-        (block,) = block  # a frame, which was boxed
+        (block,) = block  # which `row_blocks` boxed
     if block.shape[-2] == 0:
         return empty
     result = function.item().get()(block, first_row.item())
@@ -118,7 +151,10 @@ def _call_on_block(function: Array, block: Any, first_row: Array, empty: Array) 
 
 
 def header(X: Any) -> Table:
-    """A table with the columns of ``X``, made without computing anything."""
-    table = Table(X._meta if hasattr(X, "map_partitions") else X)
+    """A table with the columns of ``X``, made without computing anything.
+
+    Only a ``MixedTable`` leaves the numbers among a list's text as they are.
+    """
+    table = MixedTable(X._meta if is_dask_frame(X) else X)
     require_matrix(table.shape, "X")
     return table

@@ -7,18 +7,13 @@ from functools import partial
 from typing import Any
 
 import dask
-import numpy as np
 
 from fastkd._docstrings import public
-from fastkd._index import threads
-from fastkd._input.frames import as_frame
-from fastkd.dask._blocks import boxed, from_memory, header, map_blocks, row_blocks
+from fastkd.dask._blocks import from_memory, header, map_blocks, row_blocks
 from fastkd.dask._sharded import Sharded
 from fastkd.neighbors._base import Estimator
 from fastkd.neighbors._voting import Shares
 from fastkd.neighbors._weights import for_any_rows
-
-_VALUES_A_BLOCK = 1 << 24  # as Dask itself cuts an array of float64
 
 
 @public("fastkd.dask")
@@ -91,20 +86,7 @@ def _map_estimator(estimator: Any, method: str, X: Any) -> Any:
     if final is estimator:
         state.columns.require_in(header(X), final)
     vote = state.vote if method == "predict" else Shares(state.classes)
-    return map_blocks(partial(_call, model, method), *_query_blocks(X), vote.allocate(0))
-
-
-def _query_blocks(X: Any) -> tuple[Any, str, tuple[float, ...]]:
-    """The blocks, their axes and their lengths. A frame's stay frames, and so keep their names."""
-    if hasattr(X, "map_partitions"):
-        return X.map_partitions(boxed, meta=boxed()), "i", (np.nan,) * X.npartitions
-    if (frame := as_frame(X, "X")) is None:
-        blocks = row_blocks(X)
-        return blocks, "ij", blocks.chunks[0]
-    n_rows, n_columns = frame.shape
-    parts = threads.even_ranges(n_rows, _VALUES_A_BLOCK // max(n_columns, 1), 1) or [range(0)]
-    frames = [frame.take(slice(rows.start, rows.stop)).native() for rows in parts]
-    return from_memory(boxed(*frames), 1), "i", tuple(map(len, parts))
+    return map_blocks(partial(_call, model, method), *row_blocks(X), vote.allocate(0))
 
 
 def _call(estimator: Any, method: str, block: Any, first_row: int) -> Any:

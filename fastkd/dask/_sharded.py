@@ -10,16 +10,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastkd._calls import keeping_denormals
+from fastkd._core import RowError
 from fastkd._docstrings import documented, public
 from fastkd._index.batches import from_row
 from fastkd._index.filters import Filters, filters_of
+from fastkd._index.metrics.table import takes_missing
 from fastkd._index.request import NEAREST, Request
 from fastkd._index.threads import worker_count
 from fastkd._input.arrays import Bools, Floats
 from fastkd._input.columns import Columns
-from fastkd._input.table import Table
+from fastkd._input.mixed import MixedTable
+from fastkd._input.table import EXACT_INTEGERS, Table
 from fastkd.dask import _candidates
-from fastkd.dask._blocks import header, map_blocks, row_blocks, with_lengths
+from fastkd.dask._blocks import header, is_dask_frame, map_blocks, read_points
 from fastkd.dask._shards import RowSource, ShardedIndex
 from fastkd.neighbors._classification import KNeighborsClassifier
 from fastkd.neighbors._fitted import Fitted
@@ -38,12 +41,34 @@ from fastkd.neighbors._weights import (
 class _LazyTable(Table):
     """Training rows in Dask, which only the workers read."""
 
-    def __init__(self, X: Any) -> None:
-        lazy = dask.is_dask_collection(X)
-        if not lazy:
-            Table(X).require_rows().read_to_index()  # only for its checks
-        self.header, self.blocks = header(X), with_lengths(row_blocks(X))
+    def __init__(self, X: Any, metric: object) -> None:
+        self._table_type = _table_type(metric)
+        self.header, self.blocks = header(X), read_points(X, self._table_type)
         super().__init__(self.blocks)
+        self.require_rows()
+        if dask.is_dask_collection(X):
+            self._require_distinct_columns(X)
+        else:
+            self._table_type(X).read_to_index()  # only for its checks
+
+    def _require_distinct_columns(self, X: Any) -> None:
+        """Values that rounding merges may lie in different blocks, so gather a column at risk."""
+        is_frame = is_dask_frame(X)
+        dtypes = X.dtypes if is_frame else [X.dtype]
+        if all(dtype.kind in "bf" or getattr(dtype, "itemsize", 8) < 8 for dtype in dtypes):
+            return
+        is_huge = (abs(self.blocks.astype(np.float64)) >= EXACT_INTEGERS).any(axis=0).compute()
+        for number in np.flatnonzero(is_huge).tolist():
+            column = (X.iloc[:, [number]] if is_frame else X[:, number : number + 1]).compute()
+            try:
+                self._table_type(column).read_to_index()
+            except RowError as error:
+                error.column = error.column if is_frame else number
+                raise
+
+
+def _table_type(metric: object) -> type[Table]:
+    return MixedTable if takes_missing(metric) else Table
 
 
 def _refuse_updates(model: object) -> None:
@@ -124,7 +149,7 @@ class Sharded(KNeighborsBase):
                 "A sharded estimator takes only numbers. Give each category of X a number, and "
                 'list the positions of their columns in metric_params={"categorical": [...]}'
             )
-        return _LazyTable(X).require_rows()
+        return _LazyTable(X, self.metric)
 
     def _fit_index(
         self, X: Any, table: Table, sample_weight: Floats | None = None, groups: Any = None
@@ -144,7 +169,7 @@ class Sharded(KNeighborsBase):
             queries = state.index.rows()
         else:
             state.columns.require_in(header(X), self)
-            queries = with_lengths(row_blocks(X))
+            queries = read_points(X, _table_type(state.index.metric.name))
         k = self.n_neighbors if k is None else k
         k = checked_k(k, state.index, queries.shape[0], X is None)
         request = Request(NEAREST, k=k, distances=distances, workers=worker_count(self.n_jobs))

@@ -154,6 +154,9 @@ assert (fastkd.dask.predict_proba(model, blocks).compute() == model.predict_prob
 sharded = fastkd.dask.ShardedKNeighborsClassifier().fit(blocks, y)
 assert (sharded.predict(blocks).compute() == model.predict(X)).all()
 assert (sharded.kneighbors()[1].compute() == model.kneighbors()[1]).all()
+stamps = 2**60 + 1024 * np.arange(9)[:, None]
+sharded = fastkd.dask.ShardedNearestNeighbors(1).fit(da.from_array(stamps, 4))
+assert sharded.kneighbors(stamps)[1].ravel().tolist() == list(range(9))
 """
 
 

@@ -87,6 +87,7 @@ def test_scipys_functions(name, params, native):
         ("seuclidean", {"V": W}, True),
         ("mahalanobis", {"V": MATRIX}, True),
         ("sokalmichener", {}, False),
+        ("braycurtis", {}, False),
         ("pyfunc", {"func": lambda x, y: abs(x - y).max() + 1}, False),
     ],
 )

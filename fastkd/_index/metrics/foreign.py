@@ -20,8 +20,8 @@ _SCIPY_FUNCTIONS = {
     "seuclidean": ("V",),
     "sqeuclidean": (),
 }
+# scikit-learn's Bray-Curtis divides by the sum of |x| + |y|, where SciPy's and ours have |x + y|.
 _PLAIN_OBJECTS = [
-    "braycurtis",
     "canberra",
     "chebyshev",
     "dice",

@@ -15,20 +15,21 @@ import fastkd
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/*.md"))]
-PACKAGES = ["fastkd", "fastkd.spatial", "fastkd.neighbors", "fastkd.methods"]
+PACKAGES = ["fastkd", "fastkd.spatial", "fastkd.neighbors", "fastkd.methods", "fastkd.accel"]
 PACKAGES += ["fastkd.dask"] if importlib.util.find_spec("dask") else []
 # The summary starts on the first line, and an extended summary and "See Also" are optional.
 MATTERS_OF_TASTE = {"GL01", "ES01", "SA01"}
 OPTIONAL = {"dask", "imblearn", "matplotlib", "pandas", "polars", "scipy", "sklearn", "tqdm"}
+OPTIONAL |= {"scanpy", "umap"}
 
 
 def check(examples):
-    """Run doctests. Those that need an optional package that is absent are skipped."""
+    """Run doctests. From the first that needs an absent optional package, they are skipped."""
     for test in examples:
         report = []
         runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
         failed = runner.run(test, out=report.append).failed
-        for package in re.findall(r"No module named '(\w+)'", "".join(report)):
+        for package in re.findall(r"No module named '(\w+)'", "".join(report[:1])):
             if package in OPTIONAL:
                 pytest.skip(f"needs {package}")
         assert not failed, "".join(report)

@@ -128,16 +128,21 @@ class Settler:
         """
         tree, kernel, k = self._tree, self._index.metric.kernel, self._request.k
         request = Request(NEAREST, sample, min(_SAMPLE_K, tree.n_rows), kernel=kernel)
-        neighbors = tree.search(request).indices
-        agreement = min(np.mean(y[neighbors] == y[neighbors[:, -1:]]) for y in self._labels)
-        if agreement < max(rule.least_agreement for rule in self._rules):
+        neighbors, distances = tree.search(request)[:2]
+        agrees = np.all([y[neighbors] == y[neighbors[:, -1:]] for y in self._labels], axis=0)
+        agreement = agrees.mean()
+        # Rows that tie are ranked by their numbers, of which a proof knows nothing.
+        has_tie = ((distances == distances[:, -1:]) & ~agrees).any(axis=1)
+        if agreement < max(rule.least_agreement for rule in self._rules) or has_tie.mean() > 0.5:
             return 0
-        # To share their work, queries must be the denser the more rows a search visits, and the
-        # less their neighbours agree.
+        # To share their work, queries must be the denser the less their neighbours agree and,
+        # unless the classes lie apart, the more rows a search visits.
         visited = tree.work(sample, k, kernel) / sample.size
+        needed = max(visited / (400 + 24 * k), 1 / 4) ** 2
+        if agreement > 0.97:
+            needed = min(needed, 1 / 2)
         density = n_queries / tree.n_rows / len(self._labels) ** 2
-        pays = density * agreement**2.5 >= max(visited / (400 + 24 * k), 1 / 4) ** 2
-        return 40 + 12 * k + 0.4 * visited if pays else 0
+        return 40 + 12 * k + 0.4 * visited if density * agreement**2.5 >= needed else 0
 
     def _prove(
         self, images: Points, plan: _Plan, winners: Array, out: Sequence[Array], workers: int

@@ -24,7 +24,7 @@ from fastkd._input.parameters import require_integer
 from fastkd._input.table import Rows, Table
 from fastkd.neighbors._base import Estimator
 from fastkd.neighbors._fitted import Fitted
-from fastkd.neighbors._other_indexes import require_same_metric, rows_of
+from fastkd.neighbors._other_indexes import columns_of, require_same_metric, rows_of
 from fastkd.neighbors._weights import require_weighting_suits
 
 _GRAPH_MODES = ("connectivity", "distance")
@@ -75,7 +75,7 @@ class NeighborsBase(Estimator):
         columns, index = self._index_table(table, hidden_by(sample_weight))
         require_same_metric(X, index.metric)
         learned = {"n_samples_fit_": index.n_rows, **self._described(index)}
-        return Fitted(columns, learned, index, groups=named)
+        return Fitted(columns_of(X, columns), learned, index, groups=named)
 
     def _index_table(self, table: Table, hidden: Bools | None) -> tuple[Columns, Any]:
         columns, rows = Columns.of(table), table.read_to_store()

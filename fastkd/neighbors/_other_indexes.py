@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 
 from fastkd._index.metrics.table import Metric
+from fastkd._input.columns import Columns
 from fastkd._input.mixed import CATEGORIES
+from fastkd.spatial import KDTree
 
 
 def rows_of(X: Any) -> Any:
@@ -13,6 +15,14 @@ def rows_of(X: Any) -> Any:
     if _is_ours(X) and (index := X._fitted().index):
         return index.rows()
     return X.data if _is_tree(X) else X
+
+
+def columns_of(X: Any, columns: Columns) -> Columns:
+    """The ``columns`` of ``rows_of(X)``, with the names and the unit of time that ``X`` knows."""
+    if _is_ours(X):
+        known: Columns = X._fitted().columns
+        return known
+    return columns._replace(time_unit=X._time_unit) if isinstance(X, KDTree) else columns
 
 
 def require_same_metric(X: Any, metric: Metric) -> None:
@@ -32,10 +42,9 @@ def require_same_metric(X: Any, metric: Metric) -> None:
             distance = X.__getstate__()[-2]
             name = type(distance).__name__.partition("Distance")[0].lower()
             p, *arrays = distance.__getstate__()[:3]
-            plain = metric.deviations is metric.affine.centre is None and not any(
-                map(np.any, arrays)
-            )
-            if not (plain and name == metric.name and (name != "minkowski" or p == metric.p)):
+            is_scaled = metric.deviations is not None or metric.affine.centre is not None
+            is_same = name == metric.name and (name != "minkowski" or p == metric.p)
+            if is_scaled or any(map(np.any, arrays)) or not is_same:
                 raise _lost(X, f"its metric ({name})")
 
 

@@ -20,14 +20,14 @@ _WEIGHTINGS = ("uniform", "distance", "distance_squared")
 
 def needs_distances(weighting: Weighting) -> bool:
     """Whether votes depend on distance. Raises if ``weighting`` is not a valid ``weights``."""
-    if weighting is None or weighting == "uniform":
+    if weighting is None or (isinstance(weighting, str) and weighting == "uniform"):
         return False
     return callable(weighting) or bool(require_choice(weighting, "weights", _WEIGHTINGS))
 
 
 def require_weighting_suits(weighting: Weighting, metric: object) -> None:
     """Raise a ``ValueError`` if ``weighting`` would divide by distances that may be negative."""
-    if weighting in _WEIGHTINGS[1:] and is_signed(metric):
+    if is_signed(metric) and needs_distances(weighting) and not callable(weighting):
         raise ValueError(
             f"weights={weighting!r} cannot be used with metric={metric!r}, whose distances may be "
             "negative. Use 'uniform', or a function of the distances."
@@ -63,7 +63,8 @@ def _row_by_row(function: Function, distances: Floats) -> Floats:
     """A weights ``function`` of each row alone, for rows whose grouping the user did not choose.
 
     Most functions treat rows alone anyway, and calling one for each row is slow. So the first and
-    last rows are tried alone, and the rest only if that makes a difference.
+    last rows are tried alone, and the rest only if that makes a difference. This catches most
+    functions that break the rule, but not all.
     """
     weights = _call(function, distances.copy())
     ends = [0, len(distances) - 1] if len(distances) > 1 else []

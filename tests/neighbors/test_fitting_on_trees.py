@@ -49,3 +49,21 @@ def test_another_metric_or_a_box_is_refused(estimator, module, name, parameters,
 def test_a_euclidean_tree_stands_for_its_points(module, name):
     model = fastkd.NearestNeighbors().fit(tree(module, name))
     oracle.assert_same(model.kneighbors(X), oracle.nearest(X, X, 5))
+
+
+@pytest.mark.parametrize(
+    "build", [fastkd.KDTree, fastkd.neighbors.BallTree, fastkd.NearestNeighbors().fit]
+)
+def test_the_unit_of_time_is_kept(build):
+    seconds = np.array([[0], [1000], [10**6]], "datetime64[s]")
+    model = fastkd.KNeighborsClassifier(1).fit(build(seconds), [0, 1, 2])
+    assert model.predict(seconds).tolist() == [0, 1, 2]
+    with pytest.raises(ValueError, match=r"holds datetime64\[ms\]"):
+        model.predict(seconds.astype("datetime64[ms]"))
+
+
+def test_an_estimator_s_column_names_are_kept():
+    rows = pytest.importorskip("pandas").DataFrame(X, columns=["a", "b"])
+    model = fastkd.NearestNeighbors().fit(fastkd.NearestNeighbors().fit(rows))
+    with pytest.raises(ValueError, match="same order"):
+        model.kneighbors(rows[["b", "a"]])

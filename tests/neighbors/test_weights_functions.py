@@ -53,3 +53,12 @@ def test_the_radius_estimators_show_it_one_row_at_a_time(n_jobs):
     assert_allclose(classifier.predict_proba(queries), expected, 1e-10)
     regressor = fastkd.RadiusNeighborsRegressor(**parameters).fit(X, y)
     assert_allclose(regressor.predict(queries), expected @ np.arange(3), 1e-10)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "inner_product"])
+@pytest.mark.parametrize(
+    "estimator", [fastkd.KNeighborsClassifier, fastkd.RadiusNeighborsRegressor]
+)
+def test_sample_weights_in_place_of_weights_get_a_clear_error(estimator, metric):
+    with pytest.raises(ValueError, match="weights must be one of"):
+        estimator(weights=np.ones(len(X)), metric=metric).fit(X, y)

@@ -1,13 +1,14 @@
-/* New sites claim their cells. Parameters: those of stored.h.
+/* Adding sites to the Voronoi cells of cells.h: a new site claims each row that is nearer to it
+ * than to the row's present site. Parameters: those of stored.h.
  *
  * This is a search in reverse: the bound belongs to each row and box, not to the query. A batch of
  * sites descends together, so a leaf is read once for all the sites that reach it.
  *
- * There a float32 filter spares most exact distances. With u and v a row's and a site's scaled
+ * There a float32 screen spares most exact distances. With u and v a row's and a site's scaled
  * offsets from a centre, |u - v|^2 = |u|^2 + |v|^2 - 2 u.v, and float32 gets that wrong by at most
  * (dims + 4) 2^-23 (|u|^2 + |v|^2), as 2 |u| |v| <= |u|^2 + |v|^2. The margin is twice that share,
  * taken off both squares and added to the bound. Offsets are below 2^41, so nothing overflows, and
- * underflow loses less than FILTER_FLOOR. */
+ * underflow loses less than SITE_SCREEN_FLOOR. */
 #ifndef KD_CLAIM_H
 #define KD_CLAIM_H
 
@@ -16,9 +17,9 @@
 #include "tree/traverse.h"
 
 #define SITE_BATCH 256
-#define FEWEST_FILTERED 4 /* sites in a leaf */
-#define FILTER_FLOOR 0x1p-60
-#define FILTER_SPEEDUP 4
+#define FEWEST_SCREENED_SITES 4 /* sites in a leaf */
+#define SITE_SCREEN_FLOOR 0x1p-60
+#define SITE_SCREEN_SPEEDUP 4
 #define ROW_FLOATS (BLOCK / FLOAT_LANES)
 #define SITE_TILE (8 / ROW_FLOATS) /* eight sums hide an addition's latency */
 
@@ -115,13 +116,13 @@ INLINE void set_limits(const claimants *c, const double *bounds, const vec *squa
     UNROLL
     for (int v = 0; v < BLOCK_VECTORS; v++) {
         vec bound = vec_mul(vec_load(bounds + v * VEC_LANES), factor);
-        vec limit = vec_sub(vec_add(bound, vec_splat(FILTER_FLOOR)), squares[v]);
+        vec limit = vec_sub(vec_add(bound, vec_splat(SITE_SCREEN_FLOOR)), squares[v]);
         vec_store_floats(limits + v * VEC_LANES, limit);
     }
 }
 
 /* A mask of the SITE_TILE sites from `first` that may take a row. The last fills a short tile. */
-INLINE uint32_t filter_sites(const claimants *c, const site_list *list, int first,
+INLINE uint32_t screen_sites(const claimants *c, const site_list *list, int first,
                              const float *limits) {
     const int64_t dims = c->tree->dims;
     const float *terms[SITE_TILE];
@@ -153,14 +154,14 @@ INLINE uint32_t filter_sites(const claimants *c, const site_list *list, int firs
     return passed;
 }
 
-KERNEL void claim_filtered(const claimants *c, const site_list *list, int64_t leaf,
+KERNEL void claim_screened(const claimants *c, const site_list *list, int64_t leaf,
                            double *bounds) {
     vec squares[BLOCK_VECTORS];
     float limits[BLOCK];
     round_leaf(c, leaf, squares);
     set_limits(c, bounds, squares, limits);
     for (int first = 0; first < list->count; first += SITE_TILE) {
-        uint32_t passed = filter_sites(c, list, first, limits);
+        uint32_t passed = screen_sites(c, list, first, limits);
         if (!passed) continue;
         for (; passed && first + lowest_bit(passed) < list->count; passed &= passed - 1)
             claim_rows(c, list->sites[first + lowest_bit(passed)], leaf, bounds);
@@ -173,9 +174,9 @@ INLINE double claim_leaf(claimants *c, const site_list *list, int64_t leaf) {
     const kd_tree *tree = c->tree;
     double *bounds = c->cells.bounds + tree->level_start[tree->n_levels] + leaf * BLOCK;
     int64_t work = list->count * BLOCK * tree->dims;
-    if (list->count >= FEWEST_FILTERED && !c->cells.wide) {
-        claim_filtered(c, list, leaf, bounds);
-        work /= FILTER_SPEEDUP;
+    if (list->count >= FEWEST_SCREENED_SITES && !c->cells.wide) {
+        claim_screened(c, list, leaf, bounds);
+        work /= SITE_SCREEN_SPEEDUP;
     } else {
         for (int i = 0; i < list->count; i++) claim_rows(c, list->sites[i], leaf, bounds);
     }

@@ -1,5 +1,5 @@
 # cython: boundscheck=False, wraparound=False, cdivision=True, initializedcheck=False
-"""Adding up votes. The rules that say what a vote is worth are in ``voting.py``.
+"""Adding up votes. The rules that say what a vote is worth are in ``neighbors/_targets.py``.
 
 Every array about the votes is contiguous, and has one shape: a row for each query, or else flat,
 with query i's votes at ``indptr[i]:indptr[i + 1]``. ``labels`` holds the classes voted for, as

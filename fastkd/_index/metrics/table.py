@@ -42,7 +42,7 @@ class Definition(NamedTuple):
     learn: Callable[..., Affine] | None = (
         None  # (column statistics, **parameters) -> the affine map
     )
-    projection: int = _core.FLAT  # see csrc/transform.h
+    projection: int = _core.FLAT  # see csrc/transform/transform.h
     report: Report | None = None
     takes_sparse: bool = False
     standardizable: bool = True

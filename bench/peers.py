@@ -84,7 +84,11 @@ TREES = {
     ),
 }
 
-KIDDO = {"kiddo": Library("bench.kiddo", lambda library, X: library.KDTree(X), _query, _roots)}
+KIDDO = {
+    "kiddo": Library(
+        "bench.kiddo", lambda library, X: library.KDTree(X), _query, _roots, _as_floats
+    )
+}
 
 SCANS = {
     "scikit-learn brute": estimator("sklearn.neighbors", algorithm="brute"),

@@ -11,6 +11,7 @@
 #define KERNELS kd_settle_portable
 #endif
 
+/* Measured. Narrower vectors count more operations, but wait no longer between steps. */
 #define WORK_A_NANOSECOND (4 + LANE_VECTORS)
 #define MOST_SKIPPED 64 /* packets, after one that did not pay */
 
@@ -53,6 +54,7 @@ INLINE kd_status settle_in(space s, workspace *w, const kd_batch *batch, kd_poll
         p->undecided = UINT32_MAX;
         if (packet_begin(p, s, queries)) settle_packet(p, s, &w->traversal, batch);
         if (interrupted(poll, p->work)) return KD_INTERRUPTED;
+        /* Neighbouring packets tend to fare alike, so after several failures some are skipped. */
         const bool paid = count_bits(~p->undecided) * worth >= p->work;
         failures = paid ? failures / 2 : MIN(failures + 1, MOST_SKIPPED);
         first += LANES * MIN(failures * failures / 16, MOST_SKIPPED);

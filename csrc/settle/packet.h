@@ -1,4 +1,4 @@
-/* Queries that lie close together and are settled together, one to a lane, and their keys.
+/* A packet of close queries that are settled together, one to a lane, and their keys.
  *
  * A key estimates the value from a query to a row. It is computed in float32, from offsets to the
  * packet's centre c, times vote->scale. The limit of a key K is a little larger, so that:

@@ -24,6 +24,7 @@ typedef struct {
     uint32_t pending;
 } siblings;
 
+/* The same without their values, and with a bit for each that is meant. */
 typedef struct {
     int64_t number;
     int level;
@@ -34,8 +35,8 @@ typedef struct {
     siblings stack[KD_MAX_LEVELS];
     some_boxes put_off[MAX_PUT_OFF];
     int n_put_off;
-    int likely; /* the list of the likely winner, or NO_LIST while some lane has no limit */
-    int64_t most_work;
+    int likely;        /* the list of the likely winner, or NO_LIST while some lane has no limit */
+    int64_t most_work; /* beyond which a packet is given up */
 } traversal;
 
 INLINE vec gap_between(vec low, vec high, double other_low, double other_high) {
@@ -44,6 +45,7 @@ INLINE vec gap_between(vec low, vec high, double other_low, double other_high) {
     return vec_max(gap, vec_splat(0));
 }
 
+/* Fills *boxes with the siblings from box `first` of a level, all of them pending. */
 INLINE void measure_siblings(packet *p, space s, int level, int64_t first, siblings *boxes) {
     const kd_tree *tree = p->vote.tree;
     boxes->number = tree->level_start[level] + first;

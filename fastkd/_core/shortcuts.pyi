@@ -12,7 +12,13 @@ def quick_add(
     forest: ForestCore, x: Any, period: Floats | None, poll: Callable[[], None]
 ) -> tuple[ForestCore, Any] | None: ...
 def quick_query(
-    core: _Core, x: Any, k: Any, kernel: Kernel, bound: Any, poll: Callable[[], None]
+    core: _Core,
+    x: Any,
+    k: Any,
+    kernel: Kernel,
+    bound: Any,
+    poll: Callable[[], None],
+    mask: Any = None,
 ) -> tuple[Any, Any] | None: ...
 def quick_nearest(
     core: _Core, x: Any, k: int, kernel: Kernel, poll: Callable[[], None]

@@ -9,7 +9,7 @@ reports a fault. It never judges an argument: the general path alone refuses, an
 cimport cython
 from cpython.buffer cimport PyBUF_ND, PyBuffer_Release, PyObject_GetBuffer
 from libc.math cimport INFINITY, nextafter
-from libc.stdint cimport int32_t, int64_t, intptr_t
+from libc.stdint cimport int32_t, int64_t, intptr_t, uint8_t
 from libc.string cimport memset
 
 from fastkd._core.call cimport (
@@ -28,6 +28,7 @@ cdef enum:
     SHORTCUT_HITS = 1 << 20
     SHORTCUT_SCRATCH = 3 * SHORTCUT_ROWS
     LISTED_AXES = 32
+    MASKED_QUERIES = 16  # a larger batch may do better to copy the visible rows out
     FOREST_QUERIES = 128  # it takes them one by one, and a larger batch is faster tree by tree
 
 cdef object ndarray = np.ndarray, empty = np.empty
@@ -119,6 +120,15 @@ cdef bint read_k(k, Request *request) except -1:
     return request.points.count * request.asked.k <= SHORTCUT_HITS
 
 
+cdef bint read_mask(mask, TreeCore core, Request *request) except -1:
+    if type(mask) is not ndarray or request.points.count > MASKED_QUERIES:
+        return False
+    if mask.shape != (core.tree.n_rows,) or mask.strides != (1,) or mask.dtype.char not in "?bB":
+        return False
+    request.asked.hidden = <uint8_t *>address(mask, core.tree.n_rows)
+    return True
+
+
 cdef bint inside_box(const kd_points *points, const double *period) noexcept:
     cdef int64_t i
     cdef double x, size
@@ -182,11 +192,13 @@ def quick_add(ForestCore forest not None, x, period, poll):
 
 
 @cython.binding(False)
-def quick_query(core, x, k, kernel, bound, poll):
+def quick_query(core, x, k, kernel, bound, poll, mask=None):
     """`KDTree.query`, or None."""
     cdef Call call = new_call(poll)
     cdef Request request
     if not (read_request(core, x, bound, kernel, &request) and read_k(k, &request)):
+        return None
+    if mask is not None and not read_mask(mask, core, &request):
         return None
     if request.radius < INFINITY:
         request.radius = nextafter(request.radius, -INFINITY)

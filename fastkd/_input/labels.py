@@ -1,5 +1,6 @@
 """Numbering labels of any type, such as classes or groups."""
 
+from collections.abc import Iterator, Mapping, Set
 from typing import Any
 
 import numpy as np
@@ -39,6 +40,8 @@ def as_group_labels(given: Any, name: str) -> Array:
     labels: Array = np.asarray(given)
     if labels.dtype.kind in "fSU" and not hasattr(given, "dtype"):
         return np.array(given, object)  # NumPy would spell out numbers, or round large integers
-    if labels.dtype.kind == "O" and isinstance(given, set | frozenset | dict):
-        raise TypeError(f"{name} must be a label or a sequence of labels, not a set or a dict")
+    if labels.dtype.kind == "O" and isinstance(given, Set | Mapping | Iterator):
+        raise TypeError(
+            f"{name} must be a label or a sequence of labels, got a {type(given).__name__}"
+        )
     return np.asarray(labels + 0.0) if labels.dtype.kind == "f" else labels  # -0.0 becomes 0.0

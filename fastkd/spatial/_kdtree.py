@@ -119,17 +119,18 @@ class KDTree(PairMethods):
         """
         kernel = self._euclidean if p is _TWO else self._kernel(p)
         if (
-            mask is None
-            and in_group is None
+            in_group is None
             and not_in_group is None
             and self._omitted is None
             and workers is _ONE
             and (eps is _ZERO or (type(eps) is float and not eps))
         ):
-            found = _core.quick_query(self._core, x, k, kernel, distance_upper_bound, poll)
+            found = _core.quick_query(self._core, x, k, kernel, distance_upper_bound, poll, mask)
             if found is None:
                 x = as_floats(x)
-                found = _core.quick_query(self._core, x, k, kernel, distance_upper_bound, poll)
+                found = _core.quick_query(
+                    self._core, x, k, kernel, distance_upper_bound, poll, mask
+                )
             if found is not None:
                 return found
         filters = filters_of(mask, in_group, not_in_group)

@@ -91,6 +91,17 @@ def test_a_vote_with_no_row_names_its_query():
         fastkd.KNeighborsClassifier().fit(X, y, groups=groups).predict(many, in_group=labels)
 
 
+def test_a_large_batch_is_not_settled_by_hidden_rows():
+    points = np.random.default_rng(0).random((2000, 2))
+    left, many = points[:, 0] < 0.5, np.random.default_rng(1).random((100_000, 2))
+    model = fastkd.KNeighborsClassifier().fit(points, left, groups=left)
+    assert model.predict(many).any()
+    assert not model.predict(many, mask=left).any()
+    assert model.predict_proba(many, in_group=True)[:, 1].all()
+    wanted = np.arange(100_000) % 2 == 0
+    assert_array_equal(model.predict(np.zeros_like(many), in_group=wanted), wanted)
+
+
 def test_radius_estimators_keep_their_rule():
     model = fastkd.RadiusNeighborsClassifier(9, outlier_label=0)
     model.fit([[0], [1], [2]], [0, 1, 2], groups=["a", "b", "c"])

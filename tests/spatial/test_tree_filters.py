@@ -65,6 +65,23 @@ def test_a_large_tree_in_order_of_group(n_groups):
     oracle.assert_same((array[rows] for array in found), expected)
 
 
+@pytest.mark.parametrize(
+    "hold", [np.asarray, list, lambda mask: mask * np.uint8(7), lambda mask: mask.repeat(2)[::2]]
+)
+def test_one_point_with_a_mask_in_any_form(hold):
+    data = np.random.default_rng(0).random((3000, 2))
+    mask, tree = data[:, 0] < 0.9, KDTree(data)
+    distances, rows = oracle.nearest(data, data[:1] / 9, 3, mask=mask)
+    oracle.assert_same(tree.query(data[0] / 9, 3, mask=hold(mask)), (distances[0], rows[0]))
+    assert tree.query(data[0], mask=hold(mask | True)) == (np.inf, 3000)
+
+
+@pytest.mark.parametrize("labels", [{1, 2}, iter([1])])
+def test_a_collection_is_not_taken_for_one_label(labels):
+    with pytest.raises(TypeError, match="sequence of labels"):
+        KDTree([[0]], groups=[1]).query([0], in_group=labels)
+
+
 def test_labels_follow_the_shape_of_the_batch():
     tree = KDTree([[0], [1], [2]], groups=[7, "7", 2**70])
     assert tree.query([0], in_group="7") == (1, 1)

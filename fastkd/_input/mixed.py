@@ -11,7 +11,6 @@ from fastkd._input.arrays import (
     Array,
     Bools,
     Floats,
-    Indices,
     as_array,
     as_points,
     is_missing,
@@ -125,13 +124,6 @@ class BitTable(Table):
         if type(source) is np.ndarray and source.dtype in (np.bool_, np.uint8):
             return np.ascontiguousarray(source[rows]).view(np.uint8)
         return super().read(rows)
-
-    def _rounded_columns(self, rows: Any) -> Indices:
-        return (
-            np.empty(0, np.intp)
-            if getattr(rows, "dtype", None) == np.uint8
-            else super()._rounded_columns(rows)
-        )
 
 
 def listed_columns(listed: Any, n_columns: int, names: list[Any]) -> Bools:

@@ -192,7 +192,8 @@ class Table:
             return np.arange(rows.shape[1])
         values = rows.values if isinstance(rows, SparseRows) else rows
         was_float = self._source is self._original and getattr(dtype, "kind", "") == "f"
-        if was_float or max(values.max(initial=0), -values.min(initial=0)) < EXACT_INTEGERS:
+        is_exact = was_float or values.dtype != np.float64
+        if is_exact or max(values.max(initial=0), -values.min(initial=0)) < EXACT_INTEGERS:
             return np.empty(0, np.intp)
         huge = np.abs(values) >= EXACT_INTEGERS
         if isinstance(rows, SparseRows):

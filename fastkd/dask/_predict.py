@@ -11,7 +11,7 @@ import dask
 from fastkd._docstrings import public
 from fastkd.dask._blocks import from_memory, header, map_blocks, row_blocks
 from fastkd.dask._sharded import Sharded
-from fastkd.neighbors._base import Estimator
+from fastkd.neighbors._roles import Classifier, Regressor
 from fastkd.neighbors._voting import Shares
 from fastkd.neighbors._weights import for_any_rows
 
@@ -68,8 +68,11 @@ def _map_estimator(estimator: Any, method: str, X: Any) -> Any:
     final = estimator
     while hasattr(final, "steps"):
         final = final.steps[-1][1]
-    if not (isinstance(final, Estimator) and hasattr(final, method)):
-        raise TypeError(f"Expected a fastkd estimator with a {method} method, got {final!r}")
+    if not (isinstance(final, Classifier | Regressor) and hasattr(final, method)):
+        raise TypeError(
+            f"Expected a fastkd estimator that classifies or regresses, with a {method} method, "
+            f"got {final!r}"
+        )
     if isinstance(estimator, Sharded):
         answer = getattr(estimator, method)(X)
         if dask.is_dask_collection(X):

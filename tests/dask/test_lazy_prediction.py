@@ -165,3 +165,8 @@ def test_with_query_planning():
     # Dask reads this setting once, when its arrays are imported.
     env = {**os.environ, "DASK_ARRAY__QUERY_PLANNING": "True"}
     subprocess.run([sys.executable, "-c", WITH_QUERY_PLANNING], env=env, check=True)
+
+
+def test_an_outlier_detector_is_refused_clearly():
+    with pytest.raises(TypeError, match="classifies or regresses"):
+        predict(fastkd.LocalOutlierFactor(novelty=True).fit(X), blocks(Q))

@@ -1,4 +1,4 @@
-"""Show that platforms agree to the byte, and load each other's pickles.
+"""Show that platforms agree to the byte, and load each other's pickles and saved files.
 
 ``agreement.py write NAME`` fits models on seeded data, and saves them with their answers.
 ``agreement.py check NAME...`` compares what each named platform saved with this one's answers.
@@ -7,6 +7,8 @@
 import hashlib
 import pickle
 import sys
+import warnings
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +24,8 @@ LABELS = rng.integers(5, size=2000)
 def fit() -> dict:
     """Models that cover both dtypes, both algorithms, and every metric that is exact."""
     models = {"tree": fastkd.KDTree(LOW), "periodic": fastkd.KDTree(LOW, boxsize=1)}
+    models["dynamic"] = dynamic = fastkd.DynamicKDTree(LOW[:15_000])
+    dynamic.remove(dynamic.add(LOW[15_000:])[::3] - 9000)
     for metric in ("euclidean", "manhattan", "chebyshev", "hamming"):
         for algorithm in ("kd_tree", "brute"):
             for name, X in (("high", HIGH), ("grid", GRID)):
@@ -34,7 +38,7 @@ def digest(models: dict) -> str:
     """A hash of the bytes of every distance, index and label that the models answer."""
     arrays = []
     for key, model in models.items():
-        if isinstance(model, fastkd.KDTree):
+        if isinstance(model, fastkd.KDTree | fastkd.DynamicKDTree):
             queries = LOW[:1000] * 0.999
             arrays += model.query_within(queries, 0.05)
             for k, p in ((1, 2), (10, 2), (100, 2), (10, 1), (10, np.inf)):
@@ -43,6 +47,15 @@ def digest(models: dict) -> str:
             queries = (HIGH if key[2] == "high" else GRID)[:100] / 2
             arrays += [*model.kneighbors(queries), model.predict(queries)]
     return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()[:16]
+
+
+def load_files(name: str, keys: Iterable, mmap: bool) -> dict:
+    """The models that a platform saved. Only a scan's screens may have to be built again."""
+    models = {}
+    for number, key in enumerate(keys):
+        with warnings.catch_warnings(action="ignore" if "brute" in key else "error"):
+            models[key] = fastkd.load(f"{name}-{number}.fastkd", mmap=mmap)
+    return models
 
 
 def main(command: str, *names: str) -> None:
@@ -54,11 +67,14 @@ def main(command: str, *names: str) -> None:
         file = Path(f"{name}.pickle")
         if command == "write":
             file.write_bytes(pickle.dumps((models, ours)))
+            for number, model in enumerate(models.values()):
+                fastkd.save(model, f"{name}-{number}.fastkd")
             continue
         loaded, theirs = pickle.loads(file.read_bytes())
-        reloaded = digest(loaded)
-        print(f"here {ours}, on {name} {theirs}, its pickles here {reloaded}")
-        if not ours == theirs == reloaded:
+        files = [digest(load_files(name, loaded, mmap)) for mmap in (False, True)]
+        reloaded = [digest(loaded), *files]
+        print(f"here {ours}, on {name} {theirs}; its pickles, files and maps here", *reloaded)
+        if {theirs, *reloaded} != {ours}:
             sys.exit("The answers differ")
 
 

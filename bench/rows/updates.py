@@ -1,12 +1,13 @@
 """Adding and removing rows."""
 
 import time
+from functools import partial
 
 import numpy as np
 
 import fastkd
 from bench import data
-from bench.cases import Case, Figure, Timed, row
+from bench.cases import Case, Figure, Target, Timed, row
 from bench.rows.limits import STATUS, in_new_process, resident
 
 MAP_POINTS = 1_000_000
@@ -40,6 +41,21 @@ def one_at_a_time(X, Q):
 def add_one():
     for d in (3, 7):
         yield one_at_a_time(data.uniform(100_000, d), data.uniform(100_000, d, seed=1))
+
+
+@row("removed region", floor=0.3, goal=0.8)
+def removed_region():
+    X, Q = data.uniform(MAP_POINTS, 3), data.uniform(5000, 3, seed=1)
+    gone = X[:, 0] < 0.45
+    tree, new = fastkd.DynamicKDTree(X), fastkd.KDTree(X[~gone])
+    tree.remove(np.flatnonzero(gone))
+    # A batch pays for a pass over the part's rows, as one with a mask does.
+    for name, job, target in (
+        ("one at a time", lambda tree: [tree.query(query)[0] for query in Q], None),
+        ("in a batch", lambda tree: tree.query(Q)[0], Target(None, None)),
+    ):
+        rival = {"fastkd on the live points": partial(job, new)}
+        yield Case(f"1M x 3 less 45%, 5k queries {name}", partial(job, tree), rival, target=target)
 
 
 def scans(size, turnovers, moving):

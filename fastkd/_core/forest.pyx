@@ -58,7 +58,7 @@ cdef class Part:
         """Replace the part's row numbers by ids, and any other number by `padding`."""
         cdef Py_ssize_t count = indices.size, i
         cdef intptr_t *rows = <intptr_t *>address(indices, count * sizeof(intptr_t), PyBUF_WRITABLE)
-        cdef TreeView view = TreeView(NULL, NULL, self.id_table, self.first, self.n_rows)
+        cdef TreeView view = plain_view(self.id_table, self.first, self.n_rows)
         with nogil:
             for i in range(count):
                 rows[i] = id_of(view, rows[i]) if 0 <= rows[i] < view.n_rows else padding
@@ -91,17 +91,46 @@ cdef struct TreeView:  # what a search needs of a part, without the GIL
     const uint8_t *hidden
     const intptr_t *ids
     int64_t first, n_rows
+    const int32_t *box_groups
+    int64_t work
+
+
+cdef inline TreeView plain_view(const intptr_t *ids, int64_t first, int64_t n_rows) noexcept:
+    return TreeView(NULL, NULL, ids, first, n_rows, NULL, 0)
 
 
 cdef TreeView view_of(Part part, list readings) except *:
     """The view is valid while the part and the `readings` exist."""
-    cdef TreeView view = TreeView(<void *>part.tree, NULL, part.id_table, part.first, part.n_rows)
+    cdef TreeView view = plain_view(part.id_table, part.first, part.n_rows)
+    view.tree = <void *>part.tree
     cdef Reading reading
     if part.removed is not None:
         reading = part.removed.read()
         readings.append(reading)
         view.hidden = reading.log.flags
+        if reading.summary is not None:
+            view.tree = <void *>reading.summary
+            view.box_groups = (<TreeCore>reading.summary).visible.box_groups
     return view
+
+
+cdef int note_work(Part part, TreeView view, Call call) except -1:
+    """Shrink a part's boxes to its live rows once its searches have taken as long as that does.
+
+    A query amid removed rows would otherwise visit them all, every time.
+    """
+    cdef Removed removed = part.removed
+    with cython.critical_section(removed):
+        if removed.n_summarised == removed.count:
+            return 0
+        removed.work += view.work
+        if removed.work < part.n_rows * part.tree.tree.dims:
+            return 0
+        removed.work = 0
+    summary = part.tree.visible_view(view.hidden, call)
+    with cython.critical_section(removed):
+        removed.summary, removed.n_summarised = summary, removed.count
+    return 0
 
 
 @cython.final
@@ -194,7 +223,7 @@ cdef class ForestCore:
         cdef list readings = []
         cdef Gathered to = Gathered(NULL, merged.dtype, <intptr_t *>grown.id_table, 0)
         cdef kd_points old = merged
-        cdef TreeView view = TreeView(NULL, NULL, NULL, self.n_rows, points.count)
+        cdef TreeView view = plain_view(NULL, self.n_rows, points.count)
         cdef double *room = <double *>malloc(
             (merged.count + largest) * self.dims * 8 + grown.tree.scratch_size(KD_ROOT) * 4
         )
@@ -251,6 +280,9 @@ cdef class ForestCore:
                 status = answer_one(views, count, self.n_rows, question, i, &query, &call.poll)
                 if status != KD_OK:
                     break
+        for i in range(count if status == KD_OK else 0):
+            if views[i].hidden:
+                note_work(self.parts[i], views[i], call)
         return status
 
 
@@ -298,7 +330,7 @@ cdef Side side_in(double *room, int64_t size, bint by_row) noexcept nogil:
 
 
 cdef kd_status answer_one(
-    const TreeView *views, Py_ssize_t n_views, int64_t n_rows, const kd_question *question,
+    TreeView *views, Py_ssize_t n_views, int64_t n_rows, const kd_question *question,
     int64_t number, const kd_points *query, kd_poll *poll,
 ) noexcept nogil:
     """Ask each tree in turn, and merge. The k-th distance so far is the next tree's radius."""
@@ -324,13 +356,17 @@ cdef kd_status answer_one(
     cdef kd_status status = KD_OK
     cdef int64_t found
     cdef TreeView view
-    for view in views[:n_views]:
-        asked.hidden = view.hidden
+    cdef Py_ssize_t part
+    for part in range(n_views):
+        view = views[part]
+        asked.hidden, asked.box_groups = view.hidden, view.box_groups
+        views[part].work -= poll.work
         asked.goal = KD_NEAREST if question.goal == KD_NEAREST else KD_COUNT
         status = (<TreeCore>view.tree).answer(&asked, query, poll)
         if status == KD_OK and question.goal == KD_LIST and offsets[1]:
             asked.goal, offsets[1] = KD_LIST, min(offsets[1], size)
             status = (<TreeCore>view.tree).answer(&asked, query, poll)
+        views[part].work += poll.work
         if status != KD_OK:
             break
         found = offsets[1]

@@ -20,6 +20,7 @@ cdef class Log:
 @cython.no_gc
 cdef class Reading:
     cdef Log log
+    cdef object summary
 
 
 @cython.final
@@ -27,6 +28,10 @@ cdef class Reading:
 cdef class Removed:
     cdef Log log
     cdef readonly int64_t count
+    # For a tree: its `visible_view` from when `n_summarised` rows had been removed, or None; and the
+    # work of the searches since. Later versions inherit these. Use them in a critical section.
+    cdef object summary
+    cdef int64_t n_summarised, work
 
     cpdef Reading read(self)
     cdef Removed adding(self, const intptr_t *rows, int64_t count)

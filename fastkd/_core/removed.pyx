@@ -76,7 +76,7 @@ cdef class Removed:
         cdef Log log
         while True:
             with cython.critical_section(self):
-                log = self.log
+                log, reading.summary = self.log, self.summary
             with cython.critical_section(log):
                 if log.count == self.count:
                     log.n_readers += 1
@@ -92,6 +92,7 @@ cdef class Removed:
         cdef int64_t i
         with cython.critical_section(self):
             more.log, more.count = self.log, self.count + count
+            more.summary, more.n_summarised, more.work = self.summary, self.n_summarised, self.work
         while True:
             with cython.critical_section(more.log):
                 if more.log.count == self.count and not more.log.n_readers:

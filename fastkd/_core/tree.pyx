@@ -3,6 +3,7 @@
 cimport cython
 from cpython.bytearray cimport PyByteArray_FromStringAndSize
 from libc.stdint cimport int32_t, int64_t, intptr_t, uint8_t, uint32_t
+from libc.stdlib cimport free
 
 from fastkd._core.call cimport (
     KD_FLOAT32, KD_FLOAT64, KD_MAX_ROWS, KD_OK, Call, address, bool, kd_points, kd_poll, kd_status,
@@ -47,6 +48,12 @@ cdef extern from "tree/by_group.h" nogil:
         kd_tree *tree, const int32_t *groups, int64_t n_groups, int32_t *starts
     )
 
+cdef extern from "tree/visible.h" nogil:
+    kd_status kd_view_visible(
+        kd_visible **view, const kd_tree *tree, const uint8_t *hidden, const int32_t *leaf_groups,
+        kd_poll *poll,
+    )
+
 cdef extern from "tree/saved.h" nogil:
     void kd_tree_copy(const kd_tree *tree, const kd_tree *copy)
     bool kd_tree_is_safe(const kd_tree *tree, uint8_t *seen)
@@ -71,6 +78,9 @@ cdef class TreeCore:
         cdef kd_points points = points_of(source)
         self.allocate(&points)
         self.source = source
+
+    def __dealloc__(self):
+        free(self.visible)
 
     cdef int allocate(self, const kd_points *points) except -1:
         cdef size_t size = kd_tree_plan(&self.tree, points)
@@ -248,6 +258,19 @@ cdef class TreeCore:
 
     cdef kd_status copy_points(self, void *points, kd_poll *poll) noexcept nogil:
         return kd_tree_copy_points(&self.tree, points, poll)
+
+    cdef TreeCore visible_view(self, const uint8_t *hidden, Call call):
+        """This tree with its boxes shrunk to the visible rows, for searches that hide the others.
+
+        They should pass it its `visible.box_groups`.
+        """
+        cdef TreeCore view = TreeCore.__new__(TreeCore)
+        cdef kd_status status
+        with nogil:
+            status = kd_view_visible(&view.visible, &self.tree, hidden, NULL, &call.poll)
+        call.check(status)
+        view.tree, view.memory = view.visible.tree, self.memory
+        return view
 
     cdef int64_t n_cell_bounds(self) noexcept nogil:
         return kd_cells_n_bounds(&self.tree)

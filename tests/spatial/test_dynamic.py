@@ -14,8 +14,8 @@ X = np.random.default_rng(0).random((3000, 3))
 
 
 def in_parts(points=X):
-    tree = fastkd.DynamicKDTree(points[:2000])
-    for some in np.split(points[2000:], [700, 900, 990]):
+    tree = fastkd.DynamicKDTree(points[:2400])
+    for some in np.split(points[2400:], [480, 590]):
         tree.add(some)
     assert len(tree._forest.parts) > 3
     return tree
@@ -115,6 +115,19 @@ def test_an_approximate_answer_keeps_its_bound():
     exact, found = (in_parts().query(X + 0.01, 5, eps=eps)[0] for eps in (0, 1.0))
     assert (exact <= found).all()
     assert (found <= 2 * exact).all()
+
+
+def test_single_queries_amid_removed_points():
+    """They come to skip the empty boxes, by a summary that later removals leave incomplete."""
+    tree, gone = in_parts(), np.zeros(3000, bool)
+    for edge in (0.2, 0.3, 0.45):
+        tree.remove(np.flatnonzero(~gone & (X[:, 0] < edge)))
+        gone = X[:, 0] < edge
+        queries = X[gone][:100]
+        found = map(np.array, zip(*(tree.query(query, 3) for query in queries)))
+        oracle.assert_same(found, oracle.nearest(X, queries, 3, mask=gone))
+        lengths = tree.query_ball_point(queries, 0.4, return_length=True)
+        assert_array_equal(lengths, np.diff(oracle.within(X, queries, 0.4, mask=gone)[0]))
 
 
 def test_storage_follows_the_live_points():

@@ -16,7 +16,7 @@ from fastkd.neighbors._indexing import is_overridden
 from fastkd.neighbors._nearest import KNeighborsBase
 from fastkd.neighbors._targets import Classes, Responses, require_weight
 from fastkd.neighbors._voting import predict_nearest
-from fastkd.neighbors._weights import Weighting
+from fastkd.neighbors._weights import Weighting, require_weighting_suits
 
 
 class Explanation(NamedTuple):
@@ -67,6 +67,7 @@ class Explains(KNeighborsBase):
         ([[0, 1]], [['a', 'b']], [[0.75, 0.25]])
         """
         state, filters = self._fitted(), filters_of(mask, in_group, not_in_group)
+        require_weighting_suits(self.weights, state.index.metric.name)
         if is_overridden(self.kneighbors, KNeighborsBase.kneighbors):
             distances, indices = self._ask_override(True, filters, X)
         else:

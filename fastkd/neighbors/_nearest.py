@@ -190,7 +190,11 @@ class KNeighborsBase(NeighborsBase):
             found := quick_nearest(index.bare_tree, X, k, index.metric.kernel, poll)
         ):
             return found
-        if X.shape[1:] == (n_columns,) and X.dtype.kind in "biuf":
+        if (
+            X.shape[1:] == (n_columns,)
+            and X.dtype.kind in "biuf"
+            and not index.metric.has_categories
+        ):
             return _search_few(index, X, k, distances)
         return None
 
@@ -222,9 +226,10 @@ def checked_k(k: Any, index: Any, n_queries: int, leave_out: bool) -> int:
     count = require_integer(k, "n_neighbors")
     if count + leave_out > index.n_visible:
         hidden = index.n_rows - index.n_visible
+        why = "that were removed or have" if getattr(index, "n_removed", 0) else "of"
         raise ValueError(
             f"Expected n_neighbors {'<' if leave_out else '<='} n_samples_fit, but "
             f"n_neighbors = {count}, n_samples_fit = {index.n_visible}, n_samples = {n_queries}"
-            + (f" (not counting {hidden} training rows of weight zero)" if hidden else "")
+            + (f" (not counting {hidden} training rows {why} weight zero)" if hidden else "")
         )
     return count

@@ -6,7 +6,6 @@ import numpy as np
 
 from fastkd._index.metrics.table import Metric
 from fastkd._input.columns import Columns
-from fastkd._input.mixed import CATEGORIES
 from fastkd.spatial import KDTree
 
 
@@ -30,9 +29,7 @@ def require_same_metric(X: Any, metric: Metric) -> None:
     if _is_ours(X):
         index = X._fitted().index
         ours, theirs = metric.state(), index.metric.state()
-        # Rows with categories hold only their numbers.
-        has_categories = any(name.startswith(CATEGORIES) for name in index.metric.arrays)
-        if index.hidden is not None or has_categories or not are_equal(ours, theirs):
+        if index.hidden is not None or index.metric.has_categories or not are_equal(ours, theirs):
             raise _lost(X, f"its metric ({index.metric.name}) or its sample weights")
     elif _is_tree(X):
         if np.any(getattr(X, "boxsize", None)):

@@ -28,7 +28,7 @@ from fastkd._index.metrics.moments import ColumnStatistics, MapBlocks
 from fastkd._index.metrics.reports import ARC, FRACTION, HALF, Report
 from fastkd._index.metrics.transforms import Transform
 from fastkd._input.arrays import Array, Bools, Floats
-from fastkd._input.mixed import BitTable, MixedTable
+from fastkd._input.mixed import CATEGORIES, BitTable, MixedTable
 from fastkd._input.parameters import require_integer, require_real
 from fastkd._input.sparse import SparseRows
 from fastkd._input.table import Table
@@ -151,6 +151,8 @@ class Metric:
         Any other settings, as plain values; but for a metric that is a function, that too.
     arrays : dict of str to ndarray
         What a metric with an engine of its own has learned: see ``formulas.py``.
+    has_categories : bool
+        Whether some columns are stored as the numbers of their categories, which ``table`` finds.
     transform : Transform or None
         Both of those and the projection, unless the kernel works on the points as they are.
     """
@@ -168,6 +170,7 @@ class Metric:
         self.name, self.p, self.n_columns = name, p, n_columns
         self.deviations, self.affine, self.options = deviations, affine, dict(options or {})
         self.definition, self.arrays = METRICS[name], dict(arrays or {})
+        self.has_categories = any(key.startswith(CATEGORIES) for key in self.arrays)
         self.kernel = self.definition.kernel or kernels.minkowski(p)
         projection = self.definition.projection
         changes = projection != _core.FLAT or any(

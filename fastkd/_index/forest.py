@@ -45,20 +45,23 @@ class Contents(NamedTuple):
     @staticmethod
     def joined(pieces: "Sequence[Contents]") -> "Contents":
         """The pieces in one, whose arrays are new."""
-        pieces = [
-            piece for piece in pieces if len(piece.ids)
-        ] or pieces  # whose dtype must not count
+        # An empty piece must not widen the dtype.
+        pieces = [piece for piece in pieces if len(piece.ids)] or pieces
         rows: Any = [piece.rows for piece in pieces]
         hidden = None
         if any(piece.hidden is not None and piece.hidden.any() for piece in pieces):
             hidden = np.concatenate(
                 [np.zeros(len(ids), bool) if flags is None else flags for _, ids, flags in pieces]
             )
-        return Contents(
-            SparseRows.stacked(rows) if isinstance(rows[0], SparseRows) else np.concatenate(rows),
-            np.concatenate([piece.ids for piece in pieces]),
-            hidden,
-        )
+        return Contents(_stacked(rows), np.concatenate([piece.ids for piece in pieces]), hidden)
+
+
+def _stacked(pieces: list[Any]) -> Any:
+    if isinstance(pieces[0], SparseRows):
+        return SparseRows.stacked(pieces)
+    # NumPy joins signed and unsigned bytes as int16, which no engine stores.
+    dtype = np.result_type(*pieces)
+    return np.concatenate(pieces, dtype=np.float16 if dtype == np.int16 else dtype)
 
 
 class Forest(ABC):

@@ -12,8 +12,8 @@ from fastkd._index.forest import Contents, Forest, restore_ids
 from fastkd._index.index import Index, state_of
 from fastkd._index.metrics.table import Metric
 from fastkd._index.request import Searcher
-from fastkd._input.arrays import Bools, require_finite
-from fastkd._input.mixed import MixedTable
+from fastkd._input.arrays import Array, Bools, require_finite
+from fastkd._input.mixed import MixedTable, drop_unused_categories
 from fastkd._input.sparse import SparseRows
 from fastkd._input.table import Rows, Table
 
@@ -86,7 +86,7 @@ class UpdatedIndex(Forest):
         """This index, with numbers for any new categories in ``table``, which learns them too."""
         if not (isinstance(table, MixedTable) and table.learn_more_categories()):
             return self
-        metric = Metric.from_state(self.metric.state() | {"arrays": table.encoding})
+        metric = self._metric_with(table.encoding)
         return type(self)(self.core, metric, self.core.n_live - self.n_visible)
 
     def adding(self, rows: Rows, hidden: Bools | None = None, workers: int = 1) -> Self:
@@ -110,7 +110,10 @@ class UpdatedIndex(Forest):
         rows, ids, hidden = contents = self.contents()
         numbers = {"ids": ids, "n_rows": self.n_rows} if self.n_removed else {}
         layout = layouts.entry(lambda: self.whole(contents).content.layout())
-        return state_of(rows, self.metric, self.algorithm, hidden) | numbers | layout
+        metric = self.metric
+        if self.n_removed and metric.has_categories:
+            metric = self._metric_with(drop_unused_categories(rows, metric.arrays))
+        return state_of(rows, metric, self.algorithm, hidden) | numbers | layout
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> "Index | UpdatedIndex":
@@ -123,6 +126,9 @@ class UpdatedIndex(Forest):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return UpdatedIndex.from_state, (self.state(),)
+
+    def _metric_with(self, encoding: Mapping[str, Array]) -> Metric:
+        return Metric.from_state(self.metric.state() | {"arrays": encoding})
 
     def _changed(self, core: ForestCore, more_hidden: Any) -> Self:
         return type(self)(core, self.metric, self.core.n_live - self.n_visible + int(more_hidden))

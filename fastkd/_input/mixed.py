@@ -145,6 +145,17 @@ def listed_columns(listed: Any, n_columns: int, names: list[Any]) -> Bools:
     return flags
 
 
+def drop_unused_categories(rows: Any, encoding: Mapping[str, Array]) -> dict[str, Array]:
+    """``encoding`` with only the categories that ``rows`` have, which are renumbered in place."""
+    kept = dict(encoding)
+    for name in filter(lambda name: name.startswith(CATEGORIES), encoding):
+        column = rows[:, int(name.removeprefix(CATEGORIES))]
+        present = ~np.isnan(column)
+        in_use, column[present] = np.unique(column[present].astype(np.intp), return_inverse=True)
+        kept[name] = encoding[name][in_use]
+    return kept
+
+
 def _categories_in(values: list[Any]) -> Array:
     """The distinct values that are not missing, in order of first appearance."""
     found = [value for value in dict.fromkeys(values) if not is_missing(value)]

@@ -1,6 +1,6 @@
 """A classifier's targets after rows come or go, as ``Classes.weighted`` would make them anew."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -58,12 +58,28 @@ def with_labels(old: Labelled, new: Labelled, change: Change, output: int) -> La
     all_names = old_names
     places = all_names.searchsorted(names)
     if not (all_names.take(places, mode="clip") == names).all():
-        all_names, places = encode_labels(np.concatenate([old_names, names]))
+        all_names, places = encode_labels(np.concatenate(in_one_dtype([old_names, names])))
         old_places, places = np.split(places, [len(old_names)])
         if old_places[-1] >= len(old_names):  # a new class sorts before an old one
             old_labels = old_places.astype(label_dtype(len(all_names))).take(old_labels)
     new_labels: Array = places.astype(label_dtype(len(all_names))).take(labels)
     return all_names, change.spare.appended(("labels", output), old_labels, new_labels)
+
+
+def in_one_dtype(names: Sequence[Array]) -> Sequence[Array]:
+    """Arrays of labels, in a dtype that holds all of them exactly."""
+    if all(each.dtype == names[0].dtype for each in names):
+        return names
+    common = np.result_type(*names)
+    if common.kind != "f":
+        return [each.astype(common, copy=False) for each in names]
+    # NumPy promotes some integers to floats, which round the largest.
+    for dtype in (names[0].dtype, common):
+        with np.errstate(invalid="ignore", over="ignore"):
+            converted = [each.astype(dtype, copy=False) for each in names]
+        if all(new.tolist() == old.tolist() for new, old in zip(converted, names)):
+            return converted
+    return [each.astype(object) for each in names]
 
 
 def updated(

@@ -152,6 +152,16 @@ class NeighborsClassifier(Classifier, Updating):
     def _wants_totals(self) -> bool:
         return False
 
+    def _fit_expecting(self, classes: Any, X: Any, y: Any, **options: Any) -> None:
+        # A dict that lists every class may list some that y lacks.
+        given = self.class_weight
+        if isinstance(given, Mapping):
+            self.class_weight = _listing_all(classes, given)
+        elif isinstance(given, list | tuple) and len(given) == len(classes):
+            self.class_weight = [*map(_listing_all, classes, given)]
+        self.fit(X, y, **options)
+        self.class_weight = given
+
     def _update_targets(self, state: Fitted, change: Change, y: Any, classes: Any) -> Fitted:
         n_outputs, exponent = len(state.classes), state.weights and state.weights.exponent
         outputs = [(old.names, old.labels) for old in state.classes]
@@ -161,6 +171,9 @@ class NeighborsClassifier(Classifier, Updating):
                 _class_updates.with_labels(old, new, change, i)
                 for i, (old, new) in enumerate(zip(outputs, more))
             ]
+        # One array holds the predictions of all the outputs.
+        names = _class_updates.in_one_dtype([names for names, _ in outputs])
+        outputs = [(each, labels) for each, (_, labels) in zip(names, outputs)]
         updated = []
         for i, weight in enumerate(_for_each_output(self.class_weight, n_outputs, "class_weight")):
             rule = _class_updates.Rule(
@@ -316,6 +329,13 @@ class RadiusNeighborsClassifier(NeighborsClassifier, RadiusBase):
         return self._predict_within(
             state, X, vote, weighting, filters, partial(_label_outliers, state, vote)
         )
+
+
+def _listing_all(classes: Any, weights: Any) -> Any:
+    """One output's ``class_weight``, which if it is a dict now has all of the ``classes``."""
+    if not isinstance(weights, Mapping) or np.ndim(classes) != 1:
+        return weights
+    return {**dict.fromkeys(classes, 1), **weights}
 
 
 def _label_outliers(state: Fitted, vote: Any, out: Any, rows: Indices) -> None:

@@ -139,13 +139,20 @@ class Updating(NeighborsBase):
         # A copy is fitted, so that this estimator changes in one step.
         given = {"sample_weight": sample_weight, "groups": groups}
         options = {name: value for name, value in given.items() if value is not None}
-        model = copy.copy(self).fit(X, y, **options)
-        if classes is not None:
+        model = copy.copy(self)
+        if classes is None:
+            model.fit(X, y, **options)
+        else:
+            model._fit_expecting(classes, X, y, **options)
             _, state = model._states_to_update()
             change = _change(state)
             model._adopt(model._update_targets(state, change, None, classes))
         self.__dict__ = vars(self) | vars(model)
         return self
+
+    def _fit_expecting(self, classes: Any, X: Any, y: Any, **options: Any) -> None:
+        """Fit a private copy, to which the ``classes`` that ``y`` lacks are added next."""
+        self.fit(X, y, **options)
 
     def _states_to_update(self) -> tuple[Fitted, Fitted]:
         """The fitted state, and the same with a forest and spare room."""

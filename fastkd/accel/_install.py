@@ -12,8 +12,12 @@ from typing import Any
 from fastkd.accel import _deferred, _report
 from fastkd.accel._patching import after_import, replace
 
-#: The patches rest on private details, so they apply only to releases whose own tests have passed.
-TESTED_RELEASES = {"scipy": ("1.17", "1.18"), "sklearn": ("1.9",)}
+#: The patches rest on private details. Add a release once ``tests/accel`` and the quick part of
+#: ``tests/peers/accel_suite.py`` pass with it.
+TESTED_RELEASES = {
+    "scipy": ("1.14", "1.15", "1.16", "1.17", "1.18"),
+    "sklearn": ("1.6", "1.7", "1.8", "1.9"),
+}
 #: For a module of another library, the modules here whose ``patch`` must follow its import.
 _PATCHES = {
     "scipy.spatial": ("_scipy_trees",),

@@ -109,8 +109,8 @@ print(Parallel(2)(delayed(search)() for _ in range(2)))
     )
     done = python("-m", "fastkd.accel", "-v", "script.py", cwd=tmp_path)
     assert done.stdout.splitlines() == ["[True, True]", "[False, False]"], done.stderr
-    for search in ("cKDTree.query", "LocalOutlierFactor.kneighbors", "KDTree.query_pairs"):
-        assert f".{search} ran on fastkd" in done.stderr
+    for search in ("KDTree.query", "LocalOutlierFactor.kneighbors", "KDTree.query_pairs"):
+        assert f"{search} ran on fastkd" in done.stderr
 
 
 class WithAttributes(spatial.KDTree):

@@ -1,7 +1,7 @@
 """Tables whose values are not all plain numbers: with gaps, with categories, or of bits."""
 
 from collections.abc import Iterable, Mapping
-from itertools import repeat
+from itertools import count, repeat
 from typing import Any
 
 import numpy as np
@@ -91,9 +91,8 @@ class MixedTable(Table):
     def _use(self, encoding: Mapping[str, Array]) -> None:
         self.encoding = encoding
         self._numbers = {
-            int(name.removeprefix(CATEGORIES)): dict(zip(values.tolist(), range(len(values))))
-            for name, values in encoding.items()
-            if name.startswith(CATEGORIES)
+            number: dict(zip(encoding[name].tolist(), count()))
+            for name, number in _encoded_columns(encoding)
         }
 
     def _column(self, source: Any, number: int) -> Array:
@@ -145,15 +144,30 @@ def listed_columns(listed: Any, n_columns: int, names: list[Any]) -> Bools:
     return flags
 
 
+def with_categories(rows: Any, encoding: Mapping[str, Array]) -> Array:
+    """``rows`` as objects, with each category in place of its number."""
+    values: Array = rows.astype(object)
+    for name, number in _encoded_columns(encoding):
+        present = ~np.isnan(rows[:, number])
+        values[present, number] = encoding[name][rows[present, number].astype(np.intp)]
+    return values
+
+
 def drop_unused_categories(rows: Any, encoding: Mapping[str, Array]) -> dict[str, Array]:
     """``encoding`` with only the categories that ``rows`` have, which are renumbered in place."""
     kept = dict(encoding)
-    for name in filter(lambda name: name.startswith(CATEGORIES), encoding):
-        column = rows[:, int(name.removeprefix(CATEGORIES))]
+    for name, number in _encoded_columns(encoding):
+        column = rows[:, number]
         present = ~np.isnan(column)
         in_use, column[present] = np.unique(column[present].astype(np.intp), return_inverse=True)
         kept[name] = encoding[name][in_use]
     return kept
+
+
+def _encoded_columns(encoding: Mapping[str, Array]) -> list[tuple[str, int]]:
+    """The name of each list of categories, and the number of its column."""
+    names = [name for name in encoding if name.startswith(CATEGORIES)]
+    return [(name, int(name.removeprefix(CATEGORIES))) for name in names]
 
 
 def _categories_in(values: list[Any]) -> Array:

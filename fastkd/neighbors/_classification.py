@@ -188,10 +188,13 @@ class NeighborsClassifier(Classifier, Updating):
     ) -> tuple[Classes, ...]:
         """``Classes`` for each output's names and labels."""
         class_weights = _for_each_output(self.class_weight, len(outputs), "class_weight")
-        return tuple(
+        classes = tuple(
             Classes.weighted(names, labels, sample_weight, class_weight, self.class_k)
             for (names, labels), class_weight in zip(outputs, class_weights)
         )
+        if any(each.row_weights is not None and not each.row_weights.any() for each in classes):
+            raise ValueError("class_weight makes the weight of every row zero")
+        return classes
 
     def _derive(self, state: Fitted) -> Fitted:
         return state._replace(vote=Winners(state.classes, _label_dtype(state)))

@@ -191,6 +191,8 @@ class KernelDensity(Estimator):
         state, count = self._fitted(), require_integer(n_samples, "n_samples", minimum=0)
         if self.kernel not in ("gaussian", "tophat"):
             raise NotImplementedError("Only the 'gaussian' and 'tophat' kernels can be sampled")
+        if np.any(state.index.metric.arrays.get("categorical", False)):
+            raise ValueError("A density over categories cannot be sampled, as noise would be added")
         random: Any = np.random if random_state is None else random_state
         random = random if hasattr(random, "uniform") else np.random.RandomState(random)
         weights = state.learned["sample_weight"]

@@ -6,13 +6,15 @@ import numpy as np
 
 from fastkd._index.metrics.table import Metric
 from fastkd._input.columns import Columns
+from fastkd._input.mixed import with_categories
 from fastkd.spatial import KDTree
 
 
 def rows_of(X: Any) -> Any:
     """The rows that ``X`` holds if it is an index, and otherwise ``X`` itself."""
     if _is_ours(X) and (index := X._fitted().index):
-        return index.rows()
+        rows, metric = index.rows(), index.metric
+        return with_categories(rows, metric.arrays) if metric.has_categories else rows
     return X.data if _is_tree(X) else X
 
 

@@ -49,8 +49,6 @@ class Classes(NamedTuple):
             row_weights = listed_class_weights(names, class_weight).take(labels)
             if sample_weight is not None:
                 row_weights *= sample_weight
-            if not row_weights.any():
-                raise ValueError("class_weight makes the weight of every row zero")
         elif class_weight is not None:
             if not isinstance(class_weight, str) or class_weight != "balanced":
                 raise ValueError(f"class_weight must be 'balanced' or a dict, got {class_weight!r}")

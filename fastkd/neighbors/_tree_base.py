@@ -19,6 +19,7 @@ from fastkd._input.table import Table
 from fastkd._input.targets import as_sample_weight
 from fastkd._storage import pickles
 from fastkd.neighbors._fitted import Fitted
+from fastkd.neighbors._other_indexes import rows_of
 from fastkd.neighbors._unsupervised import NearestNeighbors
 
 # What is built again on loading, or on first use.
@@ -47,8 +48,12 @@ class TreeBase:
     @cached_property
     @keeping_denormals
     def data(self) -> Floats:
-        """The rows in their original order: a read-only float64 copy, made on first use."""
-        return _read_only(np.asarray(self._state.index.rows(), np.float64))
+        """The rows in their original order: a read-only copy, made on first use.
+
+        It holds float64, or objects if some of Gower's categories are.
+        """
+        rows = rows_of(self)
+        return _read_only(rows if rows.dtype.hasobject else np.asarray(rows, np.float64))
 
     @property
     def sample_weight(self) -> Floats | None:

@@ -123,3 +123,18 @@ def test_text_in_a_numeric_column_names_its_place():
     )
     with pytest.raises(ValueError, match=r"'many' in row 1.*column 'b'"):
         model.kneighbors(hold({"a": ["x", "y"], "b": [1, "many"]}))
+
+
+def test_stored_rows_come_back_with_their_categories():
+    rows, listed = [["b", 0], [7, 1], [None, 4]], {"categorical": [0]}
+    gower = {"metric": "gower", "metric_params": listed}
+    tree = fastkd.neighbors.BallTree(rows, metric="gower", **listed)
+    np.testing.assert_equal(tree.data.tolist(), [["b", 0], [7, 1], [np.nan, 4]])
+    assert_same(tree.query(tree.data), (np.zeros((3, 1)), [[0], [1], [2]]))
+    with pytest.raises(ValueError, match="categories cannot be sampled"):
+        fastkd.KernelDensity(**gower).fit(rows).sample()
+
+    pytest.importorskip("scipy")
+    model = NearestNeighbors(**gower).fit(rows)
+    graph = fastkd.radius_neighbors_graph(model, 0, include_self=True, **gower)
+    assert graph.toarray().tolist() == np.eye(3).tolist()

@@ -95,3 +95,9 @@ def test_explain_refuses_to_divide_by_an_inner_product():
     model = KNeighborsClassifier(1, metric="inner_product").fit([[0], [1]], [0, 1])
     with pytest.raises(ValueError, match="may be negative"):
         model.set_params(weights="distance").explain([[1]])
+
+
+def test_a_loaded_model_may_be_without_weight_between_updates():
+    model = KNeighborsClassifier(1, class_weight={0: 3}).fit([[0]], [0], [2]).remove(0)
+    model = pickle.loads(pickle.dumps(model)).partial_fit([[1]], [0], sample_weight=[0])
+    assert model.partial_fit([[2]], [1]).predict([[0]]).tolist() == [1]

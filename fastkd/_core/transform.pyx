@@ -57,13 +57,16 @@ cdef class MapCore:
     ):
         if normalisation == KD_SPHERE and dims != 2:
             raise ValueError("points on a sphere have two columns")
+        if not 0 <= dims < (<int64_t>1) << 59:
+            raise ValueError(f"a row cannot have {dims} columns")
         self.arrays = divisors, centre, factors, matrix
         self.dims = dims
         self.image_dims = 3 if normalisation == KD_SPHERE else dims
         self.map.divisors = <double *>address(divisors, dims * 8)
         self.map.centre = <double *>address(centre, dims * 8)
         self.map.factors = <double *>address(factors, dims * 8)
-        self.map.matrix = <double *>address(matrix, dims * dims * 8)
+        if matrix is not None:  # sparse rows may have so many columns that the square overflows
+            self.map.matrix = <double *>address(matrix, dims * dims * 8)
         self.map.normalisation = <kd_normalisation>normalisation
         self.n_scales = kd_scale_count(&self.map)
         self.is_identity = normalisation == KD_UNNORMALISED and not (

@@ -30,6 +30,7 @@ from fastkd._core import (
 from fastkd._index.batches import from_row
 from fastkd._index.engines.tree import Tree
 from fastkd._index.request import COUNT, NEAREST, NO_FILTER, Answer, Request, Searcher
+from fastkd._index.searchers.transformed import FarRowError
 from fastkd._input.arrays import Bools, Floats, Indices
 from fastkd._input.sparse import SparseRows
 from fastkd._input.table import Rows
@@ -131,7 +132,7 @@ class Forest(ABC):
             return self._search_part(parts[0], request)
         try:
             return self._search_parts(parts, request)
-        except DistanceOverflowError:
+        except (DistanceOverflowError, FarRowError):
             # The row that is too far may be among its part's nearest, but not among those of all.
             return self._search_part(self._kept_whole, request)
 
@@ -162,7 +163,11 @@ class Forest(ABC):
             rule = rule.for_rows(ids_of(part))
         if reading := part.removed and part.removed.read():
             rule = rule.hiding(reading.flags)
-        answer = self._searcher(part).search(request.replace(filter=rule))
+        try:
+            answer = self._searcher(part).search(request.replace(filter=rule))
+        except FarRowError as error:
+            metric, row = error.args
+            raise FarRowError(metric, int(ids_of(part)[row])) from None
         if answer.indices is not None:
             part.renumber(answer.indices, self.n_rows)
         return answer

@@ -10,6 +10,9 @@ from fastkd._input.targets import encode_labels, encode_outputs, require_compara
 from fastkd.neighbors._growing import Change
 from fastkd.neighbors._targets import Classes, label_dtype, listed_class_weights
 
+# Scaled weights are below 2, so 2**31 of them add up exactly if each is a whole number of steps.
+_WEIGHT_STEPS = 2.0**21
+
 #: Sorted names, and each row's position among them.
 Labelled = tuple[Array, Array]
 
@@ -29,13 +32,16 @@ class Counts(NamedTuple):
 
     totals: Floats
     sizes: Indices
+    #: Whether no sum can have been rounded, as with whole numbers for weights.
+    are_exact: bool = True
 
     def with_rows(self, labels: Array, weights: Floats | None, sign: int = 1) -> "Counts":
         """These counts with more rows, or fewer. Sums take one row at a time, as a fit's do."""
         totals, sizes = self.totals.copy(), self.sizes.copy()
         np.add.at(totals, labels, float(sign) if weights is None else sign * weights)
         np.add.at(sizes, labels if weights is None else labels[weights > 0], sign)
-        return Counts(totals, sizes)
+        is_coarse = weights is None or not (weights * _WEIGHT_STEPS % 1).any()
+        return Counts(totals, sizes, self.are_exact and is_coarse)
 
 
 def more_labels(
@@ -102,8 +108,9 @@ def updated(
 
     is_balanced, has_quotas = classes.class_divisors is not None, classes.class_sizes is not None
     if is_balanced or has_quotas or rule.wants_totals:
-        # Subtracting weights would leave rounding errors, which a new fit's totals do not have.
-        if weights is not None and len(change.removed) and (is_balanced or rule.wants_totals):
+        # Subtracting from a rounded sum would not give the total of a new fit.
+        is_rounded = counts and not counts.are_exact and (is_balanced or rule.wants_totals)
+        if is_rounded and len(change.removed):
             counts = None
         counts = _counted(counts, len(names), labels, change)
         classes = classes._replace(

@@ -62,6 +62,14 @@ def test_new_rows_may_have_new_categories():
         assert (distances.tolist(), rows.tolist()) == ([[0, 0.5], [0.5, 0.5]], [[3, 0], [0, 2]])
 
 
+def test_a_row_whose_image_overflows_matters_only_as_a_neighbour():
+    model = fastkd.NearestNeighbors(metric="seuclidean").fit(X / 1000)
+    model.partial_fit([[1e308, 0, 0], [0, 0, 0]])
+    assert model.kneighbors([[0, 0, 0]], 3)[1][0, 0] == 901
+    with pytest.raises(ValueError, match="training row 900 overflows"):
+        model.kneighbors([[0, 0, 0]], 902)
+
+
 def test_a_chosen_k_stays():
     model = fastkd.KNeighborsClassifierCV([1, 9]).partial_fit(X[:99], X[:99, 0] > 0.5)
     k = model.n_neighbors_

@@ -20,7 +20,9 @@ def test_no_file_crashes_the_process():
     run = subprocess.run(
         [sys.executable, FUZZER, *arguments], env=env, capture_output=True, text=True
     )
-    assert run.returncode == 0, run.stderr[-4000:]
+    # Text mode has put each case's number on a line, and any report follows the last.
+    last_case = re.split(r"^(?=case \d+$)", run.stderr, flags=re.MULTILINE)[-1]
+    assert run.returncode == 0, last_case[:4000]
     print(run.stdout)
     answered, loaded, refused = map(int, re.findall(r"\d+", run.stdout))
     assert answered > loaded > refused / 4 > 0  # or else the damage reaches too little

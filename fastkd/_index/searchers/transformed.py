@@ -12,6 +12,13 @@ from fastkd._input.sparse import SparseRows
 _VALUES_PER_DENSE_CHUNK = 1 << 20
 
 
+class FarRowError(ValueError):
+    """A neighbour's image was clipped. Its arguments are the metric's name and the row's number."""
+
+    def __str__(self) -> str:
+        return "The {} distance to training row {} overflows float64".format(*self.args)
+
+
 class DenseImages:
     """Takes any queries to a ``searcher`` that holds the images of dense rows under ``metric``.
 
@@ -51,9 +58,7 @@ class DenseImages:
     def _refuse_clipped(self, indices: Indices, clipped: Bools) -> None:
         found = indices[indices < self.n_rows]
         if len(rows := found[clipped[found]]):
-            raise ValueError(
-                f"The {self._metric.name} distance to training row {rows[0]} overflows float64"
-            )
+            raise FarRowError(self._metric.name, int(rows[0]))
 
 
 class SparseImages:

@@ -26,7 +26,7 @@ def finish() -> None:
     totals, counts = counts, None
     if totals is not None:
         lines = [f"{count:9,} x {line}" for line, count in totals.most_common()]
-        _print("\n".join(["in all:", *lines]) if lines else "no search was seen")
+        _print("\n".join(["in this process:", *lines]) if lines else "this process made no search")
     _said.clear()
 
 

@@ -62,9 +62,10 @@ def with_labels(old: Labelled, new: Labelled, change: Change, output: int) -> La
     (old_names, old_labels), (names, labels) = old, new
     require_comparable(names, old_names[0])
     all_names = old_names
-    places = all_names.searchsorted(names)
-    if not (all_names.take(places, mode="clip") == names).all():
-        all_names, places = encode_labels(np.concatenate(in_one_dtype([old_names, names])))
+    known, names = in_one_dtype([old_names, names])
+    places = known.searchsorted(names)
+    if not (known.take(places, mode="clip") == names).all():
+        all_names, places = encode_labels(np.concatenate([known, names]))
         old_places, places = np.split(places, [len(old_names)])
         if old_places[-1] >= len(old_names):  # a new class sorts before an old one
             old_labels = old_places.astype(label_dtype(len(all_names))).take(old_labels)

@@ -157,8 +157,11 @@ class NeighborsClassifier(Classifier, Updating):
         given = self.class_weight
         if isinstance(given, Mapping):
             self.class_weight = _listing_all(classes, given)
-        elif isinstance(given, list | tuple) and len(given) == len(classes):
-            self.class_weight = [*map(_listing_all, classes, given)]
+        elif isinstance(given, list | tuple):
+            each = (
+                [classes] if len(given) == 1 else _for_each_output(classes, len(given), "classes")
+            )
+            self.class_weight = [*map(_listing_all, each, given)]
         self.fit(X, y, **options)
         self.class_weight = given
 

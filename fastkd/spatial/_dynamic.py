@@ -259,5 +259,7 @@ class DynamicKDTree(DynamicBase):
         with self._writers:
             first = self._forest.n_rows
             ids = np.arange(first, first + len(points)).reshape(shape)[()]
-            self._forest = TreeForest(self._forest).added(points)
+            # A tree that began empty takes its unit of time from its first points.
+            unit = self._time_unit or (None if first else table.time_unit())
+            self._forest, self._time_unit = TreeForest(self._forest).added(points), unit
             return ids

@@ -33,6 +33,7 @@ def test_signed_bytes_join_unsigned_ones(metric, width):
         (np.uint64([2**63 + 1, 2**63 + 2]), [-2], "O"),
         ([2**60 + 1, 2**60 + 2], [3.0], "i"),
         (np.uint8([1, 2]), [-3.0], "f"),
+        ([2**60 + 1, 2**60 + 2], np.array([2.0**60]), "i"),
     ],
 )
 def test_labels_of_two_types_stay_exact(first, more, kind):
@@ -49,6 +50,14 @@ def test_a_wider_label_in_a_later_output_is_predicted_whole(first, more):
     assert model.predict([[1]]).tolist() == more
 
 
+@pytest.mark.skipif(not hasattr(np.dtypes, "StringDType"), reason="needs NumPy 2")
+@pytest.mark.parametrize("dtypes", ["TU", "UT"])
+def test_labels_may_be_both_kinds_of_string(dtypes):
+    model = KNeighborsClassifier(1).fit([[0]], np.array(["a"], dtypes[0]))
+    model.partial_fit([[1], [2]], np.array(["a", "longer"], dtypes[1]))
+    assert model.predict([[0], [1], [2]]).tolist() == ["a", "a", "longer"]
+
+
 def test_class_weight_may_name_a_class_that_is_only_announced():
     model = KNeighborsClassifier(3, class_weight={"rare": 6})
     model.partial_fit([[0], [1]], ["usual"] * 2, classes=["rare", "usual"])
@@ -58,6 +67,9 @@ def test_class_weight_may_name_a_class_that_is_only_announced():
     several = KNeighborsClassifier(1, class_weight=[{1: 6}, {5: 2}])
     several.partial_fit([[0]], [[0, 4]], classes=[[0, 1], [4, 5]])
     assert several.predict([[0]]).tolist() == [[0, 4]]
+
+    listed = KNeighborsClassifier(1, class_weight=[{1: 6}]).partial_fit([[0]], [0], classes=[0, 1])
+    assert listed.classes_.tolist() == [0, 1]
 
     misspelt = KNeighborsClassifier(class_weight={"rear": 6})
     with pytest.raises(ValueError, match="rear"):

@@ -147,3 +147,12 @@ def test_ids_may_exceed_32_bits():
     tree = pickle.loads(pickle.dumps(tree))
     assert tree.query([4], 4)[1].tolist() == [2**40, 2**41, 7, 2**41 + 1]
     assert tree.query_ball_point([[4]], 3, workers=2).tolist() == [[2**40, 2**41]]
+
+
+def test_a_tree_that_began_empty_keeps_the_unit_of_its_first_times():
+    tree, days = fastkd.DynamicKDTree(np.empty((0, 1))), np.array([[5]], "datetime64[D]")
+    tree.add(days)
+    for method in (tree.add, tree.query, pickle.loads(pickle.dumps(tree)).add):
+        with pytest.raises(ValueError, match=r"built on datetime64\[D\]"):
+            method(days.astype("datetime64[s]"))
+    assert len(tree) == 1

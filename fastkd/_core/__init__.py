@@ -25,10 +25,11 @@ from fastkd._core.call import (
 )
 from fastkd._core.cells import CellsCore
 from fastkd._core.errors import DistanceOverflowError, NotFiniteError, RowError
-from fastkd._core.forest import SMALLEST_TREE, ForestCore, Part
+from fastkd._core.forest import SMALLEST_TREE, ForestCore
 from fastkd._core.formula import FormulaCore
 from fastkd._core.join import Counting, Listing, row_lists
 from fastkd._core.merge import merge_into
+from fastkd._core.part import Part
 from fastkd._core.precomputed import select_from_graph, select_from_matrix
 from fastkd._core.question import (
     BOX,

@@ -1,24 +1,10 @@
-# A forest's parts. fastkd/_index/forest.py says how they are kept.
+# A forest. fastkd/_index/forest.py says how its parts are kept.
 
 cimport cython
-from libc.stdint cimport int64_t, intptr_t
+from libc.stdint cimport int64_t
 
 from fastkd._core.call cimport Call, kd_points, kd_status
 from fastkd._core.question cimport kd_question
-from fastkd._core.removed cimport Removed
-from fastkd._core.tree cimport TreeCore
-
-
-@cython.final
-@cython.no_gc
-cdef class Part:
-    cdef readonly object content, ids
-    cdef readonly TreeCore tree
-    cdef readonly Removed removed
-    cdef readonly int64_t first, n_rows, n_live
-    cdef const intptr_t *id_table
-
-    cdef int64_t find(self, intptr_t id) noexcept
 
 
 @cython.final

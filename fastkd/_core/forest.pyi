@@ -1,24 +1,9 @@
-from typing import Any, final
+from typing import final
 
-from fastkd._core.removed import Removed
-from fastkd._core.tree import TreeCore
+from fastkd._core.part import Part
 from fastkd._input.arrays import Indices
 
 SMALLEST_TREE: int
-
-@final
-class Part:
-    content: Any
-    tree: TreeCore | None
-    n_rows: int
-    first: int
-    ids: Indices | None
-    n_live: int
-    removed: Removed | None
-    def __init__(
-        self, content: Any, tree: TreeCore | None, n_rows: int, ids: Indices | None, keeps_ids: bool
-    ) -> None: ...
-    def renumber(self, indices: Indices, padding: int) -> None: ...
 
 @final
 class ForestCore:

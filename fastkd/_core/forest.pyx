@@ -1,11 +1,10 @@
-"""A forest's parts, and its shortcuts. fastkd/_index/forest.py says how the parts are kept."""
+"""A forest, and its shortcuts. fastkd/_index/forest.py says how its parts are kept."""
 
 cimport cython
-from cpython.buffer cimport PyBUF_WRITABLE
 from cpython.ref cimport Py_INCREF
 from cpython.tuple cimport PyTuple_New
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, int64_t, intptr_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, intptr_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy
 
@@ -14,8 +13,8 @@ from fastkd._core.call cimport (
     address, kd_dtype, kd_points, kd_poll, kd_status,
 )
 from fastkd._core.merge cimport Side, merge_run
+from fastkd._core.part cimport Part, TreeView, id_of, note_work, plain_view, removing, view_of
 from fastkd._core.question cimport KD_COUNT, KD_LIST, KD_NEAREST, kd_question
-from fastkd._core.removed cimport Reading, Removed, none_removed
 from fastkd._core.tree cimport KD_ROOT, TreeCore
 
 import numpy as np
@@ -32,105 +31,6 @@ cdef enum:
     SHORTCUT_ROWS = 2048
 
 SMALLEST_TREE = LEAF_ROWS
-
-
-@cython.final
-@cython.no_gc
-cdef class Part:
-    """`n_rows` rows in `content`, and their ascending `ids`, by default their own numbers.
-
-    `tree` is None unless searching it gives the content's answers. Where the ids run from `first`
-    without a gap, the array is dropped unless the part `keeps_ids`.
-    """
-
-    def __init__(self, content, TreeCore tree, int64_t n_rows, ids, bint keeps_ids):
-        if n_rows < 0 or (tree is not None and tree.tree.n_rows != n_rows):
-            raise ValueError("the tree does not have the part's rows")
-        self.content, self.tree, self.n_rows, self.n_live = content, tree, n_rows, n_rows
-        cdef const intptr_t *table = <intptr_t *>address(ids, n_rows * sizeof(intptr_t))
-        if table and n_rows:
-            self.first = table[0]
-            if table[n_rows - 1] - table[0] != n_rows - 1:
-                self.id_table = table
-        self.ids = ids if keeps_ids or self.id_table else None
-
-    def renumber(self, indices, intptr_t padding):
-        """Replace the part's row numbers by ids, and any other number by `padding`."""
-        cdef Py_ssize_t count = indices.size, i
-        cdef intptr_t *rows = <intptr_t *>address(indices, count * sizeof(intptr_t), PyBUF_WRITABLE)
-        cdef TreeView view = plain_view(self.id_table, self.first, self.n_rows)
-        with nogil:
-            for i in range(count):
-                rows[i] = id_of(view, rows[i]) if 0 <= rows[i] < view.n_rows else padding
-
-    cdef int64_t find(self, intptr_t id) noexcept:
-        """The row that has this id, or -1."""
-        if not self.id_table:
-            return id - self.first if self.first <= id < self.first + self.n_rows else -1
-        cdef int64_t low = 0, count = self.n_rows, half
-        while count > 1:
-            half = count >> 1
-            low += half if self.id_table[low + half] <= id else 0
-            count -= half
-        return low if self.id_table[low] == id else -1
-
-
-cdef Part removing(Part part, rows):
-    cdef Part fewer = Part.__new__(Part)
-    cdef Removed removed = none_removed(part.n_rows) if part.removed is None else part.removed
-    cdef int64_t count = len(rows)
-    fewer.content, fewer.tree, fewer.first = part.content, part.tree, part.first
-    fewer.ids, fewer.id_table = part.ids, part.id_table
-    fewer.n_rows, fewer.n_live = part.n_rows, part.n_live - count
-    fewer.removed = removed.adding(<intptr_t *>address(rows, count * sizeof(intptr_t)), count)
-    return fewer
-
-
-cdef struct TreeView:  # what a search needs of a part, without the GIL
-    void *tree
-    const uint8_t *hidden
-    const intptr_t *ids
-    int64_t first, n_rows
-    const int32_t *box_groups
-    int64_t work
-
-
-cdef inline TreeView plain_view(const intptr_t *ids, int64_t first, int64_t n_rows) noexcept:
-    return TreeView(NULL, NULL, ids, first, n_rows, NULL, 0)
-
-
-cdef TreeView view_of(Part part, list readings) except *:
-    """The view is valid while the part and the `readings` exist."""
-    cdef TreeView view = plain_view(part.id_table, part.first, part.n_rows)
-    view.tree = <void *>part.tree
-    cdef Reading reading
-    if part.removed is not None:
-        reading = part.removed.read()
-        readings.append(reading)
-        view.hidden = reading.log.flags
-        if reading.summary is not None:
-            view.tree = <void *>reading.summary
-            view.box_groups = (<TreeCore>reading.summary).visible.box_groups
-    return view
-
-
-cdef int note_work(Part part, TreeView view, Call call) except -1:
-    """Shrink a part's boxes to its live rows once its searches have taken as long as that does.
-
-    A query amid removed rows would otherwise visit them all, every time.
-    """
-    cdef Removed removed = part.removed
-    with cython.critical_section(removed):
-        if removed.n_summarised == removed.count:
-            return 0
-        removed.work += view.work
-        if removed.work < part.n_rows * part.tree.tree.dims:
-            return 0
-        removed.work = 0
-    summary = part.tree.visible_view(view.hidden, call)
-    with cython.critical_section(removed):
-        removed.summary, removed.n_summarised = summary, removed.count
-    return 0
 
 
 @cython.final
@@ -291,10 +191,6 @@ cdef struct Gathered:
     kd_dtype dtype
     intptr_t *ids  # may be NULL
     int64_t count
-
-
-cdef inline intptr_t id_of(TreeView view, int64_t row) noexcept nogil:
-    return view.ids[row] if view.ids else view.first + row
 
 
 cdef void gather(Gathered *to, const kd_points *points, TreeView view) noexcept nogil:

@@ -8,6 +8,7 @@ import numpy as np
 
 from fastkd._core import ForestCore, Part
 from fastkd._index import layouts
+from fastkd._index.engines.scan import Scan
 from fastkd._index.forest import Contents, Forest, restore_ids
 from fastkd._index.index import Index, state_of
 from fastkd._index.metrics.table import Metric
@@ -16,6 +17,8 @@ from fastkd._input.arrays import Array, Bools, require_finite
 from fastkd._input.mixed import MixedTable, drop_unused_categories
 from fastkd._input.sparse import SparseRows
 from fastkd._input.table import Rows, Table
+
+_SMALL_SHARE = 16
 
 
 class UpdatedIndex(Forest):
@@ -29,10 +32,13 @@ class UpdatedIndex(Forest):
     #: No single engine holds all the rows.
     engine = None
 
-    def __init__(self, core: ForestCore, metric: Metric, n_hidden: int) -> None:
+    def __init__(self, core: ForestCore, metric: Metric, algorithm: str, n_hidden: int) -> None:
         super().__init__(core)
-        oldest: Index = core.parts[0].content
-        self.metric, self.algorithm, self.is_sparse = metric, oldest.algorithm, oldest.is_sparse
+        self.metric, self.algorithm, self.is_sparse = (
+            metric,
+            algorithm,
+            core.parts[0].content.is_sparse,
+        )
         self.n_visible = core.n_live - n_hidden
         self.bare_tree = core if all(part.tree for part in core.parts) else None
 
@@ -50,7 +56,7 @@ class UpdatedIndex(Forest):
                 "With metric='precomputed' the rows cannot change; fit on the new matrix"
             )
         core = ForestCore((_part(index, ids),), n_rows, index.metric.n_columns)
-        return cls(core, index.metric, index.n_rows - index.n_visible)
+        return cls(core, index.metric, index.algorithm, index.n_rows - index.n_visible)
 
     @property
     def n_removed(self) -> int:
@@ -87,7 +93,7 @@ class UpdatedIndex(Forest):
         if not (isinstance(table, MixedTable) and table.learn_more_categories()):
             return self
         metric = self._metric_with(table.encoding)
-        return type(self)(self.core, metric, self.core.n_live - self.n_visible)
+        return type(self)(self.core, metric, self.algorithm, self.core.n_live - self.n_visible)
 
     def adding(self, rows: Rows, hidden: Bools | None = None, workers: int = 1) -> Self:
         """This index with more rows, which may be dense or sparse whichever its own are."""
@@ -131,12 +137,18 @@ class UpdatedIndex(Forest):
         return Metric.from_state(self.metric.state() | {"arrays": encoding})
 
     def _changed(self, core: ForestCore, more_hidden: Any) -> Self:
-        return type(self)(core, self.metric, self.core.n_live - self.n_visible + int(more_hidden))
+        return type(self)(
+            core, self.metric, self.algorithm, self.core.n_live - self.n_visible + int(more_hidden)
+        )
 
     def _build(self, contents: Contents, workers: int) -> Part:
         rows, ids, hidden = contents
         hidden = hidden if hidden is not None and hidden.any() else None
-        return _part(Index(rows, self.metric, self.algorithm, hidden, workers, owned=True), ids)
+        # Where a scan beat a tree on many rows, it need not be tried against one on a few.
+        oldest: Index = self.core.parts[0].content
+        is_small_scan = isinstance(oldest.engine, Scan) and len(ids) * _SMALL_SHARE < oldest.n_rows
+        algorithm = "brute" if is_small_scan else self.algorithm
+        return _part(Index(rows, self.metric, algorithm, hidden, workers, owned=True), ids)
 
     def _stored(self, part: Part) -> Contents:
         assert part.ids is not None

@@ -1,4 +1,4 @@
-"""Files saved in each pickle format still load, and give the answers that they gave then."""
+"""Pickles and saved files of each format still load, and give the answers that they gave then."""
 
 import os
 import pickle
@@ -9,13 +9,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_equal
+from round_trips import through_a_file
 
 import fastkd
 import fastkd.neighbors
+from fastkd._storage.files import FILE_VERSION
+from fastkd._storage.pickles import FORMAT_VERSION
 
 # A file is named after its class, and after its case if it has one: KDTree-merged_integers.
 PICKLES = Path(__file__).parents[1] / "pickles"
 FILES = sorted(PICKLES.glob("format_*/*.pickle"))
+SAVED = sorted(PICKLES.glob("file_*/*.fastkd"))
 SHARDED = {"ShardedKNeighborsClassifier", "ShardedNearestNeighbors"}
 
 
@@ -60,8 +64,11 @@ def check_model(model, calls, attributes):
 
 def test_every_public_class_has_one():
     public = [getattr(home, name) for home in (fastkd, fastkd.neighbors) for name in home.__all__]
-    classes = {value.__name__ for value in public if isinstance(value, type)}
-    assert set(map(class_name, FILES)) == classes | SHARDED
+    classes = {value for value in public if isinstance(value, type)}
+    pickled = PICKLES.glob(f"format_{FORMAT_VERSION}/*.pickle")
+    assert set(map(class_name, pickled)) == {kind.__name__ for kind in classes} | SHARDED
+    saved = PICKLES.glob(f"file_{FILE_VERSION}/*.fastkd")
+    assert {type(fastkd.load(file)) for file in saved} == classes
 
 
 @pytest.mark.filterwarnings("ignore:X does not have valid feature names")
@@ -70,6 +77,17 @@ def test_a_saved_pickle(file):
     if package := needed_package(file):
         pytest.importorskip(package)
     check(file)
+
+
+@pytest.mark.filterwarnings("ignore:The index in .* was laid out for another")
+@pytest.mark.parametrize("file", SAVED, ids=lambda file: f"{file.parent.name}/{file.stem}")
+def test_a_saved_file(file):
+    """Its answers are those of the pickle that it was saved from, the first of its name."""
+    twins = [each for each in FILES if each.stem == file.stem and each.parent.name != "format_1"]
+    _, calls, attributes = pickle.loads(twins[0].read_bytes())
+    for mmap in (False, True):
+        check_model(model := fastkd.load(file, mmap=mmap), calls, attributes)
+        check_model(through_a_file(model, mmap), calls, attributes)
 
 
 def load(name):
@@ -101,7 +119,12 @@ print(len([check(file) for file in FILES if not needed_package(file)]))
 
 def test_they_load_without_scikit_learn_or_scipy():
     pytest.importorskip("sklearn")  # or else the test above has shown it
-    paths = [str(Path(__file__).parent), str(Path(fastkd.__file__).parents[1])]
+    folders = [
+        Path(__file__).parent,
+        PICKLES.with_name("reference"),
+        Path(fastkd.__file__).parents[1],
+    ]
+    paths = map(str, folders)
     env = {**os.environ, "PYTHONPATH": os.pathsep.join(paths)}
     checked = subprocess.check_output([sys.executable, "-c", WITH_NUMPY_ALONE], env=env)
     assert int(checked) == sum(not needed_package(file) for file in FILES)

@@ -14,7 +14,16 @@ from bench import results
 from bench.results import Comparison, Result, duration, number
 
 DOCS = Path(__file__).parents[1] / "docs"
-NOT_AGAINST_PEERS = ("threads", "joins on threads", "auto", "refinements", "filters", "files")
+NOT_AGAINST_PEERS = (
+    "threads",
+    "joins on threads",
+    "auto",
+    "refinements",
+    "filters",
+    "mapped files",
+    "partial_fit",
+    "removed region",
+)
 HEADLINE_ROWS = ("main job", "classify", "shuffled", "embeddings")
 RESULTS_INTRODUCTION = """# Benchmark results
 

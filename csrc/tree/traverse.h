@@ -195,7 +195,8 @@ INLINE bool choose_box(traversal tr, cursor *cur, bool nearest_first) {
 typedef enum {
     ANYTHING,
     NO_PERIOD,
-    EXACT_NEAREST /* and no period, filter or eps */
+    EXACT_NEAREST, /* and no period, filter or eps */
+    PLAIN_RADIUS   /* a list or a count, with no period or filter */
 } assumption;
 
 INLINE void traverse_with(batch *b, assumption assumed, kd_norm norm, int64_t dims) {
@@ -208,14 +209,15 @@ INLINE void traverse_with(batch *b, assumption assumed, kd_norm norm, int64_t di
                     question->leaf_groups,
                     question->box_groups,
                     NULL};
-    if (assumed != EXACT_NEAREST && b->visible && b->status == KD_OK) use_visible(&tr, b);
+    const bool is_plain = assumed == EXACT_NEAREST || assumed == PLAIN_RADIUS;
+    if (!is_plain && b->visible && b->status == KD_OK) use_visible(&tr, b);
     int64_t summary_due = work_before_summary(b);
     if (assumed != ANYTHING) tr.probe.period = NULL;
-    if (assumed == EXACT_NEAREST) {
+    if (is_plain) {
         tr = (traversal){.tree = tr.tree, .probe = tr.probe, .shrink = 1};
         summary_due = INT64_MAX;
     }
-    const bool nearest_first = assumed == EXACT_NEAREST || question->goal == KD_NEAREST;
+    const bool nearest_first = is_plain ? assumed == EXACT_NEAREST : question->goal == KD_NEAREST;
 
     worklist idle, active, leaves, nodes;
     active.count = 0;
@@ -265,6 +267,8 @@ INLINE void traverse_with(batch *b, assumption assumed, kd_norm norm, int64_t di
 
 KERNEL void traverse_nearest_2d(batch *b) { traverse_with(b, EXACT_NEAREST, KD_L2, 2); }
 KERNEL void traverse_nearest_3d(batch *b) { traverse_with(b, EXACT_NEAREST, KD_L2, 3); }
+KERNEL void traverse_radius_2d(batch *b) { traverse_with(b, PLAIN_RADIUS, KD_L2, 2); }
+KERNEL void traverse_radius_3d(batch *b) { traverse_with(b, PLAIN_RADIUS, KD_L2, 3); }
 KERNEL void traverse_2d(batch *b) { traverse_with(b, NO_PERIOD, KD_L2, 2); }
 KERNEL void traverse_3d(batch *b) { traverse_with(b, NO_PERIOD, KD_L2, 3); }
 KERNEL void traverse_euclidean(batch *b) { traverse_with(b, NO_PERIOD, KD_L2, b->tree->dims); }
@@ -273,12 +277,13 @@ KERNEL void traverse_any(batch *b) { traverse_with(b, ANYTHING, b->norm, b->tree
 /* Answers each of b->tasks, unless b->status says why not. */
 INLINE void traverse(batch *b) {
     const bool exact_nearest = is_plain_nearest(b->question) && b->question->eps == 0;
+    const bool plain_radius = b->question->goal != KD_NEAREST && !has_filter(b->question);
     if (!is_euclidean(b))
         traverse_any(b);
     else if (b->tree->dims == 2)
-        (exact_nearest ? traverse_nearest_2d : traverse_2d)(b);
+        (exact_nearest ? traverse_nearest_2d : plain_radius ? traverse_radius_2d : traverse_2d)(b);
     else if (b->tree->dims == 3)
-        (exact_nearest ? traverse_nearest_3d : traverse_3d)(b);
+        (exact_nearest ? traverse_nearest_3d : plain_radius ? traverse_radius_3d : traverse_3d)(b);
     else
         traverse_euclidean(b);
 }

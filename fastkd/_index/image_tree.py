@@ -8,7 +8,7 @@ from fastkd import _core
 from fastkd._index.engines.scan import Scan
 from fastkd._index.engines.tree import Tree
 from fastkd._index.index import Index
-from fastkd._index.metrics.table import Metric
+from fastkd._index.metrics.metric import Metric
 from fastkd._input.arrays import Floats, Points, as_points, require_finite
 
 _NORMS = (_core.L1, _core.L2, _core.LINF, _core.LP)

@@ -10,7 +10,7 @@ from fastkd._core import TreeCore
 from fastkd._index import layouts
 from fastkd._index.engines.scan import Scan
 from fastkd._index.engines.tree import Tree
-from fastkd._index.metrics.table import Metric
+from fastkd._index.metrics.metric import Metric
 from fastkd._index.request import NEAREST, NO_FILTER, Answer, Request
 from fastkd._index.stacks import build_stack
 from fastkd._input.arrays import Bools

@@ -19,7 +19,8 @@ from fastkd._index.engines.precomputed import GivenDistances
 from fastkd._index.engines.scan import Scan
 from fastkd._index.engines.tree import Tree
 from fastkd._index.images import FEWEST_COLUMNS, Images, some_of
-from fastkd._index.metrics.table import Metric, require_takes_sparse
+from fastkd._index.metrics.metric import Metric
+from fastkd._index.metrics.table import require_takes_sparse
 from fastkd._index.metrics.transforms import Transform
 from fastkd._index.request import Searcher
 from fastkd._index.searchers.subset import Masked, Subset

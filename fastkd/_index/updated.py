@@ -11,7 +11,7 @@ from fastkd._index import layouts
 from fastkd._index.engines.scan import Scan
 from fastkd._index.forest import Contents, Forest, restore_ids
 from fastkd._index.index import Index, state_of
-from fastkd._index.metrics.table import Metric
+from fastkd._index.metrics.metric import Metric
 from fastkd._index.request import Searcher
 from fastkd._input.arrays import Array, Bools, require_finite
 from fastkd._input.mixed import MixedTable, drop_unused_categories

@@ -138,6 +138,9 @@ def below_two(weights: Floats) -> Floats:
 def _in_sorted_order(unique: Array, numbers: Array) -> tuple[Array, Array]:
     """Check and sort only the ``unique`` labels, which come in order of first appearance."""
     kind = unique.dtype.kind
+    if kind in "iuSU":  # where different bytes are different values, so that sorting is enough
+        order = unique.argsort()
+        return unique.take(order), order.argsort().astype(np.int32).take(numbers)
     require_present(unique, numbers, "y")
     if kind in "fO" and _has_fractions(unique):
         raise ValueError(

@@ -11,7 +11,7 @@ import numpy as np
 from fastkd._calls import keeping_denormals
 from fastkd._index.batches import from_row
 from fastkd._index.index import Index
-from fastkd._index.metrics.table import Metric
+from fastkd._index.metrics.metric import Metric
 from fastkd._index.request import Request
 from fastkd._input.arrays import Array, Bools, Floats, Indices
 from fastkd._input.table import Table

@@ -13,7 +13,7 @@ from fastkd._docstrings import public
 from fastkd._index.engines.tree import Tree
 from fastkd._index.index import Index
 from fastkd._index.kernels import quadratic
-from fastkd._index.metrics.table import Metric
+from fastkd._index.metrics.metric import Metric
 from fastkd._index.request import Answer, Request, Searcher
 from fastkd._index.threads import worker_count
 from fastkd._input.arrays import Floats, Indices

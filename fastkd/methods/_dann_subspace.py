@@ -11,7 +11,7 @@ from fastkd._calls import keeping_denormals
 from fastkd._docstrings import public
 from fastkd._index.batches import search_in_chunks
 from fastkd._index.index import Index
-from fastkd._index.metrics.table import Metric
+from fastkd._index.metrics.metric import Metric
 from fastkd._index.progress import progress
 from fastkd._index.request import NEAREST, Answer, Request
 from fastkd._index.threads import worker_count

@@ -10,7 +10,8 @@ import numpy as np
 from fastkd._docstrings import public
 from fastkd._index.batches import search_whole
 from fastkd._index.index import Index
-from fastkd._index.metrics.table import Metric, takes_missing, training_table
+from fastkd._index.metrics.metric import Metric, training_table
+from fastkd._index.metrics.table import takes_missing
 from fastkd._index.progress import progress
 from fastkd._index.request import NEAREST, Filter, Request
 from fastkd._index.threads import worker_count

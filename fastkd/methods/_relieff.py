@@ -13,7 +13,7 @@ from fastkd._docstrings import public
 from fastkd._index.batches import search_in_chunks
 from fastkd._index.index import Index
 from fastkd._index.metrics.markers import measurements
-from fastkd._index.metrics.table import Metric
+from fastkd._index.metrics.metric import Metric
 from fastkd._index.progress import Advance, progress
 from fastkd._index.request import NEAREST, Answer, Filter, Request
 from fastkd._index.threads import worker_count

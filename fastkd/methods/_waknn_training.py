@@ -8,7 +8,7 @@ import numpy as np
 from fastkd._core.waknn import Shortlists
 from fastkd._index.batches import search_whole
 from fastkd._index.index import Index
-from fastkd._index.metrics.table import Metric
+from fastkd._index.metrics.metric import Metric
 from fastkd._index.progress import progress
 from fastkd._index.request import NEAREST, Answer, Filter, Request
 from fastkd._input.arrays import Array, Bools, Floats, Indices

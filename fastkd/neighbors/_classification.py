@@ -162,8 +162,10 @@ class NeighborsClassifier(Classifier, Updating):
                 [classes] if len(given) == 1 else _for_each_output(classes, len(given), "classes")
             )
             self.class_weight = [*map(_listing_all, each, given)]
-        self.fit(X, y, **options)
-        self.class_weight = given
+        try:
+            self.fit(X, y, **options)
+        finally:
+            self.class_weight = given
 
     def _update_targets(self, state: Fitted, change: Change, y: Any, classes: Any) -> Fitted:
         n_outputs, exponent = len(state.classes), state.weights and state.weights.exponent

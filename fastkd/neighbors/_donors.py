@@ -8,7 +8,7 @@ import numpy as np
 
 from fastkd._core import RowError
 from fastkd._index.index import Index
-from fastkd._index.metrics.table import Metric
+from fastkd._index.metrics.metric import Metric
 from fastkd._index.request import NEAREST, Request, offsets
 from fastkd._input.arrays import Bools, Floats, Indices, Points
 from fastkd.neighbors._targets import Responses

@@ -13,7 +13,8 @@ from fastkd._index.batches import search_whole
 from fastkd._index.engines.precomputed import require_graph_format
 from fastkd._index.filters import Filters, NamedGroups
 from fastkd._index.index import Index
-from fastkd._index.metrics.table import Metric, takes_missing, training_table
+from fastkd._index.metrics.metric import Metric, training_table
+from fastkd._index.metrics.table import takes_missing
 from fastkd._index.progress import progress
 from fastkd._index.request import NO_FILTER, Answer, Request
 from fastkd._index.threads import worker_count

@@ -140,8 +140,9 @@ class KNeighborsBase(NeighborsBase):
         self, state: Fitted, X: Any, vote: Vote, weighting: Weighting, filters: Filters | None
     ) -> Any:
         """Have each query's neighbours ``vote``."""
-        require_weighting_suits(weighting, state.index.metric.name)
         weighted, index = needs_distances(weighting), state.index
+        if weighted:
+            require_weighting_suits(weighting, index.metric.name)
         if is_overridden(self.kneighbors, KNeighborsBase.kneighbors):
             distances, indices = self._ask_override(weighted, filters, X)
             return predict_nearest(vote, distances, indices, weighting, index.n_rows)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fastkd._index.metrics.table import Metric
+from fastkd._index.metrics.metric import Metric
 from fastkd._input.columns import Columns
 from fastkd._input.mixed import with_categories
 from fastkd.spatial import KDTree

@@ -204,6 +204,8 @@ class PairMethods(TreeBase):
 
     def _in_this_box(self, other: TreeBase) -> TreeCore:
         """The points of ``other`` in this tree's box, which is the one that measures a pair."""
+        if other is self:
+            return self._core
         if not isinstance(other, TreeBase):
             kind = f"{type(other).__module__}.{type(other).__name__}"
             raise TypeError(f"other must be a fastkd.KDTree, got {kind}")

@@ -10,7 +10,8 @@ from oracle import assert_same
 from searching import Index
 
 from fastkd._index.metrics import moments, transforms
-from fastkd._index.metrics.table import ALIASES, METRICS, Metric
+from fastkd._index.metrics.metric import Metric
+from fastkd._index.metrics.table import ALIASES, METRICS
 from fastkd._index.request import NEAREST, Request
 from fastkd._storage.pickles import reporting_damage
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from fastkd import NearestNeighbors
 from fastkd._index.engines import screen_choice
 from fastkd._index.images import as_matrix
-from fastkd._index.metrics.table import Metric
+from fastkd._index.metrics.metric import Metric
 
 DTYPES = ["int8", "uint8", "float16", "float32", "float64"]
 SETTINGS = [

@@ -9,7 +9,7 @@ from fastkd._index.batches import from_row, search_whole
 from fastkd._index.engines import scan, tree
 from fastkd._index.engines.precomputed import require_graph_format
 from fastkd._index.kernels import EUCLIDEAN
-from fastkd._index.metrics.table import Metric
+from fastkd._index.metrics.metric import Metric
 from fastkd._index.request import COUNT, LIST, NEAREST, Filter, Request
 from fastkd._input.table import Table
 from fastkd.spatial._point_queries import Hits

@@ -60,6 +60,7 @@ class Costs(NamedTuple):
     shared_row: float = 0.16
     shared_coordinate: float = 0.026
     shared_cached_rows: float = 100_000
+    shared_most_columns: float = 64  # beyond these, descending together gains nothing
 
     # One neighbour, very roughly, to decide whether a job is worth a thread.
     tree_neighbour: float = 10
@@ -114,7 +115,12 @@ def tree_time(n_rows: int, n_columns: int, norm: int, visited: float) -> float:
     row = COSTS.tree_row + COSTS.tree_coordinate * n_columns
     misses = min(math.sqrt(1 + n_rows / COSTS.tree_cached_rows), COSTS.tree_most_misses)
     alone = (COSTS.tree_query + visited * row * misses) * SLOWNESS[norm].tree
-    return min(alone, shared_time(n_rows, n_columns, visited)) if norm == _core.L2 else alone
+    if norm != _core.L2 or n_columns > COSTS.shared_most_columns:
+        return alone
+    shared = shared_time(n_rows, n_columns, visited)
+    # Nobody knows yet whether the batches will be large enough to share a descent. The geometric
+    # mean makes a wrong choice equally cheap either way.
+    return math.sqrt(alone * min(alone, shared))
 
 
 def shared_time(n_rows: int, n_columns: int, visited: float) -> float:

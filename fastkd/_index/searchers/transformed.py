@@ -4,7 +4,8 @@ import numpy as np
 
 from fastkd._core import NotFiniteError
 from fastkd._index.batches import in_chunks
-from fastkd._index.metrics.table import Metric, require_takes_sparse
+from fastkd._index.metrics.metric import Metric
+from fastkd._index.metrics.table import require_takes_sparse
 from fastkd._index.request import Answer, Request, Searcher, concatenate
 from fastkd._input.arrays import Bools, Indices, require_finite
 from fastkd._input.sparse import SparseRows

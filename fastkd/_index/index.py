@@ -39,6 +39,8 @@ class Index:
         Whether nothing else will change ``rows``, so that they need no copy.
     layout : Layout, optional
         What an equal index had built, which then need not be built again.
+    k : int
+        About how many neighbours will be asked for, which only helps to choose the engine.
 
     Attributes
     ----------
@@ -57,6 +59,7 @@ class Index:
         workers: int = 1,
         owned: bool = False,
         layout: layouts.Layout | None = None,
+        k: int = 1,
     ) -> None:
         self.n_rows: int = rows.shape[0]
         if rows.shape[1] != metric.n_columns or (hidden is not None and len(hidden) != self.n_rows):
@@ -66,7 +69,7 @@ class Index:
         self.n_visible = self.n_rows - (0 if hidden is None else int(np.count_nonzero(hidden)))
         self.is_sparse = isinstance(rows, SparseRows) and metric.name != "precomputed"
 
-        stack = build_stack(rows, metric, hidden, algorithm, workers, owned, layout)
+        stack = build_stack(rows, metric, hidden, algorithm, workers, owned, layout, k)
         self._searcher, self.engine, self.stored_rows, self._flags = stack
         is_bare = hidden is None and not (metric.transform or metric.definition.report)
         self.bare_tree: TreeCore | None = (

@@ -49,6 +49,7 @@ def build_stack(
     workers: int,
     owned: bool,
     layout: layouts.Layout | None,
+    k: int,
 ) -> Stack:
     """The stack of the ``Index`` that has these arguments."""
     if metric.name == "precomputed":
@@ -59,7 +60,7 @@ def build_stack(
         return _own_engine_stack(rows, metric, hidden, algorithm, workers)
     if isinstance(rows, SparseRows):
         return _sparse_stack(rows, metric, hidden, owned)
-    stack = _dense_stack(rows, metric, hidden, "brute" if layout else algorithm, workers, owned)
+    stack = _dense_stack(rows, metric, hidden, "brute" if layout else algorithm, workers, owned, k)
     if layout and isinstance(stack.engine, Scan) and (screens := layout.fields["screens"]):
         stack.engine.screens.restore(screens)
     return stack
@@ -82,7 +83,13 @@ def _sparse_stack(rows: SparseRows, metric: Metric, hidden: Bools | None, owned:
 
 
 def _dense_stack(
-    points: Points, metric: Metric, hidden: Bools | None, algorithm: str, workers: int, owned: bool
+    points: Points,
+    metric: Metric,
+    hidden: Bools | None,
+    algorithm: str,
+    workers: int,
+    owned: bool,
+    k: int,
 ) -> Stack:
     transform = metric.transform
     if points.itemsize < 4 and metric.n_columns < FEWEST_COLUMNS:
@@ -104,6 +111,7 @@ def _dense_stack(
             algorithm,
             workers,
             owned=owned or images is not points or kept is not None,
+            k=k,
         )
     except NotFiniteError:
         require_finite(points, "X")

@@ -145,7 +145,7 @@ class ChoosesK(KNeighborsBase):
         index, queries = state.index, Table(test)
         if not fold.leave_out:
             encoding = index.metric.arrays if index.metric.name == "gower" else None
-            index = self._index_rows(training, hidden_by(fold.train_weights), True, encoding)
+            index = self._index_rows(training, hidden_by(fold.train_weights), True, encoding, k)
         request = Request(
             NEAREST,
             k=k,

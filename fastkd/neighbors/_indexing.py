@@ -89,9 +89,11 @@ class NeighborsBase(Estimator):
         hidden: Bools | None,
         owned: bool,
         encoding: Mapping[str, Array] | None = None,
+        k: int | None = None,
     ) -> Index:
         metric = self._learn_metric(rows, hidden=hidden, encoding=encoding)
-        return Index(rows, metric, self.algorithm, hidden, worker_count(self.n_jobs), owned)
+        k = k or getattr(self, "n_neighbors", None) or 1
+        return Index(rows, metric, self.algorithm, hidden, worker_count(self.n_jobs), owned, k=k)
 
     def _learn_metric(self, rows: Any, **options: Any) -> Metric:
         return Metric.learn(

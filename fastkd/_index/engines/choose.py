@@ -28,11 +28,17 @@ _FEW_COLUMNS = {_core.L2: 5, _core.LINF: 5, _core.L1: 4, _core.LP: 3, _core.HAMM
 
 
 def choose_engine(
-    points: Images, kernel: Kernel, algorithm: str, workers: int = 1, owned: bool = False
+    points: Images,
+    kernel: Kernel,
+    algorithm: str,
+    workers: int = 1,
+    owned: bool = False,
+    k: int = costs.USUAL_K,
 ) -> Tree | Scan:
     """The engine that ``algorithm`` names: ``kd_tree``, ``brute``, or else the faster one.
 
     It may keep ``points`` without a copy if they are ``owned``: nothing else will change them.
+    ``k`` is about how many neighbours will be asked for.
     """
     n_rows, n_columns = points.shape
     if kernel.norm == _core.INNER:  # no box bounds an inner product as it bounds a distance
@@ -43,7 +49,7 @@ def choose_engine(
     if algorithm == "kd_tree" or has_no_screen or n_columns <= _FEW_COLUMNS[kernel.norm]:
         return Tree(as_matrix(points, workers), workers)
     try:
-        trial = _winning_trial(points, kernel, workers)
+        trial = _winning_trial(points, kernel, workers, k)
     except ValueError:  # NaN, which the engine will refuse, or a probe's distance overflowed
         trial = None
     if trial is None:
@@ -51,7 +57,7 @@ def choose_engine(
     return trial if trial.n_rows == n_rows else Tree(as_matrix(points, workers), workers)
 
 
-def _winning_trial(points: Images, kernel: Kernel, workers: int) -> Tree | None:
+def _winning_trial(points: Images, kernel: Kernel, workers: int, k: int) -> Tree | None:
     """The tree on a sample, if it shows that one on all the ``points`` would beat the scan."""
     n_rows, n_columns = points.shape
     scan = costs.scan_time(n_rows, n_columns, kernel.norm, n_columns)
@@ -65,7 +71,7 @@ def _winning_trial(points: Images, kernel: Kernel, workers: int) -> Tree | None:
     if _visits_everything(trial, probes, kernel):
         return None
     visited = _rows_visited(trial, probes, kernel, n_rows)
-    tree = costs.tree_time(n_rows, n_columns, kernel.norm, visited)
+    tree = costs.tree_time(n_rows, n_columns, kernel.norm, visited) * costs.tree_penalty(k)
     return None if tree > scan or _projection_beats(tree, points, kernel) else trial
 
 

@@ -53,6 +53,8 @@ class Costs(NamedTuple):
     tree_coordinate: float = 0.09
     tree_cached_rows: float = 10_000  # beyond these, cache misses multiply the last two,
     tree_most_misses: float = 12  # by up to this
+    tree_k_exponent: float = 0.35  # of k over the usual k,
+    tree_most_k_ratio: float = 5  # up to this, beyond which selecting is the cost of both engines
 
     # The same for the Euclidean queries of a large batch, which descend together. These are twice
     # the measured times, because on so few columns the scan's estimate is too.
@@ -121,6 +123,11 @@ def tree_time(n_rows: int, n_columns: int, norm: int, visited: float) -> float:
     # Nobody knows yet whether the batches will be large enough to share a descent. The geometric
     # mean makes a wrong choice equally cheap either way.
     return math.sqrt(alone * min(alone, shared))
+
+
+def tree_penalty(k: int) -> float:
+    """How much more a large ``k`` slows a tree than a scan, beside the usual one."""
+    return math.pow(min(max(k / USUAL_K, 1), COSTS.tree_most_k_ratio), COSTS.tree_k_exponent)
 
 
 def shared_time(n_rows: int, n_columns: int, visited: float) -> float:

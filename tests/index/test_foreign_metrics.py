@@ -97,3 +97,17 @@ def test_scikit_learns_objects(name, params, native):
     assert is_native(model) == native
     true = np.sort(metric.pairwise(Q, X))
     np.testing.assert_allclose(model.kneighbors(Q, len(X))[0], true, 1e-12)
+
+
+def test_a_function_may_change_its_arguments():
+    def manhattan_in_place(query, row):
+        query -= row
+        row[:] = 0
+        return np.abs(query).sum()
+
+    rows = np.random.default_rng(0).integers(9, size=(30, 3))
+    found, expected = (
+        NearestNeighbors(metric=metric).fit(rows).kneighbors(rows[:4])
+        for metric in (manhattan_in_place, "manhattan")
+    )
+    np.testing.assert_array_equal(found, expected)

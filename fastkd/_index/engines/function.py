@@ -68,7 +68,9 @@ class Function(Engine):
         def measure(queries: Any) -> Floats:
             distances = np.empty((queries.shape[0], len(vectors)))
             for query, found in zip(queries, distances):
-                found[:] = np.ravel([function(query, row, **arguments) for row in vectors])
+                # A function may change its arguments, which other pairs need as they were.
+                each = [function(query.copy(), row.copy(), **arguments) for row in vectors]
+                found[:] = np.ravel(each)
             return distances
 
         return measure

@@ -146,8 +146,9 @@ def threads():
             # Rows that lie near a subspace make the scan project them.
             rows = data.gaussian(60_000, 12) @ data.gaussian(12, 512, seed=1)
             model = fastkd.NearestNeighbors(algorithm="brute", n_jobs=1).fit(rows[:40_000])
-            model.kneighbors(rows[40_000:])  # the projection itself may be learned with BLAS
+            model.kneighbors(rows[40_000:])  # builds the screens
             with threadpool_limits(2):
+                time.sleep(1)  # a BLAS thread that has just been started spins for a while
                 own, total = time.thread_time(), time.process_time()
                 model.kneighbors(rows[40_000:])
                 return (time.process_time() - total) / (time.thread_time() - own)

@@ -178,6 +178,7 @@ def test_groups_may_be_routed_to_a_splitter_alone(name):
 
 
 def test_shards_refuse_filters():
+    pytest.importorskip("dask.array")
     sharded = pytest.importorskip("fastkd.dask").ShardedKNeighborsClassifier()
     with pytest.raises(ValueError, match="sharded"):
         sharded.fit(X, y, groups=groups)

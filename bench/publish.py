@@ -19,7 +19,8 @@ NOT_AGAINST_PEERS = (
     "joins on threads",
     "auto",
     "refinements",
-    "filters",
+    "masks",
+    "groups",
     "mapped files",
     "partial_fit",
     "removed region",
@@ -39,6 +40,17 @@ CAPTIONS = {
     "high d": "32 to 128 dimensions",
     "metrics": "other metrics (scikit-learn only)",
     "text": "sparse text",
+    "main job": "classify real arrays",
+    "classify": "classify shuffled queries",
+    "real queries": "query, rasters and pixels",
+    "hard scans": "awkward wide rows",
+    "bits": "packed bits",
+    "more metrics": "metrics that are no norm",
+    "outliers": "local outlier factor",
+    "density": "kernel density",
+    "sparse cliffs": "sparse text with a large column",
+    "add one": "add a point, query a point",
+    "accel": "unedited code under fastkd.accel",
     "thinning": "condensing and editing",
 }
 
@@ -112,7 +124,8 @@ def comparison_table(run: Iterable[Result]) -> str:
             )
             for result in run
             for one, on_avx2 in itertools.zip_longest(
-                results.comparisons(result), results.comparisons(result.get("avx2", {}))
+                results.comparisons(result),
+                results.comparisons(result["avx2"]) if result.get("avx2") else (),
             )
         ),
     )
@@ -178,7 +191,7 @@ def main() -> None:
             others = json.loads(arguments.avx2.read_text())["results"]
             by_case = {(result["row"], result["case"]): result for result in others}
             for result in run["results"]:
-                result["avx2"] = by_case.get((result["row"], result["case"]), {})
+                result["avx2"] = by_case.get((result["row"], result["case"]))
         every_row = dict.fromkeys(result["row"] for result in run["results"])
         tables = rows_section(run, "##", every_row)
         (DOCS / "results.md").write_text(f"{RESULTS_INTRODUCTION}\n\n{tables}\n")

@@ -24,6 +24,8 @@ PEERS = (
     "scikit-learn-intelex",
     "faiss-cpu",
     "sparse-dot-topn",
+    "rdkit",
+    "gower",
     "imbalanced-learn",
 )
 FAILURES = ("WRONG", "BELOW FLOOR", "OVER LIMIT")

@@ -22,14 +22,16 @@ class Library(NamedTuple):
     query: Callable[[Any, np.ndarray, int], Any]
     distances: Callable[[Any], np.ndarray] = lambda result: result[0]
     convert: Callable[[np.ndarray], np.ndarray] = lambda points: points
+    predict: Callable[[Any, np.ndarray], Any] | None = None  # for a classifier
 
 
 def _roots(result: Any) -> np.ndarray:
     return np.sqrt(np.maximum(result[0], 0))
 
 
-def _as_floats(points: np.ndarray) -> np.ndarray:
-    return points if points.dtype.kind == "f" else points.astype(np.float32)
+def as_floats(points: np.ndarray) -> np.ndarray:
+    """``points`` in a type that the peers compute in."""
+    return points if points.itemsize >= 4 else points.astype(np.float32)
 
 
 def _query(tree: Any, queries: np.ndarray, k: int) -> Any:
@@ -48,8 +50,9 @@ def estimator(module: str, labels: np.ndarray | None = None, **parameters: Any) 
     return Library(
         module,
         lambda library, X: getattr(library, name)(**parameters).fit(X, labels),
-        lambda model, Q, k: model.kneighbors(Q, k),
-        convert=(lambda points: points) if module == "fastkd" else _as_floats,
+        lambda model, Q, k, **filters: model.kneighbors(Q, k, **filters),
+        convert=lambda X: X if module == "fastkd" or X.dtype == bool else as_floats(X),
+        predict=None if labels is None else lambda model, Q: model.predict(Q),
     )
 
 
@@ -63,31 +66,29 @@ TREES = {
         lambda library, X: library.KDTree(X),
         lambda tree, Q, k: tree.query(Q, k, sqr_dists=True),
         _roots,
-        _as_floats,
+        as_floats,
     ),
     "napf": Library(
         "napf",
         lambda library, X: library.KDT(X),
         lambda tree, Q, k: tree.knn_search(Q, k),
         _roots,
-        _as_floats,
+        as_floats,
     ),
     "flannrust": Library(
-        "flannrust", lambda library, X: library.KDTree(X), _query, _roots, _as_floats
+        "flannrust", lambda library, X: library.KDTree(X), _query, _roots, as_floats
     ),
     "flannrust l2_simple": Library(
         "flannrust",
         lambda library, X: library.KDTree(X, metric="l2_simple"),
         _query,
         _roots,
-        _as_floats,
+        as_floats,
     ),
 }
 
 KIDDO = {
-    "kiddo": Library(
-        "bench.kiddo", lambda library, X: library.KDTree(X), _query, _roots, _as_floats
-    )
+    "kiddo": Library("bench.kiddo", lambda library, X: library.KDTree(X), _query, _roots, as_floats)
 }
 
 SCANS = {

@@ -15,10 +15,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from bench import peers, results
 from bench.cases import close
-from bench.survey.contenders import contenders
-from bench.survey.draws import Draw, draw
+from bench.survey import contenders, radius
+from bench.survey.draws import RADIUS_INTERFACES, Draw, draw
+from bench.survey.variations import VARIATIONS
 from bench.timing import MAX_ROUNDS, Runner, distribution, version
 
 SECONDS_A_SAMPLE = 0.5  # a longer job is timed on its leading queries and scaled up
@@ -35,16 +38,46 @@ class Outcome(NamedTuple):
     distances: Any
 
 
-def time_job(job: Draw, library: peers.Library, X: Any, batches: Any, to_beat: float) -> Outcome:
+class Contender(NamedTuple):
+    """A library, the rows that it indexes, and whether it has to for each batch."""
+
+    library: peers.Library
+    X: np.ndarray
+    rebuilds: bool = False
+
+
+def prepare(job: Draw) -> tuple[Contender, dict[str, Contender], list[np.ndarray]]:
+    """fastkd, the peers that are installed, and the batches of queries."""
+    X, batches = job.generate()
+    options, labels = contenders.parameters(job, X), contenders.draw_labels(job, X)
+    rng = np.random.default_rng([job.seed, job.number, 2])
+    variation = VARIATIONS[job.variation](job, X, labels, rng)
+    their_X, their_labels = X[variation.rows], None if labels is None else labels[variation.rows]
+    ours = contenders.our_library(job, options, labels)
+    rivals = contenders.rivals(job, X, options, their_labels)
+    if job.interface in RADIUS_INTERFACES:
+        r = radius.choose(job, options, their_X, batches)
+        ours = radius.within(job, ours, r)
+        rivals = {name: radius.within(job, library, r) for name, library in rivals.items()}
+    theirs = {
+        name: Contender(variation.theirs(library), their_X, variation.rebuilds)
+        for name, library in rivals.items()
+        if library and version(distribution(name))
+    }
+    return Contender(variation.ours(ours), X), theirs, batches
+
+
+def time_job(job: Draw, contender: Contender, batches: Any, to_beat: float) -> Outcome:
     """Time ever longer leading parts of the batch, until it is whole or the answer is plain."""
+    library, build = contender.library, peers.builder(contender.library, contender.X)
     batches = [library.convert(batch) for batch in batches]
-    index, Q = peers.builder(library, X)(), batches[0]
+    index, Q = build(), batches[0]
     module = importlib.import_module(library.module)
     distances = library.distances(library.query(index, Q[:CHECKED_ROWS], job.k))
 
     def search(queries: Any) -> Any:
-        if job.interface == "predict":
-            return index.predict(queries)
+        if library.predict:
+            return library.predict(index, queries)
         return library.query(index, queries, job.k)
 
     def fit_and_search(points: Any) -> Any:
@@ -65,10 +98,11 @@ def time_job(job: Draw, library: peers.Library, X: Any, batches: Any, to_beat: f
     remainder = runner.seconds * (len(Q) - rows) / rows
     if job.interface == "fit + kneighbors" and not hopeless:
         runner = cycling(fit_and_search, batches)
-    for _ in range(MAX_ROUNDS):
+    runners = [runner, Runner(build)] if contender.rebuilds else [runner]
+    for runner in runners * MAX_ROUNDS:
         if not hopeless and runner.spent < SECONDS_A_SAMPLE / 2:
             runner.sample()
-    return Outcome(runner.seconds + remainder, rows < len(Q), distances)
+    return Outcome(sum(each.seconds for each in runners) + remainder, rows < len(Q), distances)
 
 
 def contained(seconds: float | None, *arguments: Any) -> Outcome | str:
@@ -97,25 +131,23 @@ def contained(seconds: float | None, *arguments: Any) -> Outcome | str:
 
 def run(job: Draw) -> results.Result:
     """Race one job."""
-    X, batches = job.generate()
-    our_library, libraries = contenders(job, X)
+    fastkd, rivals, batches = prepare(job)
 
-    def attempt(library: peers.Library, to_beat: float) -> Outcome | str:
+    def attempt(contender: Contender, to_beat: float) -> Outcome | str:
         # Imported here, so that not every child has to.
-        getattr(importlib.import_module(library.module), "NearestNeighbors", None)
-        seconds = None if library is our_library else SECONDS_A_PEER
-        return contained(seconds, job, library, X, batches, to_beat)
+        getattr(importlib.import_module(contender.library.module), "NearestNeighbors", None)
+        seconds = None if contender is fastkd else SECONDS_A_PEER
+        return contained(seconds, job, contender, batches, to_beat)
 
-    ours = attempt(our_library, math.inf)
+    ours = attempt(fastkd, math.inf)
     if isinstance(ours, str):
         raise SystemExit(f"fastkd failed on seed {job.seed}, {job}: {ours}")
     finished: dict[str, Outcome] = {}
     gave_up = {}
-    for name, library in libraries.items():
-        if version(distribution(name)):
-            best = min((outcome.seconds for outcome in finished.values()), default=math.inf)
-            outcome = attempt(library, best)
-            (gave_up if isinstance(outcome, str) else finished)[name] = outcome
+    for name, rival in rivals.items():
+        best = min((outcome.seconds for outcome in finished.values()), default=math.inf)
+        outcome = attempt(rival, best)
+        (gave_up if isinstance(outcome, str) else finished)[name] = outcome
     return {
         "row": "survey",
         "case": str(job),
@@ -138,7 +170,7 @@ def main() -> int:
     parser.add_argument("-v", "--verbose", action="store_true", help="show every peer's time")
     arguments = parser.parse_args()
 
-    report = results.Report(arguments.save, arguments.verbose, width=88, seed=arguments.seed)
+    report = results.Report(arguments.save, arguments.verbose, width=110, seed=arguments.seed)
     deadline = time.monotonic() + 60 * arguments.minutes
     for number in arguments.only or itertools.count():
         report.add(run(draw(arguments.seed, number)))

@@ -42,14 +42,16 @@ KERNEL double find_direction(const double *query, int64_t dims, double *directio
 
 /* How far the direction of a row within the bound can be from the query's, or else NO_REACH.
  * Lengths below DBL_MIN have lost digits, so they are rounded up to it or down to 0, whichever is
- * safe. */
+ * safe. The query's length may have overflowed although no inner product does, and then a negative
+ * cosine cannot be ruled out. */
 ALWAYS_INLINE double direction_reach(double bound, double query_length, kd_lengths rows,
                                      int64_t dims) {
     const double needed = -bound - DBL_MIN;
     double product = MAX(MAX(rows.longest, DBL_MIN) * MAX(query_length, DBL_MIN), DBL_MIN);
     if (needed <= 0) {
         product = rows.shortest * query_length;
-        if (!(MIN(MIN(rows.shortest, query_length), product) >= DBL_MIN)) return INFINITY;
+        const double smallest = MIN(MIN(rows.shortest, query_length), product);
+        if (!(smallest >= DBL_MIN && product <= DBL_MAX)) return INFINITY;
     }
     const double square = 2 - 2 * (needed / product) + INNER_MARGIN * (double)(dims + 8);
     return square < 0 ? NO_REACH : square < 4 ? sqrt(square) : INFINITY;

@@ -83,6 +83,13 @@ def test_rows_whose_products_differ_only_by_rounding(isa, monkeypatch, sign):
     assert_exact(Index(points, "inner_product"), points, sign * direction * rng.random((9, 1)), 5)
 
 
+def test_a_query_whose_length_overflows_finds_rows_that_point_away(isa, monkeypatch):
+    force(monkeypatch, "fine", 32)  # bytes would clamp the queries to somewhere near the rows
+    rng = np.random.default_rng(0)
+    points, queries = rng.random((5000, 32)) * 2.0**-40, rng.uniform(-1, -0.5, (9, 32)) * 2.0**1023
+    assert_exact(Index(points, "inner_product"), points, queries, 3)
+
+
 def test_short_rows_are_never_visited(monkeypatch):
     force(monkeypatch, "bytes", 32)
     rng = np.random.default_rng(0)

@@ -19,8 +19,12 @@ NEVER_INLINE double small_power_distance(const formula_query *q, int64_t place, 
     const double p = q->index->p;
     if (p == 0.5) return sum * sum;
     sum = 0;
-    for (const query_axis *own = q->axes; own < q->axes + q->n_axes; own++)
-        sum += pow(fabs(stored_coordinate(q, place, own) - own->coordinate), p) * own->parameter;
+    for (const query_axis *own = q->axes; own < q->axes + q->n_axes; own++) {
+        const double x = stored_coordinate(q, place, own), gap = fabs(x - own->coordinate);
+        sum += gap <= DBL_MAX
+                   ? pow(gap, p) * own->parameter
+                   : pow(fabs(x / 2 - own->coordinate / 2), p) * own->parameter * exp2(p);
+    }
     return pow(sum, 1 / p);
 }
 

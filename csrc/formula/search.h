@@ -81,11 +81,19 @@ INLINE kd_status offer_all(formula_query *members, int size, kd_poll *poll) {
     return KD_OK;
 }
 
+/* Under KD_NAN_EUCLIDEAN a sum is multiplied by dims before it is divided. If that overflowed, the
+ * row was taken for infinitely far, but its true value is only known to exceed DBL_MAX / dims. */
+INLINE bool may_have_lost_rows(const formula_query *q) {
+    if (q->index->formula != KD_NAN_EUCLIDEAN || !q->has_huge) return false;
+    tighten_bound(q->collector);
+    return q->collector->bound > DBL_MAX / 2 / (double)q->index->dims;
+}
+
 /* Writes the answer, after searching again if its squares left their range (values.h). */
 KERNEL kd_status finish_query(formula_query *q) {
     const kd_formula_index *index = q->index;
     kd_collector *c = q->collector;
-    if (collector_finish(c, q->has_tiny)) return c->status;
+    if (!may_have_lost_rows(q) && collector_finish(c, q->has_tiny)) return c->status;
     collector_begin(c, c->query, KD_L2_WIDE);
     for (int64_t first = 0; first < index->n_rows; first += BLOCK) {
         double values[BLOCK];

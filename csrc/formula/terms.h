@@ -68,12 +68,30 @@ INLINE vec formula_term(kd_formula formula, query_axis own, vec x, double p) {
     return vec_missing_as_zero(vec_div(gap, parameter));
 }
 
+/* The same where the query's coordinate is so large that a gap could overflow, although a weight or
+ * a range brings its term back into range. Both coordinates are divided by 4, which has an exact
+ * root. Under another small power the term stays a lower bound. */
+INLINE vec term_of_quarters(kd_formula formula, query_axis own, vec x, double p) {
+    const bool is_divided = formula == KD_GOWER && own.parameter != 0;
+    const double factor = is_divided ? 4 : formula == KD_SMALL_POWER && p == 0.5 ? 2 : 1;
+    own.coordinate /= 4;
+    return vec_mul(formula_term(formula, own, vec_mul(x, vec_splat(0.25)), p), vec_splat(factor));
+}
+
 INLINE void sum_terms(const formula_query *q, kd_formula formula, kd_block block, vec *sums) {
     const double p = q->index->p;
     UNROLL
     for (int v = 0; v < BLOCK_VECTORS; v++) sums[v] = vec_splat(0);
     for (const query_axis *next = q->axes; next < q->axes + q->n_axes; next++) {
         const query_axis own = *next;
+        if ((formula == KD_SMALL_POWER || formula == KD_GOWER) &&
+            UNLIKELY(fabs(own.coordinate) >= SAFE_ADDEND)) {
+            UNROLL
+            for (int v = 0; v < BLOCK_VECTORS; v++)
+                sums[v] = vec_add(sums[v],
+                                  term_of_quarters(formula, own, coordinates_of(block, own, v), p));
+            continue;
+        }
         UNROLL
         for (int v = 0; v < BLOCK_VECTORS; v++)
             sums[v] =

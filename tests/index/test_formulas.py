@@ -98,6 +98,35 @@ def test_one_extreme_row_changes_no_other_answer(parameters, marker):
     assert_same(NearestNeighbors(**parameters).fit([*X, [marker] * 3]).kneighbors(X), expected)
 
 
+@pytest.mark.parametrize("algorithm", ["kd_tree", "brute"])
+@pytest.mark.parametrize("k", [1, 5, 70])
+def test_squares_that_overflow_only_on_the_way_to_their_mean(isa, k, algorithm):
+    rng = np.random.default_rng(0)
+    X, Q, scale = rng.uniform(0.3, 0.4, (200, 6)), np.zeros((1, 6)), 2.0**512
+    X[rng.random(X.shape) < 0.1] = np.nan
+    keys = definitions.nan_squares(X, Q)[0]
+    rows = keys.argsort(kind="stable")[:k]
+    distances = np.sqrt(keys[rows]) * scale
+    model = NearestNeighbors(metric="nan_euclidean", algorithm=algorithm).fit(X * scale)
+    assert_same(model.kneighbors(Q, k), (distances[None], rows[None]))
+    assert sorted(model.radius_neighbors(Q, distances[-1])[1][0]) == sorted(rows)
+
+
+@pytest.mark.parametrize("algorithm", ["kd_tree", "brute"])
+@pytest.mark.parametrize("name", ["gower", "p=0.5", "p=0.3"])
+def test_gaps_that_overflow_although_their_terms_do_not(isa, name, algorithm):
+    rng = np.random.default_rng(0)
+    X, Q, scale = rng.uniform(-1.5, 0, (200, 3)), rng.uniform(1, 1.9, (9, 3)), 2.0**1023
+    X[:, 1:], Q[:, 1:] = X[:, 1:] / 4, Q[:, 1:] / 4
+    parameters, definition, _ = setting(name, np.array([0.01, 0.1, 0.1]))
+    matrix = definition(X, Q)
+    model = NearestNeighbors(n_neighbors=20, algorithm=algorithm, **parameters).fit(X * scale)
+    distances, rows = model.kneighbors(Q * scale)
+    np.testing.assert_array_equal(rows, matrix.argsort(axis=1)[:, :20])
+    expected = np.sort(matrix, axis=1)[:, :20] * (1 if name == "gower" else scale)
+    np.testing.assert_allclose(distances, expected, 1e-12)
+
+
 def test_without_gaps_nan_euclidean_is_euclidean_to_the_bit():
     X = np.random.default_rng(0).random((200, 7)) + 1.7e9
     answers = [

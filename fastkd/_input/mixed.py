@@ -81,6 +81,10 @@ class MixedTable(Table):
                 raise
         return np.stack(columns, axis=1)
 
+    def read_to_store(self) -> Rows:
+        """See ``Table``. Bytes that name categories cannot be stored as they are."""
+        return self.read_to_index() if self._numbers else super().read_to_store()
+
     def holds_float32(self) -> bool:
         """Whether the values are float32 already, and not merely read as that."""
         if not self.frame:

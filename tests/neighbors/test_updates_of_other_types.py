@@ -86,6 +86,13 @@ def test_a_few_numbers_are_looked_up_among_categories(hold):
     assert model.predict(hold([[20, 1]])).tolist() == [1]
 
 
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.float16, np.int64])
+def test_added_numbers_are_looked_up_among_categories(dtype):
+    model = NearestNeighbors(**GOWER).fit([[10, 0], [20, 1], ["other", 1]])
+    model.partial_fit(np.array([[20, 0], [1, 0]], dtype))
+    oracle.assert_same(model.kneighbors([[20, 0], [1, 0]], 1), ([[0.0], [0.0]], [[3], [4]]))
+
+
 @pytest.mark.parametrize("trip", ROUND_TRIPS)
 @pytest.mark.parametrize("removed", [[0], [0, 1, 3]])
 def test_a_removed_rows_category_is_not_stored(trip, removed):

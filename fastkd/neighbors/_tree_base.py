@@ -22,8 +22,9 @@ from fastkd.neighbors._fitted import Fitted
 from fastkd.neighbors._other_indexes import rows_of
 from fastkd.neighbors._unsupervised import NearestNeighbors
 
-# What is built again on loading, or on first use.
-_NOT_STORED = ("_state", "_density", "data")
+_CACHED = ("_density", "data")
+# These are made again on loading, or on first use.
+_NOT_STORED = ("_state", *_CACHED)
 
 
 class TreeBase:
@@ -41,6 +42,12 @@ class TreeBase:
         tree = object.__new__(cls)
         tree._state = state
         return tree
+
+    def _adopt(self, state: Fitted) -> None:
+        """Become the tree of ``state``. A subclass may do so again, to replace its rows."""
+        self._state = state
+        for name in _CACHED:
+            vars(self).pop(name, None)
 
     def _fitted(self) -> Fitted:
         return self._state
@@ -97,7 +104,7 @@ class TreeBase:
         pickles.version_of(stored)
         with pickles.reporting_damage():
             state = Fitted.from_state(stored["fitted"], Index.from_state)
-            self._state = _with_weights(state, state.learned["sample_weight"])
+            self._adopt(_with_weights(state, state.learned["sample_weight"]))
             pickles.set_attributes(self, stored["attributes"], _NOT_STORED)
 
     def __repr__(self) -> str:

@@ -38,7 +38,7 @@ class BinaryTree(TreeBase):
         sample_weight: ArrayLike | None = None,
         **kwargs: Any,
     ) -> None:
-        self._state = weighted_rows(data, sample_weight, metric, kwargs, leaf_size=leaf_size)
+        self._adopt(weighted_rows(data, sample_weight, metric, kwargs, leaf_size=leaf_size))
 
     def query(
         self,

@@ -23,19 +23,11 @@ from fastkd.spatial import _periodic
 from fastkd.spatial._omitting import Omitted, SkipsNaN, find_incomplete
 from fastkd.spatial._point_queries import PointQueries
 
-# What is built again on loading, or on first use.
+_CACHED = ("_searcher", "_bounds", "data")
+# These are made again on loading, or on first use.
 _NOT_STORED = (
-    "_core",
-    "_euclidean",
-    "_time_unit",
-    "_groups",
-    "_nan_policy",
-    "_omitted",
-    "_searcher",
-    "_bounds",
-    "data",
-    "leafsize",
-    "boxsize",
+    *("_core", "_euclidean", "_time_unit", "_groups", "_nan_policy", "_omitted"),
+    *("leafsize", "boxsize", *_CACHED),
 )
 
 
@@ -105,14 +97,17 @@ class TreeBase(PointQueries):
         boxsize: Any,
         workers: int,
         nan_policy: str,
+        groups: Any = None,
         layout: layouts.Layout | None = None,
     ) -> None:
+        """Become the tree of ``data``. A subclass may do so again, to replace its points."""
         require_choice(nan_policy, "nan_policy", ("raise", "omit"))
         leafsize = TreeBase.leafsize if leafsize is None else leafsize
         leafsize = int(min(require_real(leafsize, "leafsize", minimum=1), _core.MAX_ROWS))
         table = Table(data, "data").require_dense()
         points: Any = table.read_to_index()
         require_matrix(points.shape, "data")
+        named = NamedGroups.read(groups, len(points))
         sizes = None if boxsize is None else _periodic.as_boxsize(boxsize, points.shape[1])
         period = _periodic.period_of(sizes)
         if layout is None:
@@ -124,7 +119,9 @@ class TreeBase(PointQueries):
         self._core, self._euclidean = core, EUCLIDEAN._replace(period=period)
         self.leafsize, self.boxsize, self._time_unit = leafsize, sizes, table.time_unit()
         self._omitted = None if missing is None else Omitted(~missing, points[missing])
-        self._nan_policy = nan_policy
+        self._nan_policy, self._groups = nan_policy, named
+        for name in _CACHED:
+            vars(self).pop(name, None)
 
     def __getstate__(self) -> dict[str, Any]:
         return {
@@ -150,7 +147,8 @@ class TreeBase(PointQueries):
     def _restore(self, state: dict[str, Any]) -> None:
         """Become the tree of the points in a ``state``."""
         nan_policy, layout = state.get("nan_policy", "raise"), state.get("layout")
-        self._build(state["data"], state.get("leafsize"), state["boxsize"], 1, nan_policy, layout)
+        data, leafsize, boxsize = state["data"], state.get("leafsize"), state["boxsize"]
+        self._build(data, leafsize, boxsize, 1, nan_policy, layout=layout)
         self._time_unit = state["time_unit"]
 
     def __repr__(self) -> str:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from fastkd import _core
 from fastkd._calls import keeping_denormals
 from fastkd._docstrings import public
-from fastkd._index.filters import NamedGroups, filters_of
+from fastkd._index.filters import filters_of
 from fastkd._index.request import NEAREST, Request
 from fastkd._index.threads import poll, worker_count
 from fastkd._input.arrays import Floats, Indices
@@ -78,11 +78,11 @@ class KDTree(PairMethods):
         nan_policy: str = "raise",
     ) -> None:
         plain = leafsize is None and boxsize is None and workers is _ONE and groups is None
-        if plain and nan_policy == "raise" and (core := _core.quick_build(data, poll)):
+        is_new = not hasattr(self, "_core")  # and so has the defaults in its other attributes
+        if plain and is_new and nan_policy == "raise" and (core := _core.quick_build(data, poll)):
             self._core = core
         else:
-            self._build(data, leafsize, boxsize, worker_count(workers), nan_policy)
-            self._groups = NamedGroups.read(groups, self.n)
+            self._build(data, leafsize, boxsize, worker_count(workers), nan_policy, groups)
 
     def query(
         self,

@@ -10,6 +10,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import fastkd
+from fastkd._index.writers import lock_of
 
 WINDOW, STEP, N_STEPS, N_READERS = 1200, 8, 150, 3
 
@@ -121,6 +122,24 @@ def test_writers_of_an_estimator():
     assert_array_equal(model.predict(np.arange(100)[:, None]), -np.arange(100))
 
 
+@pytest.mark.parametrize("is_fitted", [False, True])
+def test_a_fit_that_comes_at_the_end_of_an_update_is_not_lost(is_fitted):
+    class Overtaken(fastkd.NearestNeighbors):
+        def _derive(self, state):  # the last step before a state is adopted
+            if state.index.n_rows == 2:
+                refit.start()
+                refit.join(0.1)
+            return state
+
+    model = Overtaken()
+    refit = threading.Thread(target=model.fit, args=[on_a_line(0, 7)])
+    if is_fitted:
+        model.fit(on_a_line(0, 1))
+    model.partial_fit(on_a_line(is_fitted, 2))
+    refit.join()
+    assert model.n_samples_fit_ == 7
+
+
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 @pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
 def test_a_forked_child_can_update_what_its_parent_was_updating():
@@ -128,4 +147,10 @@ def test_a_forked_child_can_update_what_its_parent_was_updating():
     with tree._writers:  # as another thread would hold it
         if not (child := os.fork()):
             os._exit(1 if tree._writers.locked() else int(tree.add([1.0]) != 1))
+    assert os.waitpid(child, 0)[1] == 0
+
+    model = fastkd.NearestNeighbors().fit([[0.0]])
+    with lock_of(model):
+        if not (child := os.fork()):
+            os._exit(lock_of(model).locked() or model.partial_fit([[1.0]]).n_samples_fit_ != 2)
     assert os.waitpid(child, 0)[1] == 0

@@ -16,7 +16,18 @@ def writers_lock() -> threading.Lock:
     return lock
 
 
+_lock_by_model: weakref.WeakValueDictionary[int, threading.Lock] = weakref.WeakValueDictionary()
+_looking_up = writers_lock()
+
+
+def lock_of(model: object) -> threading.Lock:
+    """The lock of a model that keeps none itself. It exists while a thread holds or awaits it."""
+    with _looking_up:
+        return _lock_by_model.setdefault(id(model), threading.Lock())
+
+
 def _release_all() -> None:
+    _lock_by_model.clear()
     for lock in _locks:
         if lock.locked():
             lock.release()

@@ -35,7 +35,7 @@ def reporting_damage() -> Iterator[None]:
         raise ValueError(f"This stored model is damaged: {error!r}") from error
 
 
-def attributes_of(model: object, left_out: Collection[str]) -> dict[str, Any]:
+def attributes_of(model: object, left_out: Collection[str] = ()) -> dict[str, Any]:
     """An object's attributes by name, those that a subclass keeps in slots included."""
     state = object.__getstate__(model)
     parts = state if isinstance(state, tuple) else (state,)

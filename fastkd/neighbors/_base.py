@@ -3,21 +3,17 @@
 from __future__ import annotations
 
 import pickle
-import threading
 from typing import Any, ClassVar, Self
 
 from fastkd import _compat
 from fastkd._calls import keeping_denormals
 from fastkd._index.index import Index
-from fastkd._index.writers import writers_lock
 from fastkd._input.table import Table
 from fastkd._storage import format1, pickles
 from fastkd.neighbors._fitted import Fitted
 
 # Where scikit-learn keeps what `set_fit_request` and its kin were told, in an object of its own.
 _ROUTING = "_metadata_request"
-# The lock of an estimator that has been updated. A copy needs one of its own.
-_WRITERS = "_writers"
 
 
 class Estimator(_compat.BaseEstimator):
@@ -43,14 +39,6 @@ class Estimator(_compat.BaseEstimator):
         self.__dict__ = attributes | state.attributes() | {"_state": state}
         return self
 
-    def _writers_lock(self) -> threading.Lock:
-        """What an update holds from reading the state until it adopts the next."""
-        attributes = vars(self)
-        lock: threading.Lock = attributes.get(_WRITERS) or attributes.setdefault(
-            _WRITERS, writers_lock()
-        )
-        return lock
-
     def _derive(self, state: Fitted) -> Fitted:
         """``state`` with those fields filled in that follow from the others."""
         return state
@@ -66,12 +54,12 @@ class Estimator(_compat.BaseEstimator):
     def __copy__(self) -> Self:
         # The state is immutable, so a copy may share it, and need not build an index.
         twin = object.__new__(type(self))
-        pickles.set_attributes(twin, pickles.attributes_of(self, (_WRITERS,)))
+        pickles.set_attributes(twin, pickles.attributes_of(self))
         return twin
 
     @keeping_denormals
     def __getstate__(self) -> dict[str, Any]:
-        attributes = pickles.attributes_of(self, (_WRITERS,))
+        attributes = pickles.attributes_of(self)
         state, routing = attributes.pop("_state", None), attributes.pop(_ROUTING, None)
         for name, value in (state.attributes() if state else {}).items():
             if attributes.get(name) is value:
@@ -90,7 +78,7 @@ class Estimator(_compat.BaseEstimator):
             stored = format1.upgrade_estimator(stored) if version == 1 else stored
             if stored["fitted"] is not None:
                 self._adopt(Fitted.from_state(stored["fitted"], self._index_type.from_state))
-            pickles.set_attributes(self, stored["attributes"], ("_state", _WRITERS))
+            pickles.set_attributes(self, stored["attributes"], ("_state",))
             if (routing := stored["routing"]) is not None and _compat.HAVE_SKLEARN:
                 self._restore_routing(
                     _requests_in(pickle.loads(routing)) if version == 1 else routing

@@ -13,6 +13,7 @@ from fastkd._docstrings import documented
 from fastkd._index.forest import as_ids, distinct_ids
 from fastkd._index.threads import worker_count
 from fastkd._index.updated import UpdatedIndex
+from fastkd._index.writers import lock_of
 from fastkd._input.targets import as_raw_weights
 from fastkd.neighbors._fitted import Fitted
 from fastkd.neighbors._growing import Change, Spare, with_groups, with_weights
@@ -71,10 +72,10 @@ class Updating(NeighborsBase):
         """
         if sample_weight is not None and not hasattr(self, "predict"):
             raise ValueError(f"{type(self).__name__} does not vote, so it takes no sample_weight")
-        with self._writers_lock():
+        with lock_of(self):
             if "_state" not in vars(self):
                 return self._fit_first(X, y, classes, sample_weight, groups)
-            old, state = self._states_to_update()
+            state = self._state_to_update()
             if X is None:
                 raise TypeError("partial_fit needs the new rows, but X is None")
             table = self._queries(state, X)
@@ -90,7 +91,7 @@ class Updating(NeighborsBase):
                 groups=with_groups(state.groups, groups, n_new, state.spare),
             ).learning(n_samples_fit_=index.n_rows)
             change = _change(state, n_new)
-            return self._replace_state(old, self._update_targets(state, change, y, classes))
+            return super()._adopt(self._update_targets(state, change, y, classes))
 
     @keeping_denormals
     def remove(self, rows: ArrayLike) -> Self:
@@ -117,8 +118,8 @@ class Updating(NeighborsBase):
         (array([[2.]]), array([[0]]))
         """
         numbers = distinct_ids(as_ids(rows, "rows"))
-        with self._writers_lock():
-            old, state = self._states_to_update()
+        with lock_of(self):
+            state = self._state_to_update()
             try:
                 index = state.index.removing(numbers, worker_count(self.n_jobs))
             except KeyError as error:
@@ -127,7 +128,12 @@ class Updating(NeighborsBase):
                 raise ValueError(f"Row {row} cannot be removed: it {cause}") from None
             state = state._replace(index=index)
             change = _change(state, removed=numbers)
-            return self._replace_state(old, self._update_targets(state, change, None, None))
+            return super()._adopt(self._update_targets(state, change, None, None))
+
+    def _adopt(self, state: Fitted) -> Self:
+        """Wait for any update, which would otherwise put its own state in place of this one."""
+        with lock_of(self):
+            return super()._adopt(state)
 
     def _update_targets(self, state: Fitted, change: Change, y: Any, classes: Any) -> Fitted:
         """``state`` with its targets brought up to date. ``y`` is that of any added rows."""
@@ -144,7 +150,7 @@ class Updating(NeighborsBase):
             model.fit(X, y, **options)
         else:
             model._fit_expecting(classes, X, y, **options)
-            _, state = model._states_to_update()
+            state = model._state_to_update()
             change = _change(state)
             model._adopt(model._update_targets(state, change, None, classes))
         self.__dict__ = vars(self) | vars(model)
@@ -154,8 +160,8 @@ class Updating(NeighborsBase):
         """Fit a private copy, to which the ``classes`` that ``y`` lacks are added next."""
         self.fit(X, y, **options)
 
-    def _states_to_update(self) -> tuple[Fitted, Fitted]:
-        """The fitted state, and the same with a forest and spare room."""
+    def _state_to_update(self) -> Fitted:
+        """The fitted state, with its index as a forest, and with spare room."""
         state = self._fitted()
         self._check_parameters()
         if state.weights is not None and state.weights.exponent is None:
@@ -164,11 +170,7 @@ class Updating(NeighborsBase):
                 "its weights. Fit it again before updating it."
             )
         index = UpdatedIndex.of(state.index)
-        return state, state._replace(index=index, spare=state.spare or Spare())
-
-    def _replace_state(self, old: Fitted, new: Fitted) -> Self:
-        """A ``fit`` that another thread finished meanwhile counts as coming after the update."""
-        return self._adopt(new) if self._state is old else self
+        return state._replace(index=index, spare=state.spare or Spare())
 
 
 def _change(state: Fitted, n_added: int = 0, removed: Any = _NO_ROWS) -> Change:

@@ -7,18 +7,22 @@ from typing import Any
 import numpy as np
 
 from fastkd._core import RowError
-from fastkd._input.arrays import Array, Bools, Indices, NotRealError, as_array, as_points
+from fastkd._input.arrays import Array, Bools, Indices, NotRealError, as_points
 
 # Reading pandas' dtypes takes longer than converting so few values to see what they are.
 _FEW_VALUES = 2000
 
 
 class Frame:
-    """A frame's column names, rows and values."""
+    """A frame's column names, rows and values.
 
-    def __init__(self, frame: Any) -> None:
-        self._frame = frame
-        self.names: list[Any] = list(frame.columns)
+    narwhals refuses repeated names, which pandas allows. Such a frame is wrapped with its columns
+    numbered, and ``header`` keeps their real names.
+    """
+
+    def __init__(self, frame: Any, header: Any = None) -> None:
+        self._frame, self._header = frame, header
+        self.names: list[Any] = list(frame.columns if header is None else header)
         self.shape: tuple[int, int] = frame.shape
 
     @cached_property
@@ -31,11 +35,12 @@ class Frame:
 
     def take(self, rows: slice | Indices) -> "Frame":
         """Some of the rows, by position."""
-        return Frame(self._frame[rows, :])
+        return Frame(self._frame[rows, :], self._header)
 
     def native(self) -> Any:
         """The frame as its own library has it."""
-        return self._frame.to_native()
+        native = self._frame.to_native()
+        return native if self._header is None else _renamed(native, self._header)
 
     def column(self, number: int) -> Array:
         """One column, in its own dtype."""
@@ -105,31 +110,6 @@ class Frame:
             raise
 
 
-class _PandasFrame(Frame):
-    """A pandas frame with repeated names, which narwhals cannot take."""
-
-    def take(self, rows: slice | Indices) -> Frame:
-        return _PandasFrame(self._frame.iloc[rows])
-
-    def native(self) -> Any:
-        return self._frame
-
-    def column(self, number: int) -> Array:
-        return np.asarray(self._frame.iloc[:, number])
-
-    def present(self, number: int) -> Array:
-        return np.asarray(self._frame.iloc[:, number].dropna())
-
-    def values(self, name: str) -> Array:
-        return as_array(self._frame, name)
-
-    def is_temporal(self) -> bool:
-        return all(dtype.kind in "mM" for dtype in self._frame.dtypes)
-
-    def categorical(self) -> Bools:
-        raise ValueError("To tell its categories apart, X needs a different name for each column")
-
-
 def as_frame(X: Any, name: str) -> Frame | None:
     """``X`` as a ``Frame``, or None if it is some other container."""
     if isinstance(X, np.ndarray | list | tuple | float | int):
@@ -146,7 +126,7 @@ def as_frame(X: Any, name: str) -> Frame | None:
     except nw.exceptions.DuplicateError:
         if not hasattr(X, "iloc"):
             raise
-        return _PandasFrame(X)
+        return Frame(nw.from_native(_renamed(X, range(X.shape[1]))), X.columns)
     if isinstance(frame, nw.LazyFrame):
         raise TypeError(f"{name} is a lazy frame, {type(X).__name__}; collect it first")
     if not isinstance(frame, nw.DataFrame):
@@ -164,6 +144,13 @@ def take_labelled(y: Any, rows: Indices) -> Any:
 
     wrapped = nw.from_native(y, eager_only=True, allow_series=True, pass_through=True)
     return wrapped[rows].to_native() if isinstance(wrapped, nw.Series | nw.DataFrame) else None
+
+
+def _renamed(frame: Any, header: Any) -> Any:
+    """A pandas frame with other names for its columns. ``set_axis`` would copy the values."""
+    renamed = frame.copy(deep=False)
+    renamed.columns = header
+    return renamed
 
 
 def _has_categories(objects: Array) -> bool:

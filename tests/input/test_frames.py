@@ -141,3 +141,16 @@ def test_a_sparse_frame_keeps_its_fill_value():
     given = pandas.DataFrame(points).astype(pandas.SparseDtype(float, 2.0))
     distances, _ = fastkd.NearestNeighbors().fit(given).kneighbors(points)
     assert_allclose(distances, oracle.nearest(points, points, 5)[0], atol=1e-12)
+
+
+def test_repeated_names_change_nothing_but_the_names():
+    pandas = pytest.importorskip("pandas")
+    mixed = pandas.DataFrame({"a": [0, 1, 4, 5], "b": list("xxyy")}).set_axis(["a", "a"], axis=1)
+    model = fastkd.NearestNeighbors(metric="gower").fit(mixed)
+    oracle.assert_same(model.kneighbors(mixed[:1], 3), ([[0, 0.1, 0.9]], [[0, 1, 2]]))
+    kept, _ = fastkd.EditedNearestNeighbors(1, metric="gower").fit_resample(mixed, [0, 0, 1, 1])
+    pandas.testing.assert_frame_equal(kept, mixed)
+
+    times = pandas.DataFrame({unit: np.array([1, 2], f"M8[{unit}]") for unit in ("s", "ms")})
+    with pytest.raises(TypeError, match="holds vectors or times"):
+        fastkd.KDTree(times.set_axis(["a", "a"], axis=1))

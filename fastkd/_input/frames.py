@@ -84,6 +84,13 @@ class Frame:
             ]
         )
 
+    def long_doubles(self) -> list[int]:
+        """The numbers of the columns of long doubles, for which narwhals has no dtype."""
+        import narwhals.stable.v2 as nw
+
+        unknown = self._dtypes.get(nw.Unknown(), [])
+        return [number for number in unknown if self.column(number).dtype == np.longdouble]
+
     def holds_vectors(self) -> bool:
         """Whether the frame is one column that has a vector in each row."""
         return self.shape[1] == 1 and np.ndim(self.take(slice(0, 1)).column(0).tolist()) == 2

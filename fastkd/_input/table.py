@@ -1,7 +1,7 @@
 """Points in any container, read a chunk at a time."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from types import MappingProxyType
 from typing import Any, Self, TypeAlias, cast
 
@@ -132,7 +132,7 @@ class Table:
             if rows is not self._original:
                 require_matrix(rows.shape, self.name)
                 for number in self._rounded_columns(rows):
-                    self._require_distinct(int(number))
+                    self._require_distinct(number)
         return rows
 
     def require_dense(self) -> "Table":
@@ -185,20 +185,14 @@ class Table:
         dtype = getattr(source, "dtype", None)
         return dtype.name if isinstance(dtype, np.dtype) and dtype.kind in "mM" else None
 
-    def _rounded_columns(self, rows: Rows) -> Indices:
+    def _rounded_columns(self, rows: Rows) -> Iterable[int]:
         """The columns whose values may have lost digits on their way to float64."""
         dtype = getattr(self._source, "dtype", None)
         if isinstance(dtype, np.dtype) and isinstance(rows, np.ndarray) and dtype.itemsize > 8:
-            return np.arange(rows.shape[1])
-        values = rows.values if isinstance(rows, SparseRows) else rows
-        was_float = self._source is self._original and getattr(dtype, "kind", "") == "f"
-        is_exact = was_float or values.dtype != np.float64
-        if is_exact or max(values.max(initial=0), -values.min(initial=0)) < EXACT_INTEGERS:
-            return np.empty(0, np.intp)
-        huge = np.abs(values) >= EXACT_INTEGERS
-        if isinstance(rows, SparseRows):
-            return np.unique(rows.columns[huge]).astype(np.intp)
-        return np.flatnonzero(huge.any(axis=0))
+            return range(rows.shape[1])
+        if self._source is self._original and getattr(dtype, "kind", "") == "f":
+            return ()
+        return [*_huge_columns(rows), *(self.frame.long_doubles() if self.frame else ())]
 
     def _require_distinct(self, number: int) -> None:
         if self.frame:
@@ -218,12 +212,24 @@ class Table:
         merged = np.flatnonzero((rounded[1:] == rounded[:-1]) & (column[1:] != column[:-1]))
         if len(merged) and np.isfinite(rounded[merged[0]]):
             raise RowError(
-                f"In column {{column}}, {self.name} holds {column[merged[0]]} and "
-                f"{column[merged[0] + 1]}, which float64 cannot tell apart. Subtract the column's "
-                "smallest value first, or use a coarser unit",
+                f"In column {{column}}, {self.name} holds {column[merged[0]]!s} and "
+                f"{column[merged[0] + 1]!s}, which float64 cannot tell apart. Subtract the "
+                "column's smallest value first, or use a coarser unit",
                 0,
                 number,
             )
+
+
+def _huge_columns(rows: Rows) -> Any:
+    """The numbers of the columns that reach beyond the integers that float64 holds."""
+    values = rows.values if isinstance(rows, SparseRows) else rows
+    is_narrow = values.dtype != np.float64
+    if is_narrow or max(values.max(initial=0), -values.min(initial=0)) < EXACT_INTEGERS:
+        return []
+    huge = np.abs(values) >= EXACT_INTEGERS
+    if isinstance(rows, SparseRows):
+        return np.unique(rows.columns[huge]).tolist()
+    return np.flatnonzero(huge.any(axis=0)).tolist()
 
 
 def _holds_objects(X: Any) -> bool:

@@ -54,11 +54,13 @@ class _LazyTable(Table):
     def _require_distinct_columns(self, X: Any) -> None:
         """Values that rounding merges may lie in different blocks, so gather a column at risk."""
         is_frame = is_dask_frame(X)
-        dtypes = X.dtypes if is_frame else [X.dtype]
-        if all(dtype.kind in "bf" or getattr(dtype, "itemsize", 8) < 8 for dtype in dtypes):
-            return
-        is_huge = (abs(self.blocks.astype(np.float64)) >= EXACT_INTEGERS).any(axis=0).compute()
-        for number in np.flatnonzero(is_huge).tolist():
+        dtypes = X.dtypes if is_frame else [X.dtype] * X.shape[1]
+        is_float = np.array([dtype.kind == "f" for dtype in dtypes])
+        sizes = np.array([getattr(dtype, "itemsize", 8) for dtype in dtypes])
+        at_risk = is_float & (sizes > 8)  # long doubles
+        if (~is_float & (sizes >= 8)).any():
+            at_risk |= (abs(self.blocks.astype(np.float64)) >= EXACT_INTEGERS).any(axis=0).compute()
+        for number in np.flatnonzero(at_risk).tolist():
             column = (X.iloc[:, [number]] if is_frame else X[:, number : number + 1]).compute()
             try:
                 self._table_type(column).read_to_index()

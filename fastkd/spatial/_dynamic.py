@@ -14,6 +14,7 @@ from fastkd._docstrings import public
 from fastkd._index.forest import TreeForest, as_ids, distinct_ids
 from fastkd._index.threads import poll
 from fastkd._input.arrays import Floats, require_finite
+from fastkd._input.table import Table
 from fastkd.spatial._dynamic_base import DynamicBase, reporting_unknown
 from fastkd.spatial._kdtree import KDTree
 from fastkd.spatial._point_queries import BoxHits, Hits, as_floats
@@ -252,8 +253,9 @@ class DynamicKDTree(DynamicBase):
     @keeping_denormals
     def _add(self, x: Any) -> Any:
         table, points, shape = self._queries(x)
-        if len(table.shape) == 2:
-            table.read_to_index()  # which refuses integers that float64 cannot tell apart
+        if len(points) > 1:
+            matrix = table if len(shape) == 1 else Table(np.reshape(x, (-1, self.m)), "x")
+            matrix.read_to_index()  # which refuses values that float64 cannot tell apart
         with table:
             require_finite(points, "x")
         with self._writers:

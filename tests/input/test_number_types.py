@@ -57,6 +57,26 @@ def test_the_merged_column_of_a_frame_is_named(build, library):
         build(frame(library, {"size": np.arange(5) / 2, "stamp": integers(step=1)[:, 1]}))
 
 
+@pytest.mark.skipif("long double" not in CONVERSIONS, reason="a long double is a double here")
+@pytest.mark.parametrize("n_rows", [2, 3000])
+def test_merged_long_doubles_in_a_frame_are_refused(n_rows):
+    pandas = pytest.importorskip("pandas")
+    fine = np.arange(1, 1 + n_rows, dtype=np.longdouble)
+    assert fastkd.KDTree(pandas.DataFrame({"size": 1, "fine": fine})).n == n_rows
+    fine[-1] = fine[0] + 2.0**-60
+    with pytest.raises(ValueError, match=r"column 'fine'.* 1\.0000000000000000009"):
+        fastkd.KDTree(pandas.DataFrame({"size": 1, "fine": fine}))
+
+
+@every_type
+@pytest.mark.parametrize("shape", [(5, 2), (5, 1, 2)])
+def test_merged_values_are_not_added_to_a_tree(convert, shape):
+    tree = fastkd.DynamicKDTree(np.empty((0, 2)))
+    with pytest.raises(ValueError, match="column 1"):
+        tree.add(convert(integers(step=1).reshape(shape)))
+    assert len(tree) == 0
+
+
 def test_merged_values_in_sparse_rows_are_refused():
     sparse = pytest.importorskip("scipy.sparse")
     with pytest.raises(ValueError, match="column 1"):

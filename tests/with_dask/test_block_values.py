@@ -75,3 +75,11 @@ def test_gower_gets_a_list_s_text():
     X = [["a", 1.0], ["b", 2.0], ["c", 1.0]]
     model = fastkd.KNeighborsClassifier(1, metric="gower", metric_params={"categorical": [0]})
     assert_array_equal(predict(model.fit(X, [0, 1, 2]), X).compute(), [0, 1, 2])
+
+
+@pytest.mark.skipif(np.finfo(np.longdouble).nmant <= 60, reason="a long double is a double here")
+def test_long_doubles_that_rounding_would_merge_are_refused_across_shards():
+    X = np.array([[1, 1], [2, 0], [3, 1], [4, 5]], np.longdouble)
+    X[2, 1] += 2.0**-60
+    with pytest.raises(ValueError, match=r"column 1.*cannot tell apart"):
+        ShardedNearestNeighbors().fit(da.from_array(X, 2))

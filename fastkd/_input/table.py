@@ -156,10 +156,13 @@ class Table:
         return is_array and not np.may_share_memory(original, rows)
 
     def take(self, rows: Indices) -> Any:
-        """Some rows by position, in the argument's own kind of container where that is possible."""
+        """Some rows by position, in the argument's own kind of container where that is possible.
+
+        A list's rows become an array: of floats, unless some columns hold categories.
+        """
         if self.frame:
             return self.frame.take(rows).native()
-        if isinstance(self._original, list | tuple):
+        if isinstance(self._original, list | tuple) and not self.encoding:
             return Table(self._source[rows]).read()
         labelled = take_labelled(self._original, rows)  # a column of vectors
         return self._source[rows] if labelled is None else labelled

@@ -162,3 +162,10 @@ def test_real_data(data_folder, name, sampler, n_kept, n_errors):
     wrong = model.predict(X) != y
     assert (model.n_samples_fit_, wrong[n:].sum()) == (n_kept, n_errors)
     assert isinstance(sampler, EditedNearestNeighbors) or not wrong[:n].any()
+
+
+def test_editing_returns_the_categories_of_a_list():
+    rows = [[0, "a"], [1, "a"], [2, "a"], [3, "a"], [8, "b"], [9, "b"]]
+    sampler = EditedNearestNeighbors(1, metric="gower", metric_params={"categorical": [1]})
+    kept, _ = sampler.fit_resample(rows, [0, 0, 0, 1, 1, 1])
+    assert kept.tolist() == rows[:3] + rows[4:]

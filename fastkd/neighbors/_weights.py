@@ -62,13 +62,16 @@ def for_any_rows(weighting: Weighting) -> Weighting:
 def _row_by_row(function: Function, distances: Floats) -> Floats:
     """A weights ``function`` of each row alone, for rows whose grouping the user did not choose.
 
-    Most functions treat rows alone anyway, and calling one for each row is slow. So the first and
-    last rows are tried alone, and the rest only if that makes a difference. This catches most
-    functions that break the rule, but not all.
+    Most functions treat rows alone anyway, and calling one for each row is slow. So a few rows are
+    tried alone, and the rest only if that makes a difference. Those few are the first, the last,
+    and the two whose own smallest and largest distances differ most from the batch's. This catches
+    a function that scales by a statistic of the batch, though not every one that mixes rows.
     """
     weights = _call(function, distances.copy())
-    ends = [0, len(distances) - 1] if len(distances) > 1 else []
-    if all(np.array_equal(_call(function, distances[[i]]), weights[[i]]) for i in ends):
+    if len(distances) < 2:
+        return weights
+    tried = {0, len(distances) - 1, int(distances[:, 0].argmax()), int(distances[:, -1].argmin())}
+    if all(np.array_equal(_call(function, distances[[i]]), weights[[i]]) for i in tried):
         return weights
     return np.concatenate([_call(function, row[None]) for row in distances])
 

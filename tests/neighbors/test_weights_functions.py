@@ -62,3 +62,11 @@ def test_the_radius_estimators_show_it_one_row_at_a_time(n_jobs):
 def test_sample_weights_in_place_of_weights_get_a_clear_error(estimator, metric):
     with pytest.raises(ValueError, match="weights must be one of"):
         estimator(weights=np.ones(len(X)), metric=metric).fit(X, y)
+
+
+@pytest.mark.parametrize("weights", [lambda d: 2 - d / d.max(), lambda d: 1 + d - d.min()])
+def test_the_ends_of_a_batch_do_not_hide_that_it_mixes_rows(weights):
+    queries = [0, 0.25, 1]
+    model = fastkd.RadiusNeighborsRegressor(2, weights=weights).fit([[0], [1]], [0, 1])
+    alone = [model.predict([[query]]).item() for query in queries]
+    assert_array_equal(model.predict(np.c_[queries]), alone)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastkd._core import RowError
+from fastkd._index.batches import at_rows
 from fastkd._index.index import Index
 from fastkd._index.metrics.metric import Metric
 from fastkd._index.request import NEAREST, Request, offsets
@@ -15,7 +15,8 @@ from fastkd.neighbors._targets import Responses
 from fastkd.neighbors._weights import Weighting, distance_weights
 
 _NEIGHBOURS_PER_CHUNK = 1 << 21
-# The gaps of a column that a smaller share of the rows has mostly need a search of their own.
+# The first search grows as a column gets rarer, until this share of the rows has it. The gaps of a
+# still rarer column are left to the second search.
 _RAREST_SHARE = 1 / 8
 _FEWEST_QUERIES_FOR_BOXES = 256
 
@@ -43,7 +44,7 @@ class Donors:
         self, queries: Points, missing: Bools, k: int, weighting: Weighting, workers: int
     ) -> Floats:
         """A value for each of ``queries[missing]``. In a column that no row has, it is 0."""
-        askers, columns = missing.nonzero()
+        gap_rows, columns = missing.nonzero()
         estimates: Floats = self._means[columns]
 
         def fill(index: Index, gaps: Indices, n_found: int) -> Indices:
@@ -51,15 +52,12 @@ class Donors:
             lacking = [gaps[:0]]
             step = _NEIGHBOURS_PER_CHUNK // n_found + 1
             for part in (gaps[start : start + step] for start in range(0, len(gaps), step)):
-                asking, places = np.unique(askers[part], return_inverse=True)
-                request = Request(NEAREST, queries[asking], n_found, workers=workers)
-                try:
-                    answer = index.search(request)
-                except RowError as error:
-                    error.row = int(asking[error.row])
-                    raise
+                searched, places = np.unique(gap_rows[part], return_inverse=True)
+                request = Request(NEAREST, queries[searched], n_found, workers=workers)
+                answer = at_rows(searched, index.search, request)
                 found = answer.indices[places], answer.distances[places]
-                enough = self._average(*found, columns, part, k, weighting, estimates)
+                arguments = *found, columns, part, k, weighting, estimates
+                enough = at_rows(gap_rows[part], self._average, *arguments)
                 lacking.append(part[~enough])
             return np.concatenate(lacking)
 

@@ -104,3 +104,9 @@ def test_refusals(parameters, X, message):
 @pytest.mark.filterwarnings("ignore")
 def test_scikit_learns_common_checks():
     pytest.importorskip("sklearn.utils.estimator_checks").check_estimator(KNNImputer())
+
+
+def test_a_gap_whose_donors_weigh_nothing_is_reported_by_its_row():
+    X = [[0, 1, 1], [1, None, None], [2, 3, 3], [3, 3, 3], [4, 4, 4], [100, None, 1]]
+    with pytest.raises(ValueError, match=r"zero weights.*row 5"):
+        KNNImputer(n_neighbors=1, weights=lambda d: d < 5).fit_transform(X)

@@ -28,8 +28,8 @@ class KernelDensity(Estimator):
     Parameters
     ----------
     bandwidth : float, "scott" or "silverman", default=1.0
-        The kernel's width. The two rules use only the numbers of columns and of rows that have any
-        weight, so they suit columns of unit variance.
+        The kernel's width. The two rules use only the numbers of rows and columns, as in
+        scikit-learn. So they ignore the rows' weights, and suit columns of unit variance.
     algorithm : {"auto", "kd_tree", "ball_tree"}, default="auto"
         All give the same answer in the same way.
     $density_kernel
@@ -117,7 +117,7 @@ class KernelDensity(Estimator):
         if isinstance(bandwidth, str):
             factors = {"scott": 1, "silverman": (n_columns + 2) / 4}
             factor = factors[require_choice(bandwidth, "A rule for the bandwidth", factors)]
-            bandwidth = (factor * state.index.n_visible) ** (-1 / (n_columns + 4))
+            bandwidth = (factor * state.index.n_rows) ** (-1 / (n_columns + 4))
         return self._adopt(state.learning(bandwidth_=self._smoothing(bandwidth).bandwidth))
 
     @keeping_denormals

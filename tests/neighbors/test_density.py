@@ -171,3 +171,11 @@ def test_a_bad_query_is_named():
     queries[2500, 1] = np.nan
     with pytest.raises(ValueError, match="row 2500"):
         KernelDensity().fit(X[:9]).score_samples(queries)
+
+
+@pytest.mark.parametrize("rule", ["scott", "silverman"])
+def test_a_rule_for_the_bandwidth_counts_rows_of_any_weight(rule):
+    reference = pytest.importorskip("sklearn.neighbors").KernelDensity(bandwidth=rule)
+    rows, weights = np.arange(60.0).reshape(20, 3), np.arange(20) % 2
+    model = KernelDensity(bandwidth=rule).fit(rows, sample_weight=weights)
+    assert model.bandwidth_ == pytest.approx(reference.fit(rows, sample_weight=weights).bandwidth_)

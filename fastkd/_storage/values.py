@@ -86,7 +86,8 @@ class Encoder:
             return self.model(value)
         raise TypeError(
             f"A saved file holds only data, so it cannot hold {value!r:.80} in {name!r}. "
-            "Set that to a plain value before saving, or use pickle."
+            "If that is a parameter, give it a plain value with set_params before saving. If it is "
+            "a class, a group or a category, fit on strings or numbers. Or else use pickle."
         )
 
     def _number(self, array: Array) -> int:

@@ -54,6 +54,8 @@ register_old_modules()
 
 def __getattr__(name: str) -> Any:
     for package, names in _LAZY.items():
+        if package == f"fastkd.{name}":
+            return import_module(package)
         if name in names:
             globals()[name] = value = getattr(import_module(package), name)
             return value

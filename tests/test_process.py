@@ -258,6 +258,14 @@ def test_offsets_beyond_32_bits():
     oracle.assert_same((distances[-20:], indices[-20:]), oracle.nearest(data, queries[-20:], 40))
 
 
+def test_the_lazy_packages_need_no_import_of_their_own():
+    assert_succeeds("""
+        import fastkd
+        assert fastkd.neighbors.BallTree([[0], [5]]).query([[4]])[1] == 1
+        assert fastkd.methods.ReliefF is fastkd.ReliefF
+    """)
+
+
 def test_search_imports_no_other_package():
     assert_succeeds("""
         import pickle, sys

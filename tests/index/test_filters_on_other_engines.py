@@ -6,13 +6,14 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from fastkd import NearestNeighbors
-from fastkd._index.engines import bits, formula
+from fastkd._index.engines import bits, formula, function
+from fastkd._index.engines.engine import Engine
 
 
 @pytest.mark.parametrize("subset_time", [0, np.inf])
 @pytest.mark.parametrize("name", ["yule", "hamming on bits", "packed dice", "gower", "a function"])
 def test_filters_pick_from_the_whole_ranking(monkeypatch, name, subset_time):
-    for engine in bits.Bits, formula.Formula:
+    for engine in bits.Bits, formula.Formula, function.Function:
         monkeypatch.setattr(engine, "subset_time", lambda self, n_rows: subset_time)
     metric, rng = combinations.METRICS[name], np.random.default_rng(0)
     X = metric.prepare(rng.integers(4, size=(1200, metric.widths[0])) * 1.0)
@@ -29,3 +30,73 @@ def test_filters_pick_from_the_whole_ranking(monkeypatch, name, subset_time):
     ]:
         expected = [[*rows[kept], *[1200] * 5][:5] for rows, kept in zip(ranking, allowed)]
         assert_array_equal(model.kneighbors(X[:9], **filters)[1], expected)
+
+
+def watch_pairs(monkeypatch):
+    """A list that gets the number of pairs of a query and a row in each search of an engine."""
+    pairs, answer = [], Engine._answer
+
+    def counting(self, question, queries, *arguments):
+        pairs.append(self.n_rows * queries.shape[0])
+        answer(self, question, queries, *arguments)
+
+    monkeypatch.setattr(Engine, "_answer", counting)
+    return pairs
+
+
+@pytest.mark.parametrize(
+    ("metric", "width", "is_sparse"),
+    [
+        ("jaccard", 200, False),
+        ("canberra", 3, False),
+        ("euclidean", 40, False),
+        ("cosine", 0, True),
+    ],
+)
+def test_queries_in_small_groups_meet_few_other_rows(monkeypatch, metric, width, is_sparse):
+    n, rng = 20_000, np.random.default_rng(0)
+    X = rng.integers(3, size=(n, width)) * 1.0
+    if is_sparse:
+        places = np.arange(30 * n) // 30, rng.zipf(1.2, 30 * n) % 2000
+        X = pytest.importorskip("scipy.sparse").csr_array((rng.random(30 * n), places))
+    # Some groups are large, most are small, and some that queries ask for have no row.
+    groups = np.where(
+        rng.random(n) < 0.1, 500 * rng.integers(3, size=n), rng.integers(4000, size=n)
+    )
+    asked, mask = np.where(rng.random(n) < 0.9, groups, -groups), rng.random(n) < 0.1
+    model = NearestNeighbors(metric=metric, algorithm="brute" if width > 3 else "auto")
+    model.fit(X, groups=groups)
+    sample = rng.choice(n, 40)
+    distances, ranking = model.kneighbors(X[sample], n)
+    allowed = (groups[ranking] == asked[sample, None]) & ~mask[ranking]
+
+    pairs = watch_pairs(monkeypatch)
+    found = model.kneighbors(X, in_group=asked, mask=mask)
+    assert sum(pairs) < n * n / 8
+    for actual, whole, padding in zip(found, (distances, ranking), (np.inf, n)):
+        expected = [[*row[kept], *[padding] * 5][:5] for row, kept in zip(whole, allowed)]
+        assert_array_equal(actual[sample], expected)
+
+
+@pytest.mark.parametrize("subset_time", [0, np.inf])
+def test_lists_of_the_training_rows_under_both_group_filters(monkeypatch, subset_time):
+    monkeypatch.setattr(formula.Formula, "subset_time", lambda self, n_rows: subset_time)
+    monkeypatch.setattr(formula.Formula, "batch_time", lambda self, request: 1e9)
+    rng = np.random.default_rng(0)
+    X, groups = rng.random((300, 2)), np.minimum(rng.integers(100, size=300), 40)
+    asked, shunned = rng.integers(45, size=(2, 300))
+    model = NearestNeighbors(radius=0.8, metric="canberra").fit(X, groups=groups)
+    allowed = (groups == asked[:, None]) & (groups != shunned[:, None]) & ~np.eye(300, dtype=bool)
+    is_near = (abs(X - X[:, None]) / (X + X[:, None])).sum(axis=2) <= 0.8
+    graph = model.radius_neighbors(return_distance=False, in_group=asked, not_in_group=shunned)
+    assert [*map(list, graph)] == [[*np.flatnonzero(row)] for row in allowed & is_near]
+
+
+def test_a_function_is_not_called_for_rows_that_are_filtered_out():
+    calls = []
+    X, groups = np.arange(400.0)[:, None], np.arange(400) // 5
+    model = NearestNeighbors(n_neighbors=1, metric=lambda x, y: calls.append(0) or abs(x - y)[0])
+    model.fit(X, groups=groups)
+    assert_array_equal(model.kneighbors(X + 9, in_group=groups)[1].ravel(), 5 * groups + 4)
+    assert_array_equal(model.kneighbors(X, mask=groups > 0)[1].ravel(), np.minimum(X.ravel(), 4))
+    assert len(calls) <= 400 * 20

@@ -9,9 +9,9 @@ from fastkd import _core
 from fastkd._index import threads
 from fastkd._index.engines import costs
 from fastkd._index.engines.choose import choose_engine
-from fastkd._index.engines.engine import Engine
+from fastkd._index.engines.engine import Engine, Subsets
 from fastkd._index.request import Answer, Request
-from fastkd._input.arrays import Array, Indices, as_points, error_at, require_finite
+from fastkd._input.arrays import Array, as_points, error_at, require_finite
 
 # With fewer columns, a tree finds the few distinct rows sooner.
 _FEWEST_HAMMING_BITS = 32
@@ -43,9 +43,10 @@ class Bits(Engine):
         """See ``Searcher``."""
         return super().search(request.replace(queries=self._packed(request.queries)))
 
-    def subset(self, rows: Indices, workers: int) -> "Bits":
-        """See ``Engine``. Its queries are already packed."""
-        return Bits(self._core.packed()[rows], self._formula, self._n_bits)
+    def subsets(self, workers: int) -> Subsets:
+        """See ``Engine``. Their queries are already packed."""
+        packed = self._core.packed()
+        return lambda rows: Bits(packed[rows], self._formula, self._n_bits)
 
     def subset_time(self, n_rows: int) -> float:
         """See ``Engine``."""

@@ -2,7 +2,8 @@
 
 import math
 from abc import ABC, abstractmethod
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -19,6 +20,8 @@ from fastkd._input.arrays import Indices, Points
 _SMALLEST_WINDOW, _LARGEST_WINDOW = 1 << 15, 1 << 19
 _WINDOW_NEIGHBOURS = 1 << 23
 _TYPICAL_HITS = 16
+
+Subsets: TypeAlias = Callable[[Indices], "Engine"]
 
 
 class Engine(ABC):
@@ -44,12 +47,15 @@ class Engine(ABC):
         narrowed = request.filter.hides_rows and search_narrowed(self, request)
         return narrowed or self._search_all(request)
 
-    def subset(self, rows: Indices, workers: int) -> "Engine":
-        """An engine of some ascending rows, for the requests that ``search_narrowing`` gets."""
+    def subsets(self, workers: int) -> Subsets:
+        """What makes an engine of some ascending rows, for the requests of ``search_narrowing``.
+
+        Any pass over all the rows happens here, so that many subsets can share it.
+        """
         raise NotImplementedError
 
     def subset_time(self, n_rows: int) -> float:
-        """Roughly the nanoseconds that ``subset`` takes, or infinity if there is none."""
+        """Roughly the nanoseconds that a first subset takes, or infinity if there is none."""
         return math.inf
 
     def batch_time(self, request: Request) -> float:

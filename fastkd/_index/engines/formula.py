@@ -8,13 +8,12 @@ import numpy as np
 from fastkd import _core
 from fastkd._index import threads
 from fastkd._index.engines import costs
-from fastkd._index.engines.engine import Engine
+from fastkd._index.engines.engine import Engine, Subsets
 from fastkd._index.engines.tree import Tree
 from fastkd._index.request import Answer, Request
 from fastkd._input.arrays import (
     Array,
     Floats,
-    Indices,
     Points,
     as_points,
     require_finite,
@@ -25,6 +24,7 @@ from fastkd._input.arrays import (
 _MOST_BOXED_COLUMNS = 12
 _FEWEST_BOXED_ROWS = 1024
 _SAMPLE_ROWS = 1024
+_ROWS_A_QUERY_VISITS = 64
 _COPY_NANOSECONDS_PER_VALUE = 3
 _FARTHEST = 2.0**1000
 
@@ -52,6 +52,8 @@ class Formula(Engine):
         boxed = algorithm != "brute" and self.n_rows > 0
         if algorithm == "auto":
             boxed = self._n_columns <= _MOST_BOXED_COLUMNS and self.n_rows >= _FEWEST_BOXED_ROWS
+        if boxed:  # a query that may find few rows visits nearly all the boxes
+            self.most_waste = max(self.most_waste, self.n_rows // _ROWS_A_QUERY_VISITS)
         tree = Tree(_layout(points, formula, p, parameters), workers).core if boxed else None
         self._core = _core.FormulaCore(points, formula, p, parameters, tree, threads.poll)
 
@@ -67,9 +69,10 @@ class Formula(Engine):
             self._require_valid(request.queries)
             raise
 
-    def subset(self, rows: Indices, workers: int) -> "Formula":
+    def subsets(self, workers: int) -> Subsets:
         """See ``Engine``."""
-        return Formula(self.points()[rows], *self._arguments, workers)
+        points = self.points()
+        return lambda rows: Formula(points[rows], *self._arguments, workers)
 
     def subset_time(self, n_rows: int) -> float:
         """See ``Engine``."""

@@ -11,13 +11,14 @@ from fastkd import _core
 from fastkd._index import threads
 from fastkd._index.batches import in_chunks
 from fastkd._index.engines import costs
-from fastkd._index.engines.engine import Engine
+from fastkd._index.engines.engine import Engine, Subsets
 from fastkd._index.request import Answer, Request, concatenate
 from fastkd._input.arrays import Floats, error_at, require_finite
 from fastkd._input.sparse import SparseRows
 from fastkd._input.table import Rows
 
 _PAIRS_PER_CHUNK = 1 << 20
+_CALL_NANOSECONDS = 1000
 # An infinite distance is selected as the first of these, which no radius reaches.
 _BEYOND_REACH = sys.float_info.max
 _LARGEST_RADIUS = math.nextafter(_BEYOND_REACH, 0)
@@ -45,15 +46,30 @@ class Function(Engine):
 
     def search(self, request: Request) -> Answer:
         """See ``Searcher``."""
-        queries = request.queries
-        self._require_valid(queries)
+        self._require_valid(request.queries)
         radius = np.minimum(request.radius, _LARGEST_RADIUS)
-        request = request.replace(radius=radius if np.ndim(radius) else float(radius))
-        measure = self._measurer()
+        return super().search(request.replace(radius=radius if np.ndim(radius) else float(radius)))
+
+    def subsets(self, workers: int) -> Subsets:
+        """See ``Engine``."""
+        settings = self._function, self._arguments, self._takes_missing
+        return lambda rows: Function(self._rows[rows], *settings)
+
+    def subset_time(self, n_rows: int) -> float:
+        """See ``Engine``. Copying a row takes far less than one call."""
+        return 0.0
+
+    def batch_time(self, request: Request) -> float:
+        """See ``Engine``."""
+        n_queries: int = request.queries.shape[0]
+        return n_queries * self.n_rows * _CALL_NANOSECONDS
+
+    def _search_all(self, request: Request) -> Answer:
+        queries, measure = request.queries, self._measurer()
 
         def search(chunk: slice, _: int) -> Answer:
             distances = self._checked(measure(self._as_argument(queries[chunk])))
-            return Engine.search(self, request.part(chunk, distances, 1))
+            return Engine._search_all(self, request.part(chunk, distances, 1))
 
         size = _PAIRS_PER_CHUNK // (self.n_rows + 1) + 1
         return concatenate(in_chunks(search, queries.shape[0], size))

@@ -8,7 +8,7 @@ import numpy as np
 from fastkd import _core
 from fastkd._index import threads
 from fastkd._index.engines import costs
-from fastkd._index.engines.engine import Engine
+from fastkd._index.engines.engine import Engine, Subsets
 from fastkd._index.request import Answer, Request
 from fastkd._input.arrays import Indices, error_at
 from fastkd._input.sparse import SparseRows
@@ -28,13 +28,10 @@ class InvertedIndex(Engine):
     most_waste = 2  # it filters rows before it measures them
 
     def __init__(self, rows: SparseRows, norm: int, angular: bool) -> None:
-        self.n_rows, self.n_columns = rows.shape
-        # Hashed features can number 2**40, so a table of all columns is kept only if it is small.
-        wide = self.n_columns > min(len(rows.values), 2**31 - 1)
-        self._used_columns = np.unique(rows.columns) if wide else None
+        self.n_columns = rows.shape[1]
         self._largest = float(np.abs(rows.values).max(initial=0)) if norm == _core.INNER else 0.0
         self._norm = norm
-        self._build(self._renumbered(rows), angular)
+        self._build(rows, angular)
 
     def search(self, request: Request) -> Answer:
         """See ``Searcher``."""
@@ -42,21 +39,27 @@ class InvertedIndex(Engine):
             self._require_products_in_range(request.queries)
         return super().search(request.replace(queries=self._renumbered(request.queries)))
 
-    def subset(self, rows: Indices, workers: int) -> "InvertedIndex":
-        """See ``Engine``. Its queries already have this index's column numbers."""
-        subset = copy.copy(self)
-        subset.n_rows, subset._used_columns = len(rows), None
-        subset._build(self._rows[rows], self._angular)
+    def subsets(self, workers: int) -> Subsets:
+        """See ``Engine``. Their queries already have this index's column numbers."""
+
+        def subset(rows: Indices) -> InvertedIndex:
+            index = copy.copy(self)
+            index._build(self._rows[rows], self._angular)
+            return index
+
         return subset
 
     def subset_time(self, n_rows: int) -> float:
         """See ``Engine``."""
         n_entries = len(self._rows.values) * n_rows / max(self.n_rows, 1)
-        return _BUILD_NANOSECONDS_PER_ENTRY * n_entries + 10 * self._rows.shape[1]
+        return _BUILD_NANOSECONDS_PER_ENTRY * n_entries + 10 * min(self._rows.shape[1], n_entries)
 
     def _build(self, rows: SparseRows, angular: bool) -> None:
-        self._rows, self._angular = rows, angular
-        self._index = _core.InvertedCore(rows, self._norm, angular, threads.poll)
+        # Hashed features can number 2**40, so a table of all columns is kept only if it is small.
+        wide = rows.shape[1] > min(len(rows.values), 2**31 - 1)
+        self.n_rows, self._used_columns = rows.shape[0], np.unique(rows.columns) if wide else None
+        self._rows, self._angular = self._renumbered(rows), angular
+        self._index = _core.InvertedCore(self._rows, self._norm, angular, threads.poll)
         self._cost = costs.inverted_neighbour_time(len(rows.values))
 
     def _require_products_in_range(self, queries: SparseRows) -> None:

@@ -6,11 +6,13 @@ leaves few rows, a large batch does better to copy them out. The choice never ch
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from fastkd._index.batches import at_rows
+from fastkd._index.engines.bundles import Bundles
 from fastkd._index.request import Answer, Filter, Request, concatenate, offsets
 from fastkd._index.searchers.subset import Subset
 from fastkd._input.arrays import Array, Indices
@@ -30,11 +32,18 @@ def search_narrowed(engine: Engine, request: Request) -> Answer | None:
     if time * engine.most_waste < setting_up + n_rows * _COUNTING_A_ROW or n_rows < 2:
         return None
     setting_up += n_rows * _SELECTING_A_ROW
-    if n_visible := _n_visible(engine, rule):
-        waste = min(n_rows / n_visible - 1, engine.most_waste)
-        if waste < 1 or time * waste < setting_up + engine.subset_time(n_visible):
-            return _search_by_label(engine, request, time * engine.most_waste / setting_up)
-    return _search_visible(engine, request)
+    n_visible = _n_visible(engine, rule)
+    waste = min(n_rows / max(n_visible, 1) - 1, engine.most_waste)
+    if not n_visible or (waste >= 1 and time * waste >= setting_up + engine.subset_time(n_visible)):
+        return _search_visible(engine, request)
+    if time * engine.most_waste < 2 * setting_up:
+        return None
+    answer = None
+    if isinstance(rule.in_group, np.ndarray) and not engine.prunes:
+        answer = _search_bundles(engine, request, time)
+    if answer is None and isinstance(rule.not_in_group, np.ndarray):
+        answer = _search_beside_largest(engine, request)
+    return answer
 
 
 def _n_visible(engine: Engine, rule: Filter) -> int:
@@ -65,41 +74,57 @@ def _search_visible(engine: Engine, request: Request) -> Answer:
         kept[0] = True
         rule = rule.hiding(kept)
     rows = np.flatnonzero(kept)
-    return Subset(engine.subset(rows, request.workers), kept, rows).search(
-        request.replace(filter=rule)
-    )
+    subset = engine.subsets(request.workers)(rows)
+    return Subset(subset, rows, engine.n_rows).search(request.replace(filter=rule))
 
 
-def _search_by_label(engine: Engine, request: Request, most_parts: float) -> Answer | None:
-    """Search apart for the queries whose own label leaves few rows, so that they can share them."""
-    groups, in_group, not_in_group = request.filter[2:5]
-    if isinstance(in_group, np.ndarray) and not engine.prunes:
-        labels, counts = np.unique(in_group, return_counts=True)
-        if len(labels) <= most_parts:
-            parts = np.split(in_group.argsort(kind="stable"), counts.cumsum()[:-1])
-            changes = [{"in_group": label} for label in labels.tolist()]
-            return _search_in_parts(engine, request, parts, changes)
-    if groups and isinstance(not_in_group, np.ndarray) and most_parts > 2:
-        largest = int(groups.sizes.argmax())
-        if (
-            groups.size_of(largest) > engine.n_rows * 7 / 8
-            and (most := not_in_group == largest).any()
-        ):
-            parts = [np.flatnonzero(most), np.flatnonzero(~most)]
-            return _search_in_parts(engine, request, parts, [{"not_in_group": largest}, {}])
-    return None
+def _search_bundles(engine: Engine, request: Request, time: float) -> Answer | None:
+    """Search only their own groups' rows for the queries, wherever that is quicker."""
+    rule, n_rows = request.filter, engine.n_rows
+    assert rule.groups and isinstance(rule.in_group, np.ndarray)
+    query_time = time / len(rule.in_group)
+    # With as many queries as rows, a bundle of this size takes as long to search as to set up.
+    size = math.sqrt(_SETTING_UP * n_rows / (query_time * engine.most_waste))
+    bundles = Bundles(rule.groups.numbers, rule.in_group, max(int(size), 1))
+    waste = np.minimum(n_rows / np.maximum(bundles.n_rows, 1) - 1, engine.most_waste)
+    copying = engine.subset_time(n_rows) * bundles.n_rows / n_rows
+    savings = bundles.n_queries * query_time * waste - copying - _SETTING_UP
+    pays = (waste >= 1) & (savings > 0)
+    if savings[pays].sum() <= engine.subset_time(0):
+        return None
 
-
-def _search_in_parts(
-    engine: Engine, request: Request, parts: list[Indices], changes: list[dict[str, Any]]
-) -> Answer:
-    """Search for each part of the queries with some ``changes`` to its filter."""
-    answers = []
-    for part, change in zip(parts, changes):
-        asked = request.part(part, request.queries[part], request.workers)
-        asked = asked.replace(filter=asked.filter._replace(**change))
-        answers.append(at_rows(part, engine.search_narrowing, asked))
+    subset, parts, answers = engine.subsets(request.workers), [], []
+    for queries, rows, is_mixed in bundles.chosen(pays):
+        asked = _part(request, queries)
+        if not is_mixed:
+            groups = None if rule.not_in_group is None else rule.groups
+            asked = asked.replace(filter=asked.filter._replace(groups=groups, in_group=None))
+        parts.append(queries)
+        answers.append(at_rows(queries, Subset(subset(rows), rows, n_rows).search, asked))
+    if len(others := bundles.other_queries(pays)):
+        parts.append(others)
+        answers.append(at_rows(others, engine._search_all, _part(request, others)))
     return _reordered(concatenate(answers), np.concatenate(parts))
+
+
+def _search_beside_largest(engine: Engine, request: Request) -> Answer | None:
+    """Search apart for the queries that shun a group of most rows, so that they share the rest."""
+    groups, _, not_in_group = request.filter[2:5]
+    assert groups and isinstance(not_in_group, np.ndarray)
+    largest = int(groups.sizes.argmax())
+    if groups.size_of(largest) <= engine.n_rows * 7 / 8 or largest not in not_in_group:
+        return None
+    shuns = not_in_group == largest
+    most, others = np.flatnonzero(shuns), np.flatnonzero(~shuns)
+    shared = request.replace(filter=request.filter._replace(not_in_group=largest))
+    answers = [at_rows(most, engine.search_narrowing, _part(shared, most))]
+    if len(others):
+        answers.append(at_rows(others, engine.search_narrowing, _part(request, others)))
+    return _reordered(concatenate(answers), np.concatenate([most, others]))
+
+
+def _part(request: Request, queries: Indices) -> Request:
+    return request.part(queries, request.queries[queries], request.workers)
 
 
 def _reordered(answer: Answer, queries: Indices) -> Answer:

@@ -9,11 +9,11 @@ from fastkd import _core
 from fastkd._core import RowError, RowsCore
 from fastkd._index import threads
 from fastkd._index.engines import costs, pairs
-from fastkd._index.engines.engine import Engine, new_answer
+from fastkd._index.engines.engine import Engine, Subsets, new_answer
 from fastkd._index.engines.screens import Screens
 from fastkd._index.images import Images, in_parts, sample_numbers, some_of, survey
 from fastkd._index.request import LIST, NEAREST, Answer, Request, concatenate, offsets
-from fastkd._input.arrays import Array, Indices, Points
+from fastkd._input.arrays import Array, Points
 
 _FEWEST_LISTS = 96  # for which it pays to count a sample first
 _LIST_ROOM = 2**19  # for the hits of the queries that are listed together
@@ -36,9 +36,9 @@ class Scan(Engine):
         """The rows as they are stored, which the caller must not change."""
         return self._rows.points
 
-    def subset(self, rows: Indices, workers: int) -> "Scan":
+    def subsets(self, workers: int) -> Subsets:
         """See ``Engine``."""
-        return type(self)(some_of(self._rows, rows), workers)
+        return lambda rows: type(self)(some_of(self._rows, rows), workers)
 
     def subset_time(self, n_rows: int) -> float:
         """See ``Engine``. Copying the rows takes about as long as encoding them twice."""

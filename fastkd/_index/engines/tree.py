@@ -8,11 +8,11 @@ from typing import Any
 from fastkd import _core
 from fastkd._index import threads
 from fastkd._index.engines import costs
-from fastkd._index.engines.engine import Engine, trial_question
+from fastkd._index.engines.engine import Engine, Subsets, trial_question
 from fastkd._index.groups import Groups
 from fastkd._index.kernels import Kernel
 from fastkd._index.request import Answer, Request
-from fastkd._input.arrays import Array, Indices, Points
+from fastkd._input.arrays import Array, Points
 
 _ALL_LEVELS = 64
 _BUILD_NANOSECONDS_PER_ROW = 15
@@ -49,9 +49,9 @@ class Tree(Engine):
         build = partial(self._by_group, groups, request.workers)
         return groups.derived(self, "by group", build).search_narrowing(request)
 
-    def subset(self, rows: Indices, workers: int) -> "Tree":
+    def subsets(self, workers: int) -> Subsets:
         """See ``Engine``."""
-        return Tree(self.core.take(rows), workers)
+        return lambda rows: Tree(self.core.take(rows), workers)
 
     def subset_time(self, n_rows: int) -> float:
         """See ``Engine``."""

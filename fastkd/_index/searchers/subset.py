@@ -7,17 +7,20 @@ from fastkd._input.arrays import Bools, Indices
 
 
 class Subset:
-    """A searcher over all the rows, made of one that holds only those ``kept``.
+    """A searcher over all the rows, made of one that holds only the ``kept`` ones.
 
     Filtering the others out would make a search among them visit them all. The kept rows stay in
-    order, so ties fall as they would have. Their numbers, if known, may be given as ``rows``.
+    order, so ties fall as they would have. Give a flag for each row, or the ascending numbers of
+    those kept and ``n_rows``.
     """
 
-    def __init__(self, searcher: Searcher, kept: Bools, rows: Indices | None = None) -> None:
-        self.n_rows = len(kept)
+    def __init__(
+        self, searcher: Searcher, kept: Bools | Indices, n_rows: int | None = None
+    ) -> None:
+        self.n_rows = len(kept) if n_rows is None else n_rows
         self._searcher = searcher
         # The last entry renumbers the padding.
-        self._numbers = np.append(np.flatnonzero(kept) if rows is None else rows, self.n_rows)
+        self._numbers = np.append(np.flatnonzero(kept) if n_rows is None else kept, self.n_rows)
         self._rows = self._numbers[:-1]
 
     def search(self, request: Request) -> Answer:

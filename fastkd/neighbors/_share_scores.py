@@ -9,17 +9,16 @@ from typing import TypeAlias
 
 import numpy as np
 
-from fastkd._index.batches import in_chunks
 from fastkd._index.request import Answer
 from fastkd._input.arrays import Array, Bools, Floats, Indices
 from fastkd.neighbors._choosing_k import SearchFold
 from fastkd.neighbors._scoring import column_sums
-from fastkd.neighbors._targets import Classes
+from fastkd.neighbors._targets import Classes, tally_shares
 
 LOSSES = ("neg_log_loss", "neg_brier_score")
 RANKINGS = ("roc_auc", "average_precision")
 _EPSILON = np.finfo(np.float64).eps  # scikit-learn's log loss keeps shares this far from 0 and 1
-_TOTALS_AT_ONCE = 2**20
+_CLASSES_A_NEIGHBOR = 16  # up to here, a table of all the classes is quicker than sorting
 
 #: ``ChoosesK._each_k``, for the values of k that are tried.
 EachK: TypeAlias = Callable[[Answer, Callable[..., Array | None], Callable[..., Array]], Array]
@@ -103,19 +102,40 @@ def _average_precision(negative: Floats, positive: Floats) -> float:
 
 def _shares_for_each_k(classes: Classes, wanted: Array, each_k: EachK, answer: Answer) -> Array:
     """The share of the label that is ``wanted``, which is one for all queries or one for each."""
-    column = wanted[:, None]
-    running = partial(_running_shares, classes, column)
-    return each_k(answer, running, partial(_shares, classes, column))
+    running = partial(_running_shares, classes, wanted[:, None])
+    return each_k(answer, running, partial(_shares, classes, wanted))
 
 
-def _all_shares(classes: Classes, neighbors: Indices, weights: Floats | None) -> Floats:
-    shares = np.zeros((len(neighbors), len(classes.names)))
-    classes.write_shares(neighbors, weights, None, shares)
-    return shares
+def _renumbered(labels: Array, n_classes: int) -> tuple[Array, int]:
+    """Labels that are equal just where these are within each row, and a number above them all.
+
+    A table with a column for each then grows with the neighbours, and not with the classes.
+    """
+    if n_classes <= _CLASSES_A_NEIGHBOR * labels.shape[1]:
+        return labels, n_classes
+    order = labels.argsort(axis=1)
+    ordered = np.take_along_axis(labels, order, 1)
+    ranks = (np.diff(ordered, axis=1, prepend=ordered[:, :1]) != 0).cumsum(axis=1)
+    renumbered = np.empty(labels.shape, np.int32)
+    np.put_along_axis(renumbered, order, ranks, 1)
+    return renumbered, labels.shape[1]
+
+
+def _all_shares(
+    classes: Classes, wanted: Array, neighbors: Indices, weights: Floats | None
+) -> tuple[Floats, tuple[Indices, Array]]:
+    """Each query's shares, of which some zeros may be left out, and where its ``wanted`` one is."""
+    labels, weights, divisors = classes.votes(neighbors, weights)
+    both = np.column_stack([labels, np.broadcast_to(wanted, len(labels))]).astype(np.int32)
+    both, n_classes = _renumbered(both, len(classes.names))
+    shares = np.zeros((len(labels), n_classes))
+    tally_shares(both[:, :-1].copy(), weights, divisors, None, shares)
+    return shares, (np.arange(len(labels)), both[:, -1])
 
 
 def _shares(classes: Classes, wanted: Array, neighbors: Indices, weights: Floats | None) -> Floats:
-    return np.take_along_axis(_all_shares(classes, neighbors, weights), wanted, 1)[:, 0]
+    shares, places = _all_shares(classes, wanted, neighbors, weights)
+    return shares[places]
 
 
 def _running_shares(
@@ -140,8 +160,8 @@ def _running_shares(
 def _squared_errors(
     classes: Classes, actual: Array, neighbors: Indices, weights: Floats | None
 ) -> Floats:
-    errors = _all_shares(classes, neighbors, weights)
-    errors[np.arange(len(errors)), actual] -= 1
+    errors, places = _all_shares(classes, actual, neighbors, weights)
+    errors[places] -= 1
     sums: Floats = np.square(errors).sum(axis=1)
     return sums
 
@@ -155,17 +175,12 @@ def _running_squared_errors(
     labels, votes = classes.labels.take(neighbors), classes.neighbor_shares(neighbors, weights)
     if not votes[:, 0].min() > 1e-150:  # whose square would underflow
         return None
-    n_classes, earlier = len(classes.names), np.empty(votes.shape)
-
-    def find_earlier(rows: slice, _: int) -> None:
-        """Note what each neighbour's class had before its vote."""
-        totals = np.zeros((rows.stop - rows.start) * n_classes)
-        places = labels[rows] + np.arange(0, len(totals), n_classes)[:, None]
-        for column, place in enumerate(places.T):
-            earlier[rows, column] = before = totals[place]
-            totals[place] = before + votes[rows, column]
-
-    in_chunks(find_earlier, len(votes), _TOTALS_AT_ONCE // n_classes + 1)
+    labels, n_classes = _renumbered(labels, len(classes.names))
+    totals = np.zeros(len(labels) * n_classes)
+    earlier = np.empty(votes.shape)  # what each neighbour's class had before its vote
+    for column, place in enumerate((labels + np.arange(0, len(totals), n_classes)[:, None]).T):
+        earlier[:, column] = before = totals[place]
+        totals[place] = before + votes[:, column]
     squares = (votes * (2 * earlier + votes)).cumsum(axis=1) / votes.cumsum(axis=1) ** 2
     errors: Floats = squares - 2 * right + 1
     return errors

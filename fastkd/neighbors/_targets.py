@@ -86,10 +86,7 @@ class Classes(NamedTuple):
         self, neighbors: Indices, weights: Floats | None, indptr: Indices | None, out: Floats
     ) -> None:
         """Write each class's share of each query's vote into ``out``, which holds zeros."""
-        labels, weights, divisors = self.votes(neighbors, weights)
-        weightless = tally.shares(labels, weights, divisors, indptr, len(self.names), out)
-        if weightless >= 0:
-            raise RowError(_NO_WEIGHT, weightless)
+        tally_shares(*self.votes(neighbors, weights), indptr, out)
 
     def neighbor_shares(self, neighbors: Indices, weights: Floats | None) -> Floats:
         """Each of k neighbours' share of its query's vote."""
@@ -161,6 +158,18 @@ class Responses(NamedTuple):
         weights = self.votes(neighbors, weights)
         responses = self.values.take(neighbors, 0)
         return tally.means(responses, weights, indptr, self.n_outputs, running, out)
+
+
+def tally_shares(
+    labels: Array,
+    weights: Floats | None,
+    divisors: Floats | None,
+    indptr: Indices | None,
+    out: Floats,
+) -> None:
+    """Write the shares of some ``Classes.votes`` into ``out``, which has zeros for each label."""
+    if (weightless := tally.shares(labels, weights, divisors, indptr, out.shape[1], out)) >= 0:
+        raise RowError(_NO_WEIGHT, weightless)
 
 
 def require_weight(totals: Floats) -> Floats:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from allocations import peak_bytes
 from numpy.testing import assert_allclose
 
 import fastkd
@@ -129,3 +130,24 @@ def test_a_fold_of_one_class_has_no_auc():
 def test_a_scorer_that_takes_no_weights_says_so():
     with pytest.warns(UserWarning, match="takes no sample_weight"):
         fastkd.KNeighborsRegressorCV(KS, scoring="neg_max_error").fit(X, VALUES, WEIGHTS)
+
+
+@pytest.mark.parametrize("votes", VOTES.values(), ids=VOTES)
+@pytest.mark.parametrize("scoring", LOSSES)
+def test_losses_among_many_classes_need_no_table_of_them(scoring, votes):
+    rows = np.random.default_rng(1).random((1500, 2))
+    y, groups = (rows[:, 0] * 30).astype(int) * 30 + (rows[:, 1] * 30).astype(int), np.arange(1500)
+    search = fastkd.KNeighborsClassifierCV(KS, None, scoring, **votes)
+    search.fit(rows[:99], y[:99])  # imports are not the job's
+    _, peak = peak_bytes(lambda: search.fit(rows, y, groups=groups // 2))
+    for k, score in zip(KS, search.cv_scores_):
+        model = fastkd.KNeighborsClassifier(k, **votes).fit(rows, y, groups=groups // 2)
+        shares = model.predict_proba(rows, not_in_group=groups // 2)
+        is_right = model.classes_ == y[:, None]
+        tiny = np.finfo(float).eps
+        expected = {
+            "neg_log_loss": np.log(shares[is_right].clip(tiny, 1 - tiny)),
+            "neg_brier_score": -np.square(shares - is_right).sum(axis=1),
+        }
+        assert_allclose(score, expected[scoring].mean(), rtol=1e-12)
+    assert peak < shares.nbytes / 4

@@ -13,6 +13,7 @@ from fastkd._index.engines.tree import Tree
 from fastkd._index.request import Answer, Request
 from fastkd._input.arrays import (
     Array,
+    Bools,
     Floats,
     Points,
     as_points,
@@ -26,6 +27,7 @@ _FEWEST_BOXED_ROWS = 1024
 _SAMPLE_ROWS = 1024
 _ROWS_A_QUERY_VISITS = 64
 _COPY_NANOSECONDS_PER_VALUE = 3
+_FEWEST_ROWS_A_CATEGORY, _ROWS_A_BOX = 8, 32
 _FARTHEST = 2.0**1000
 
 
@@ -112,6 +114,7 @@ def _layout(points: Points, formula: str, p: float, parameters: Floats) -> Float
             layout = np.arcsinh(points * (8 / np.where(typical > 0, typical, 1)))
         elif formula == "gower":
             layout = points / np.where(parameters > 0, parameters, 1)
+            _narrow_rare_categories(layout, parameters == 0)
         else:
             layout = points * (parameters / parameters.max(initial=1e-300)) ** (1 / min(p, 1))
     # The rows that lack a value go beyond the others, where a split sets them apart.
@@ -122,3 +125,20 @@ def _layout(points: Points, formula: str, p: float, parameters: Floats) -> Float
         np.copyto(layout, np.nan_to_num(2 * highs - lows), where=missing)
     finite: Floats = layout
     return finite
+
+
+def _narrow_rare_categories(layout: Floats, is_categorical: Bools) -> None:
+    """Shrink each column whose categories have few rows, so that it takes only half the splits.
+
+    Unshrunk it would take them all. But a query with too few neighbours in its own category finds
+    the rest by the other columns, and would visit every box. This way it visits their square root.
+    """
+    if not (n_numeric := np.count_nonzero(~is_categorical)):
+        return
+    width = (len(layout) / _ROWS_A_BOX) ** ((1 - 1 / n_numeric) / 2)
+    for column in np.flatnonzero(is_categorical):
+        categories = np.unique(layout[:, column])
+        categories = categories[~np.isnan(categories)]
+        if len(categories) * _FEWEST_ROWS_A_CATEGORY > len(layout):
+            places = (layout[:, column] - categories[0]) / (categories[-1] - categories[0])
+            layout[:, column] = width * places

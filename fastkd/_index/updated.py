@@ -13,8 +13,8 @@ from fastkd._index.forest import Contents, Forest, restore_ids
 from fastkd._index.index import Index, state_of
 from fastkd._index.metrics.metric import Metric
 from fastkd._index.request import Searcher
-from fastkd._input.arrays import Array, Bools, require_finite
-from fastkd._input.mixed import MixedTable, drop_unused_categories
+from fastkd._input.arrays import Bools, require_finite
+from fastkd._input.mixed import drop_unused_categories
 from fastkd._input.sparse import SparseRows
 from fastkd._input.table import Rows, Table
 
@@ -88,11 +88,8 @@ class UpdatedIndex(Forest):
             )
         return self.contents().rows
 
-    def able_to_read(self, table: Table) -> Self:
-        """This index, with numbers for any new categories in ``table``, which learns them too."""
-        if not (isinstance(table, MixedTable) and table.learn_more_categories()):
-            return self
-        metric = self._metric_with(table.encoding)
+    def under(self, metric: Metric) -> Self:
+        """This index with a ``metric`` that differs from its own only by more categories."""
         return type(self)(self.core, metric, self.algorithm, self.core.n_live - self.n_visible)
 
     def adding(self, rows: Rows, hidden: Bools | None = None, workers: int = 1) -> Self:
@@ -118,7 +115,7 @@ class UpdatedIndex(Forest):
         layout = layouts.entry(lambda: self.whole(contents).content.layout())
         metric = self.metric
         if self.n_removed and metric.has_categories:
-            metric = self._metric_with(drop_unused_categories(rows, metric.arrays))
+            metric = metric.with_encoding(drop_unused_categories(rows, metric.arrays))
         return state_of(rows, metric, self.algorithm, hidden) | numbers | layout
 
     @classmethod
@@ -132,9 +129,6 @@ class UpdatedIndex(Forest):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return UpdatedIndex.from_state, (self.state(),)
-
-    def _metric_with(self, encoding: Mapping[str, Array]) -> Metric:
-        return Metric.from_state(self.metric.state() | {"arrays": encoding})
 
     def _changed(self, core: ForestCore, more_hidden: Any) -> Self:
         return type(self)(

@@ -22,6 +22,9 @@ from fastkd._input.table import EVERY_ROW, Rows, Table
 CATEGORIES = "categories_"
 _UNSEEN = -1.0
 
+#: For each column that has a list of categories, the number of each.
+CategoryNumbers = Mapping[int, Mapping[Any, int]]
+
 
 class MixedTable(Table):
     """A table in which any kind of missing value is read as NaN, and a category as its number.
@@ -33,11 +36,16 @@ class MixedTable(Table):
         numbers already, its categories in the order of their numbers. Any other is read as -1.
     """
 
-    def __init__(self, X: Any, encoding: Mapping[str, Array] | None = None) -> None:
+    def __init__(
+        self,
+        X: Any,
+        encoding: Mapping[str, Array] | None = None,
+        numbers: CategoryNumbers | None = None,
+    ) -> None:
         super().__init__(X)
         if isinstance(X, list | tuple) and self._source.dtype.kind in "SU":
             self._source = np.array(X, object)  # NumPy has turned the numbers among text into text
-        self._use(encoding or {})
+        self.use(encoding or {}, numbers)
 
     def learn_categories(self, listed: Any = None) -> "MixedTable":
         """This table, with categories in a frame's columns of them, and in those ``listed``."""
@@ -50,19 +58,17 @@ class MixedTable(Table):
             column = self._column(self._source, int(number))
             if column.dtype.kind in "OSUT":
                 encoding[f"{CATEGORIES}{number}"] = _categories_in(column.tolist())
-        self._use(encoding)
+        self.use(encoding)
         return self
 
-    def learn_more_categories(self) -> bool:
-        """Give the next numbers to the categories that the encoding lacks, if there are any."""
-        more = {}
-        for number, known in self._numbers.items():
-            values = self._column(self._source, number).tolist()
-            if any(value not in known and not is_missing(value) for value in values):
-                more[f"{CATEGORIES}{number}"] = _categories_in([*known, *values])
-        if more:
-            self._use({**self.encoding, **more})
-        return bool(more)
+    def categories(self, number: int) -> Array:
+        """The distinct values in a column that are not missing, in order of first appearance."""
+        return _categories_in(self._column(self._source, number).tolist())
+
+    def use(self, encoding: Mapping[str, Array], numbers: CategoryNumbers | None = None) -> None:
+        """Read by this ``encoding`` from now on. Pass its ``category_numbers`` if at hand."""
+        self.encoding = encoding
+        self._numbers = category_numbers(encoding) if numbers is None else numbers
 
     def read(self, rows: slice = EVERY_ROW) -> Rows:
         """See ``Table``."""
@@ -91,13 +97,6 @@ class MixedTable(Table):
             return bool(self._source.dtype == np.float32)
         first = self.frame.take(slice(0, 1))
         return all(first.column(i).dtype == np.float32 for i in range(self.shape[1]))
-
-    def _use(self, encoding: Mapping[str, Array]) -> None:
-        self.encoding = encoding
-        self._numbers = {
-            number: dict(zip(encoding[name].tolist(), count()))
-            for name, number in _encoded_columns(encoding)
-        }
 
     def _column(self, source: Any, number: int) -> Array:
         column: Array = source.column(number) if self.frame else as_array(source[:, number], "X")
@@ -148,10 +147,18 @@ def listed_columns(listed: Any, n_columns: int, names: list[Any]) -> Bools:
     return flags
 
 
+def category_numbers(encoding: Mapping[str, Array]) -> CategoryNumbers:
+    """The lists of an ``encoding`` as dicts, which take a pass over all its categories to make."""
+    return {
+        number: dict(zip(encoding[name].tolist(), count()))
+        for name, number in encoded_columns(encoding)
+    }
+
+
 def with_categories(rows: Any, encoding: Mapping[str, Array]) -> Array:
     """``rows`` as objects, with each category in place of its number."""
     values: Array = rows.astype(object)
-    for name, number in _encoded_columns(encoding):
+    for name, number in encoded_columns(encoding):
         present = ~np.isnan(rows[:, number])
         values[present, number] = encoding[name][rows[present, number].astype(np.intp)]
     return values
@@ -160,7 +167,7 @@ def with_categories(rows: Any, encoding: Mapping[str, Array]) -> Array:
 def drop_unused_categories(rows: Any, encoding: Mapping[str, Array]) -> dict[str, Array]:
     """``encoding`` with only the categories that ``rows`` have, which are renumbered in place."""
     kept = dict(encoding)
-    for name, number in _encoded_columns(encoding):
+    for name, number in encoded_columns(encoding):
         column = rows[:, number]
         present = ~np.isnan(column)
         in_use, column[present] = np.unique(column[present].astype(np.intp), return_inverse=True)
@@ -168,7 +175,7 @@ def drop_unused_categories(rows: Any, encoding: Mapping[str, Array]) -> dict[str
     return kept
 
 
-def _encoded_columns(encoding: Mapping[str, Array]) -> list[tuple[str, int]]:
+def encoded_columns(encoding: Mapping[str, Array]) -> list[tuple[str, int]]:
     """The name of each list of categories, and the number of its column."""
     names = [name for name in encoding if name.startswith(CATEGORIES)]
     return [(name, int(name.removeprefix(CATEGORIES))) for name in names]

@@ -64,10 +64,14 @@ def with_labels(old: Labelled, new: Labelled, change: Change, output: int) -> La
     all_names = old_names
     known, names = in_one_dtype([old_names, names])
     places = known.searchsorted(names)
-    if not (known.take(places, mode="clip") == names).all():
-        all_names, places = encode_labels(np.concatenate([known, names]))
-        old_places, places = np.split(places, [len(old_names)])
-        if old_places[-1] >= len(old_names):  # a new class sorts before an old one
+    if (is_new := known.take(places, mode="clip") != names).any():
+        if places[is_new][0] == len(known):
+            all_names = change.spare.appended(("classes", output), known, names[is_new])
+            places = all_names.searchsorted(names)
+        else:  # a new class sorts before an old one
+            all_names = np.insert(known, places[is_new], names[is_new])
+            places = all_names.searchsorted(names)
+            old_places = np.delete(np.arange(len(all_names)), places[is_new])
             old_labels = old_places.astype(label_dtype(len(all_names))).take(old_labels)
     new_labels: Array = places.astype(label_dtype(len(all_names))).take(labels)
     return all_names, change.spare.appended(("labels", output), old_labels, new_labels)
@@ -95,12 +99,15 @@ def updated(
     """The classes that have these ``names`` and ``labels``, and their counts if those matter."""
     weights, added, spare = change.weights, change.added, change.spare
     old_rule, counts = spare.take(("counts", output), old) or (None, None)
+    listed = None
     if rule != old_rule or names is not old.names:
         classes = Classes.weighted(names, labels, weights, rule.class_weight, rule.class_k)
         counts = None
     elif isinstance(rule.class_weight, Mapping):
         assert old.row_weights is not None
-        more = listed_class_weights(names, rule.class_weight).take(labels[added])
+        listed = spare.take(("listed", output), old)
+        listed = listed_class_weights(names, rule.class_weight) if listed is None else listed
+        more = listed.take(labels[added])
         more *= 1 if weights is None else weights[added]
         row_weights = spare.appended(("row_weights", output), old.row_weights, more)
         classes = old._replace(labels=labels, row_weights=row_weights)
@@ -119,6 +126,7 @@ def updated(
             class_sizes=counts.sizes if has_quotas else None,
         )
     spare.leave(("counts", output), classes, (rule, counts))
+    spare.leave(("listed", output), classes, listed)
     return classes, counts
 
 

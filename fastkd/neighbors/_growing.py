@@ -4,6 +4,7 @@ A state's arrays are the leading parts of larger buffers. A newer state writes b
 older one's, which therefore stays as it was.
 """
 
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,8 @@ from fastkd._index.filters import NamedGroups
 from fastkd._index.groups import Groups
 from fastkd._index.updated import UpdatedIndex
 from fastkd._input.arrays import Array, Floats, Indices
+from fastkd._input.mixed import MixedTable, encoded_columns
+from fastkd._input.table import Table
 from fastkd._input.targets import as_raw_weights, scaled_weights, weight_exponent
 
 # Weights that keep growing, so that old rows count less, are scaled again only this seldom.
@@ -118,20 +121,37 @@ def with_groups(
             "Either all the rows have groups or none has, but the first ones "
             + ("had none" if old is None else "had them: pass groups")
         )
-    # To the older states that share this dict, a newer label is a group without rows, as before.
-    number_of = spare.take("number_of", old) or {
-        name: i for i, name in enumerate(old.names.tolist())
-    }
-    labels = new.names.tolist()
-    is_new = np.array([label not in number_of for label in labels])
-    numbers = np.array([number_of.setdefault(label, len(number_of)) for label in labels], np.int32)
-    is_alike = new.names.dtype.kind == old.names.dtype.kind
-    dtype = np.promote_types(old.names.dtype, new.names.dtype) if is_alike else np.dtype(object)
+    names, number_of = _with_names("groups", old.names, new.names, spare)
+    numbers = np.array([number_of[label] for label in new.names.tolist()], np.int32)
     groups = _GrownGroups(
-        spare.appended("group_names", old.names, new.names[is_new].astype(dtype)),
-        spare.appended("groups", old.numbers, numbers.take(new.numbers)),
-        old,
+        names, spare.appended("groups", old.numbers, numbers.take(new.numbers)), old
     )
     groups._number_of = number_of
-    spare.leave("number_of", groups, number_of)
     return groups
+
+
+def with_categories(index: UpdatedIndex, table: Table, spare: Spare) -> UpdatedIndex:
+    """``index`` with numbers for any new categories in ``table``, which learns them too."""
+    if not (index.metric.has_categories and isinstance(table, MixedTable)):
+        return index
+    encoding, numbers = dict(index.metric.arrays), {}
+    for name, column in encoded_columns(encoding):
+        new = table.categories(column)
+        encoding[name], numbers[column] = _with_names(name, encoding[name], new, spare)
+    table.use(encoding, numbers)
+    return index.under(index.metric.with_encoding(encoding, numbers))
+
+
+def _with_names(key: str, old: Array, new: Array, spare: Spare) -> tuple[Array, dict[Any, int]]:
+    """The ``old`` names and then those of the distinct ``new`` that they lack, and their places.
+
+    To the older states that share the dict, a newer name is one that no row has, as before.
+    """
+    number_of = spare.take((key, "places"), old) or dict(zip(old.tolist(), count()))
+    more = new[[name not in number_of for name in new.tolist()]]
+    number_of.update(zip(more.tolist(), count(len(old))))
+    is_alike = new.dtype.kind == old.dtype.kind
+    dtype = np.promote_types(old.dtype, new.dtype) if is_alike else np.dtype(object)
+    names = spare.appended((key, "names"), old, more.astype(dtype))
+    spare.leave((key, "places"), names, number_of)
+    return names, number_of

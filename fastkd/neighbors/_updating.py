@@ -16,7 +16,7 @@ from fastkd._index.updated import UpdatedIndex
 from fastkd._index.writers import lock_of
 from fastkd._input.targets import as_raw_weights
 from fastkd.neighbors._fitted import Fitted
-from fastkd.neighbors._growing import Change, Spare, with_groups, with_weights
+from fastkd.neighbors._growing import Change, Spare, with_categories, with_groups, with_weights
 from fastkd.neighbors._indexing import NeighborsBase, hidden_by
 
 _NO_ROWS = np.zeros(0, np.intp)
@@ -81,10 +81,11 @@ class Updating(NeighborsBase):
             table = self._queries(state, X)
             n_old, n_new = state.index.n_rows, table.shape[0]
             given = None if sample_weight is None else as_raw_weights(sample_weight, n_new)
-            with table:
-                index, rows = state.index.able_to_read(table), table.read_to_store()
-                index = index.adding(rows, hidden_by(given), worker_count(self.n_jobs))
             assert state.spare is not None
+            with table:
+                index = with_categories(state.index, table, state.spare)
+                rows = table.read_to_store()
+                index = index.adding(rows, hidden_by(given), worker_count(self.n_jobs))
             state = state._replace(
                 index=index,
                 weights=with_weights(state.weights, n_old, given, n_new, state.spare),

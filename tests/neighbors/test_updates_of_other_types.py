@@ -1,10 +1,12 @@
 """Updates whose rows or labels have another type than the first ones, or hold categories."""
 
+import copy
 import pickle
 
 import numpy as np
 import oracle
 import pytest
+from allocations import peak_bytes
 from numpy.testing import assert_array_equal
 from round_trips import ROUND_TRIPS
 
@@ -120,3 +122,43 @@ def test_a_loaded_model_may_be_without_weight_between_updates():
     model = KNeighborsClassifier(1, class_weight={0: 3}).fit([[0]], [0], [2]).remove(0)
     model = pickle.loads(pickle.dumps(model)).partial_fit([[1]], [0], sample_weight=[0])
     assert model.partial_fit([[2]], [1]).predict([[0]]).tolist() == [1]
+
+
+def named(numbers):
+    """Rows of a category and a number."""
+    return np.array([[f"c{number:06}", number % 7] for number in numbers], object)
+
+
+@pytest.mark.parametrize(
+    ("parameters", "label"),
+    [({}, lambda row: row), ({"class_weight": {0: 2}}, lambda row: row - 100)],
+    ids=["new classes", "listed weights"],
+)
+def test_small_calls_take_no_pass_over_the_categories_or_classes(parameters, label):
+    n = 30_000
+    model = KNeighborsClassifier(1, **GOWER, **parameters).fit(named(range(n)), np.arange(n))
+
+    def step(row):
+        return model.partial_fit(named([row]), [label(row)]).predict(named([row]))
+
+    step(n), step(n + 1)  # which make the spare room
+    for row in range(n + 2, n + 6):
+        predicted, peak = peak_bytes(lambda: step(row))  # noqa: B023
+        assert predicted == label(row)
+        assert peak < 2 * n
+
+
+def test_copies_learn_their_own_categories_and_classes():
+    first = KNeighborsClassifier(1, **GOWER).fit(named([0, 7]), [10, 20])
+    first.partial_fit(named([14]), [30])
+    models = [first, copy.copy(first), copy.copy(first)]
+    added = [([21, 28], [40, 50]), ([28, 35], [45, 5]), ([], [])]
+    for turn in range(2):
+        for model, (rows, y) in zip(models[:2], added):
+            model.partial_fit(named([rows[turn]]), [y[turn]])
+    queries = named(range(0, 49, 7))
+    for model, (rows, y) in zip(models, added):
+        expected = KNeighborsClassifier(1, **GOWER).fit(named([0, 7, 14, *rows]), [10, 20, 30, *y])
+        oracle.assert_same(model.kneighbors(queries, 3), expected.kneighbors(queries, 3))
+        assert_array_equal(model.classes_, expected.classes_)
+        assert_array_equal(model.predict(queries), expected.predict(queries))

@@ -1,6 +1,7 @@
 """A metric together with what it has learned, and how it reads its input."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from fastkd._index.metrics.parameters import packing, resolve
 from fastkd._index.metrics.table import METRICS, require_takes_sparse
 from fastkd._index.metrics.transforms import Transform
 from fastkd._input.arrays import Array, Bools, Floats
-from fastkd._input.mixed import CATEGORIES, BitTable, MixedTable
+from fastkd._input.mixed import CATEGORIES, BitTable, CategoryNumbers, MixedTable, category_numbers
 from fastkd._input.sparse import SparseRows
 from fastkd._input.table import Table
 
@@ -124,8 +125,22 @@ class Metric:
     def table(self, X: Any, keep_sparse: bool = False) -> Table:
         """The queries ``X`` as a table that reads them as the training rows were read."""
         if self.definition.takes_missing:
-            return MixedTable(X, self.arrays)
+            return MixedTable(X, self.arrays, self.category_numbers)
         return BitTable(X) if self.definition.engine == "bits" else Table(X, "X", keep_sparse)
+
+    @cached_property
+    def category_numbers(self) -> CategoryNumbers:
+        """What every ``table`` shares, so that a call's time does not grow with the categories."""
+        return category_numbers(self.arrays)
+
+    def with_encoding(
+        self, encoding: Mapping[str, Array], numbers: CategoryNumbers | None = None
+    ) -> "Metric":
+        """This ``gower`` metric with other lists of categories, and their numbers if at hand."""
+        metric = Metric(self.name, self.p, self.n_columns, options=self.options, arrays=encoding)
+        if numbers is not None:
+            metric.category_numbers = numbers
+        return metric
 
     def state(self) -> dict[str, Any]:
         """Plain values, from which ``from_state`` makes an equal metric."""

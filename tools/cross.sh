@@ -48,14 +48,15 @@ build() {
     esac
     wheel=$(echo wheelhouse/*"${tag/linux/manylinux_2_17}".whl)
     abi3audit --strict "$wheel"
-    [ "$(stat -c %s "$wheel")" -lt 3000000 ]
+    # Windows's is the largest, since zig links its C runtime into each module.
+    [ "$(stat -c %s "$wheel")" -lt 4500000 ] || { echo "$wheel is over 4.5 MB" >&2 && exit 1; }
 }
 
 install() {
     local platforms=(--platform "${tag/linux/manylinux_2_28}" --platform "${tag/linux/manylinux2014}")
     rm -rf "$site"
     pip install -q --target "$site" "${platforms[@]}" --python-version 3.11 --only-binary :all: \
-        "$wheel" pytest hypothesis colorama
+        "$wheel" scipy pytest hypothesis colorama # sparse rows, and so their kernels, need SciPy
 }
 
 # Writes the `python` of a machine. Being a script, it lets tests start subprocesses under qemu too.
@@ -75,6 +76,7 @@ add_machine() {
     fi
     cat >"$work/$1.sh" <<END
 #!/bin/sh
+unset OPENBLAS_CORETYPE # it would name this processor, and not the emulated one
 export PYTHONHOME=$prefix PYTHONPATH=$site OPENBLAS_NUM_THREADS=1 PYTEST_ADDOPTS="$skipped"
 export WINEPREFIX=$work/wine WINEDEBUG=-all WINEDLLOVERRIDES='ucrtbase=n,b;winedbg.exe=d'
 exec $start "\$@"

@@ -77,7 +77,7 @@ class Reader:
                 )
             self._members[entry.filename], end = (start, entry), start + entry.file_size
         self._unread, self.n_arrays = set(self._members), len(self._members) - 1
-        self._map = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if mapped else None
+        self._map = _map(file.fileno()) if mapped else None
 
     def header(self) -> Any:
         """What the header's JSON holds."""
@@ -133,6 +133,14 @@ class Reader:
         return np.asarray(raw)
 
 
+def _map(descriptor: int) -> mmap.mmap:
+    """Map a whole file. On Windows that rewinds it, which its buffered reader would not know."""
+    position = os.lseek(descriptor, 0, os.SEEK_CUR)
+    mapped = mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ)
+    os.lseek(descriptor, position, os.SEEK_SET)
+    return mapped
+
+
 def _aligned_entry(name: str, offset: int) -> zipfile.ZipInfo:
     """An entry to write at ``offset``, padded so that its data is aligned."""
     entry = zipfile.ZipInfo(name)
@@ -163,6 +171,8 @@ def _replacing(path: str) -> Iterator[BinaryIO]:
             os.fsync(file.fileno())
         os.replace(temporary, target)
     except BaseException as error:
+        with suppress(OSError):
+            os.chmod(temporary, stat.S_IWRITE)  # Windows removes no read-only file
         with suppress(OSError):
             os.remove(temporary)
         if isinstance(error, OSError) and error.errno:

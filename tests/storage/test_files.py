@@ -6,6 +6,7 @@ import errno
 import json
 import os
 import pickle
+import stat
 import sys
 import uuid
 import warnings
@@ -214,6 +215,33 @@ def test_replacing_keeps_maps_links_and_permissions(path):
         0o640,
         20,
     )
+
+
+def test_mapping_may_rewind_the_file_as_on_windows(path, monkeypatch):
+    def rewinding(descriptor, *arguments, original=archive.mmap.mmap, **keywords):
+        os.lseek(descriptor, 0, os.SEEK_SET)
+        return original(descriptor, *arguments, **keywords)
+
+    fastkd.save(fastkd.KDTree(X[:2]), path)  # small enough for one buffer
+    monkeypatch.setattr(archive.mmap, "mmap", rewinding)
+    oracle.assert_same(fastkd.load(path, mmap=True).query(Q, 2), oracle.nearest(X[:2], Q, 2))
+
+
+def test_a_read_only_file_may_be_kept_as_on_windows(path, monkeypatch):
+    def unless_read_only(function):
+        def call(*names):
+            if not os.stat(names[-1]).st_mode & stat.S_IWRITE:
+                raise PermissionError(errno.EACCES, "Access is denied")
+            function(*names)
+
+        return call
+
+    path.chmod(stat.S_IREAD)
+    for name in ("replace", "remove"):
+        monkeypatch.setattr(os, name, unless_read_only(getattr(os, name)))
+    with pytest.raises(PermissionError, match=path.name):
+        fastkd.save(fastkd.KDTree(Q), path)
+    assert (fastkd.load(path).n, os.listdir(path.parent)) == (len(X), [path.name])
 
 
 def test_only_a_regular_file_is_replaced(tmp_path):

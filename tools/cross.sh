@@ -54,9 +54,11 @@ build() {
 
 install() {
     local platforms=(--platform "${tag/linux/manylinux_2_28}" --platform "${tag/linux/manylinux2014}")
+    local numpy=numpy
+    [ "$platform" != win-amd64 ] || numpy=numpy==2.0.0 # the floor that floors.sh cannot test
     rm -rf "$site"
     pip install -q --target "$site" "${platforms[@]}" --python-version 3.11 --only-binary :all: \
-        "$wheel" scipy pytest hypothesis colorama # sparse rows, and so their kernels, need SciPy
+        "$wheel" $numpy scipy pytest hypothesis colorama # sparse rows, and so their kernels, need SciPy
 }
 
 # Writes the `python` of a machine. Being a script, it lets tests start subprocesses under qemu too.

@@ -53,6 +53,7 @@ static void fit_box(kd_formula_index *index, int level, int64_t box) {
     index->lowest_rows[level][box] = lowest;
     for (int64_t axis = 0; axis < index->dims; axis++) {
         double low = INFINITY, high = -INFINITY;
+        int64_t n_missing = 0;
         for (int64_t i = 0; i < count; i++) {
             double from, to;
             if (level) {
@@ -61,10 +62,11 @@ static void fit_box(kd_formula_index *index, int level, int64_t box) {
             } else {
                 int64_t position = position_of(index, first + i) + axis * BLOCK;
                 from = to = coordinate_at(index->blocks, index->dtype, position);
-                if (isnan(from)) from = -INFINITY, to = INFINITY;
             }
+            if (isnan(from)) from = -INFINITY, to = INFINITY, n_missing++;
             low = MIN(low, from), high = MAX(high, to);
         }
+        if (n_missing == count) low = high = NAN;
         double *edges = edges_of(index, level, box) + 2 * axis * BLOCK;
         edges[0] = low, edges[BLOCK] = high;
     }

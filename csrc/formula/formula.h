@@ -35,7 +35,8 @@ typedef struct {
     double *sizes; /* KD_BRAY_CURTIS: each row's sum of magnitudes, in the same order */
 
     /* Level 0 has a box for each block of rows, and each later level one for each block of boxes.
-     * Along an axis on which one of its rows has no value, a box has no edges. */
+     * Along an axis on which one of its rows has no value, a box's edges are infinite. If none of
+     * them has one, the edges are NaN. */
     int n_levels;
     int64_t level_size[KD_MOST_BOX_LEVELS];
     double *edges[KD_MOST_BOX_LEVELS];        /* [box / BLOCK][axis][lower, upper][box % BLOCK] */

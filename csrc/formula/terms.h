@@ -33,7 +33,8 @@ typedef struct {
     double bound, sum_limit; /* KD_SMALL_POWER: a bound, and a sum that no row within it exceeds */
 } formula_query;
 
-/* The coordinates of vector `v` of a block on one axis; for boxes, those nearest the query's. */
+/* The coordinates of vector `v` of a block on one axis; for boxes, those nearest the query's.
+ * Edges of NaN give NaN or the query's own, and either makes a term of 0. */
 INLINE vec coordinates_of(kd_block block, query_axis own, int v) {
     if (block.target == POINTS) return block_vector(block, own.axis * BLOCK_VECTORS + v);
     vec low = block_vector(block, 2 * own.axis * BLOCK_VECTORS + v);
@@ -117,14 +118,15 @@ INLINE void sum_magnitudes(const formula_query *q, kd_block block, vec *sums) {
     }
 }
 
-/* How many of the query's axes each row has a value on. */
+/* How many of the query's axes each row has a value on; for boxes, the most that a row can have. */
 INLINE void count_shared_axes(const formula_query *q, kd_block block, vec *counts) {
     UNROLL
     for (int v = 0; v < BLOCK_VECTORS; v++) counts[v] = vec_splat(0);
     for (const query_axis *own = q->axes; own < q->axes + q->n_axes; own++) {
+        const int64_t first = own->axis * BLOCK_VECTORS * (block.target == POINTS ? 1 : 2);
         UNROLL
         for (int v = 0; v < BLOCK_VECTORS; v++)
-            counts[v] = vec_count_present(counts[v], coordinates_of(block, *own, v));
+            counts[v] = vec_count_present(counts[v], block_vector(block, first + v));
     }
 }
 
@@ -210,7 +212,7 @@ INLINE uint32_t evaluate(const formula_query *q, kd_formula formula, kd_block bl
         for (int v = 0; v < BLOCK_VECTORS; v++)
             lowest = vec_min(lowest, sums[v]), divisors[v] = n_axes;
         if (!vec_le(over_shared_axes(formula, lowest, n_axes, dims), vec_splat(limit))) return 0;
-        if (block.target == POINTS && q->index->has_missing) count_shared_axes(q, block, divisors);
+        if (q->index->has_missing) count_shared_axes(q, block, divisors);
     }
     uint32_t mask = 0;
     UNROLL

@@ -178,3 +178,17 @@ def test_bad_parameters(parameters, message):
 def test_the_tree_still_refuses_a_small_power():
     with pytest.raises(ValueError, match="at least 1"):
         KDTree([[0]]).query([0], p=0.5)
+
+
+@pytest.mark.parametrize("name", ["nan_euclidean", "gower"])
+def test_boxes_in_which_no_row_has_some_columns(isa, name):
+    """Such a box shares fewer columns with a query, or none, which raises its bound."""
+    rng = np.random.default_rng(0)
+    both = rng.integers(50, size=(5020, 4)) / 7
+    both[rng.choice(np.array([[1, 1, 0, 0], [0, 0, 1, 1], [1, 0, 1, 1], [1] * 4], bool), 5020)] = (
+        np.nan
+    )
+    X, Q = both[:5000], np.vstack([both[5000:], rng.random((5, 4))])
+    model = NearestNeighbors(algorithm="kd_tree", metric=name).fit(X)
+    keys = definitions.nan_squares(X, Q) if name == "nan_euclidean" else None
+    definitions.check_model(model, Q, getattr(definitions, name)(X, Q), rtol=0, keys=keys)

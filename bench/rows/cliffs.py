@@ -80,6 +80,20 @@ def zero_vectors():
     yield cliff("cosine kNN, half the rows zero", nearest(50_000, 25_000), nearest(25_000, 0), 1.5)
 
 
+def zero_products():
+    X, Q = data.uniform(50_000, 64), data.uniform(500, 64, seed=1)
+
+    def search(rows, queries):
+        model = functools.cache(lambda: fastkd.NearestNeighbors(metric="inner_product").fit(rows))
+        return lambda: model().kneighbors(queries)
+
+    name = "inner_product, nine in ten rows zero and nearest"
+    yield cliff(name, search(X * (X[:, :1] < 0.1), -Q), search(X, -Q), 1)
+    yield cliff(
+        "inner_product, half the queries zero", search(X, Q * (Q[:, :1] < 0.5)), search(X, Q), 1.5
+    )
+
+
 def sparse_rows():
     from scipy import sparse
 
@@ -160,7 +174,7 @@ def threads():
 
 @row("cliffs")
 def cliffs():
-    for cases in (ranks, masks, zero_vectors, many_classes, threads):
+    for cases in (ranks, masks, zero_vectors, zero_products, many_classes, threads):
         yield from cases()
     if find_spec("scipy"):
         yield from sparse_rows()

@@ -14,6 +14,7 @@
  *     pairs.h       screens each pair once, where the queries are the rows themselves
  *     estimate.h    takes the place of the codes where there are none, or they are of no use
  *     inner.h       lets a screen on the rows' directions serve inner products
+ *     zeros.h       offers the products of zero vectors, which need no measuring
  *
  * All of those are compiled once for each instruction set, and take the parameters of simd/simd.h.
  */
@@ -68,8 +69,8 @@ typedef struct {
  * read-only. */
 typedef struct {
     kd_rows source;
-    /* NULL, or for KD_INNER the rows' numbers, longest first. The source is then their directions.
-     */
+    /* NULL, or for KD_INNER the rows' numbers, longest first, and the zero rows in ascending
+     * order. The source is then their directions. */
     const int32_t *order;
     int64_t n_components;
     int64_t most_bytes; /* of levels, though a projection's are all kept */

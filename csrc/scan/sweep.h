@@ -4,6 +4,7 @@
 
 #include "scan/estimate.h"
 #include "scan/hits.h"
+#include "scan/zeros.h"
 
 #define REVIEW_GROWTH 4 /* shortlists are shortened when the rows seen grow by this factor */
 
@@ -100,10 +101,22 @@ KERNEL int scan_rows(scanner *s, active_query **batch, int size) {
  */
 KERNEL void scan_longest_first(scanner *s, active_query *const *batch, int size) {
     active_query *searching[BATCH_QUERIES], *unscreened[BATCH_QUERIES];
-    memcpy(searching, batch, (size_t)size * sizeof *batch);
+    int n_directed = 0;
+    for (int i = 0; i < size; i++) {
+        if (batch[i]->length == 0)
+            offer_zeros(s, batch[i], NULL, 0);
+        else
+            searching[n_directed++] = batch[i];
+    }
+    size = n_directed;
     for (strip where = strip_from(s, 0); where.n_blocks && s->status == KD_OK;
          where = strip_from(s, where.first + where.n_blocks)) {
         s->lengths = lengths_in(s, where);
+        if (s->lengths.longest == 0) {
+            for (int i = 0; i < size; i++)
+                offer_zeros(s, searching[i], s->order, first_place_of(s, where.first));
+            return;
+        }
         int kept = 0;
         for (int i = 0; i < size; i++) {
             update_limit(s, searching[i]);

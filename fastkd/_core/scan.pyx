@@ -103,7 +103,9 @@ cdef class Screen:
         if by_length:
             if source.rows.map.normalisation != KD_UNIT:
                 raise ValueError("only directions are screened by length")
-            self.order = np.argsort(-source.lengths()).astype(np.int32)
+            lengths = source.lengths()
+            self.order = np.argsort(-lengths).astype(np.int32)
+            self.order[np.count_nonzero(lengths) :].sort()
             screen.order = <int32_t *>address(self.order, n_rows * 4)
         cdef const float *columns = <float *>address(components, dims * screen.n_components * 4)
         cdef size_t size = kd_screen_plan(screen, <kd_norm>norm, <kd_layout>layout)

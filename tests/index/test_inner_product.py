@@ -11,6 +11,7 @@ from scan_jobs import gaussian, jobs
 from searching import Index
 
 import fastkd
+from fastkd import _core
 from fastkd._index.engines import screen_choice
 from fastkd._index.request import Filter
 
@@ -170,3 +171,19 @@ def test_products_beyond_float64_are_refused(scale):
         model.kneighbors(X[:3] * [[0], [1], [scale]])
     with pytest.raises(ValueError, match="NaN"):
         model.kneighbors(X[:3] * [[1], [np.nan], [1]])
+
+
+@pytest.mark.parametrize("k", [1, 10, 100])
+@pytest.mark.parametrize("zeros", ["rows", "queries"])
+def test_zero_vectors_are_not_measured(isa, monkeypatch, zeros, k):
+    force(monkeypatch, "bytes", 16)
+    rng = np.random.default_rng(0)
+    points, queries = rng.random((50_000, 16)), -rng.random((4, 16))
+    points *= rng.random((len(points), 1)) < (0.02 if zeros == "rows" else 1)
+    queries *= zeros == "rows"
+    index, work, scan = Index(points, "inner_product"), [], _core.scan
+    assert_exact(index, points, queries, k, rng.random(len(points)) < 0.3)
+    monkeypatch.setattr(_core, "scan", lambda *arguments: work.append(scan(*arguments)))
+    monkeypatch.setattr(screen_choice, "trial_work", lambda *_: 0)
+    index.nearest(queries, k)
+    assert 0 < sum(work) < len(queries) * points.size / 10

@@ -272,6 +272,7 @@ def test_search_imports_no_other_package():
         tree = pickle.loads(pickle.dumps(KDTree([[0], [1]])))
         assert tree.query([1]) == (0, 1) and tree.query_pairs(1) == {(0, 1)}
         assert not {"scipy", "sklearn", "pandas", "dask", "tqdm"} & sys.modules.keys()
+        assert "fastkd._index.metrics" not in sys.modules  # which only the estimators need
     """)
 
 

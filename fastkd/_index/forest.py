@@ -29,8 +29,7 @@ from fastkd._core import (
 )
 from fastkd._index.batches import from_row
 from fastkd._index.engines.tree import Tree
-from fastkd._index.request import COUNT, NEAREST, NO_FILTER, Answer, Request, Searcher
-from fastkd._index.searchers.transformed import FarRowError
+from fastkd._index.request import COUNT, NEAREST, NO_FILTER, Answer, FarRowError, Request, Searcher
 from fastkd._input.arrays import Bools, Floats, Indices
 from fastkd._input.sparse import SparseRows
 from fastkd._input.table import Rows

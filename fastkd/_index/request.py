@@ -143,6 +143,13 @@ class Answer(NamedTuple):
     counts: Any = None
 
 
+class FarRowError(ValueError):
+    """A neighbour's image was clipped. Its arguments are the metric's name and the row's number."""
+
+    def __str__(self) -> str:
+        return "The {} distance to training row {} overflows float64".format(*self.args)
+
+
 class Searcher(Protocol):
     """Anything that finds neighbours among a fixed set of rows. Threads may share one."""
 

@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from fastkd._index.metrics.transforms import is_within_a_turn
 from fastkd._input.arrays import Floats, Points
 
 _OLD_MODULES = {
@@ -112,6 +111,9 @@ _LEARNED = {
 
 def _upgrade_index(fields: dict[str, Any]) -> dict[str, Any]:
     """Format 1 took any longitude, so a model that was fitted on such rows still does."""
+    # Every `import fastkd` runs this module, and a tree needs none of the metrics.
+    from fastkd._index.metrics.transforms import is_within_a_turn
+
     metric = fields["metric"]
     beyond = metric["name"] == "haversine" and not is_within_a_turn(fields["rows"])
     return {**fields, "metric": {**metric, "options": {"any_longitude": True} if beyond else {}}}

@@ -6,18 +6,11 @@ from fastkd._core import NotFiniteError
 from fastkd._index.batches import in_chunks
 from fastkd._index.metrics.metric import Metric
 from fastkd._index.metrics.table import require_takes_sparse
-from fastkd._index.request import Answer, Request, Searcher, concatenate
+from fastkd._index.request import Answer, FarRowError, Request, Searcher, concatenate
 from fastkd._input.arrays import Bools, Indices, require_finite
 from fastkd._input.sparse import SparseRows
 
 _VALUES_PER_DENSE_CHUNK = 1 << 20
-
-
-class FarRowError(ValueError):
-    """A neighbour's image was clipped. Its arguments are the metric's name and the row's number."""
-
-    def __str__(self) -> str:
-        return "The {} distance to training row {} overflows float64".format(*self.args)
 
 
 class DenseImages:

@@ -10,15 +10,16 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastkd._calls import keeping_denormals, warn
+from fastkd._calls import keeping_denormals
 from fastkd._docstrings import documented, public
 from fastkd._index.filters import Filters, filters_of
-from fastkd._input.arrays import Array, Floats, Indices
+from fastkd._input.arrays import Array, Floats
 from fastkd._input.targets import as_sample_weight, encode_outputs, require_outputs
 from fastkd.neighbors import _class_updates
 from fastkd.neighbors._explaining import Explains
 from fastkd.neighbors._fitted import Fitted
 from fastkd.neighbors._growing import Change, SampleWeights
+from fastkd.neighbors._outlier_labels import label_outliers, prediction_dtype, require_like
 from fastkd.neighbors._radius import RadiusBase
 from fastkd.neighbors._roles import Classifier
 from fastkd.neighbors._targets import Classes
@@ -202,7 +203,7 @@ class NeighborsClassifier(Classifier, Updating):
         return classes
 
     def _derive(self, state: Fitted) -> Fitted:
-        return state._replace(vote=Winners(state.classes, _label_dtype(state)))
+        return state._replace(vote=Winners(state.classes, prediction_dtype(state)))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -328,14 +329,14 @@ class RadiusNeighborsClassifier(NeighborsClassifier, RadiusBase):
         elif self.outlier_label is not None:
             labels = _for_each_output(self.outlier_label, len(state.classes), "outlier_label")
             for label in labels:
-                _require_like(label, state.classes[0].names)
+                require_like(label, state.classes[0].names)
         return state.learning(outlier_label_=labels)
 
     def _predict(
         self, state: Fitted, X: Any, vote: Vote, weighting: Weighting, filters: Filters | None
     ) -> Any:
         return self._predict_within(
-            state, X, vote, weighting, filters, partial(_label_outliers, state, vote)
+            state, X, vote, weighting, filters, partial(label_outliers, state, vote)
         )
 
 
@@ -344,48 +345,6 @@ def _listing_all(classes: Any, weights: Any) -> Any:
     if not isinstance(weights, Mapping) or np.ndim(classes) != 1:
         return weights
     return {**dict.fromkeys(classes, 1), **weights}
-
-
-def _label_outliers(state: Fitted, vote: Any, out: Any, rows: Indices) -> None:
-    """Fill in the ``rows`` of ``out`` whose queries have no neighbour, or raise."""
-    labels = state.learned["outlier_label_"]
-    if labels is None:
-        raise ValueError(
-            f"No neighbors found for test samples {rows}, so they have no class. "
-            "Use a larger radius, give an outlier_label, or remove them."
-        )
-    for classes, label, output in zip(state.classes, labels, vote.each_output(out), strict=True):
-        is_label = classes.names == label
-        if not is_label.any():
-            warn(
-                f"Outlier label {label} is not in training classes. "
-                "All class probabilities of outliers will be assigned with 0."
-            )
-        output[rows] = label if output.ndim == 1 else is_label
-
-
-def _label_dtype(state: Fitted) -> np.dtype[Any]:
-    """The dtype of ``y``, or a wider one that also holds the labels of outliers."""
-    dtype = state.classes[0].names.dtype
-    if not (outlier_labels := state.learned.get("outlier_label_")):
-        return dtype
-    for given in map(np.asarray, outlier_labels):
-        with np.errstate(invalid="ignore"):
-            if dtype.kind != "O" and given.astype(dtype) != given:
-                dtype = np.promote_types(dtype, given.dtype)
-    # Integers may have been promoted to floats, which round the largest.
-    names = [output.names for output in state.classes] if dtype.kind == "f" else []
-    return np.dtype(object) if any(n.astype(dtype).tolist() != n.tolist() for n in names) else dtype
-
-
-def _require_like(label: Any, classes: Array) -> None:
-    if np.ndim(label):
-        raise TypeError(f"An outlier_label is supposed to be a scalar, got {label}")
-    kinds = {np.asarray(label).dtype.kind, classes.dtype.kind}
-    if classes.dtype.kind != "O" and len(kinds) > 1 and kinds - set("biuf") and kinds - set("UT"):
-        raise TypeError(
-            f"The dtype of outlier_label {label!r} is inconsistent with classes {classes} in y."
-        )
 
 
 def _for_each_output(value: Any, n_outputs: int, name: str) -> list[Any]:

@@ -18,6 +18,8 @@ Floats: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.intp]
 Bools: TypeAlias = NDArray[np.bool_]
 
+EXACT_INTEGERS = 2.0**53  # float64 holds every integer below this
+
 _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 # As objects among numbers, NumPy would drop the unit of these, or their imaginary part.
 _LOSSY_SCALARS = (np.datetime64, np.timedelta64, np.complexfloating)

@@ -9,6 +9,7 @@ import numpy as np
 
 from fastkd._core import MAX_ROWS, RowError
 from fastkd._input.arrays import (
+    EXACT_INTEGERS,
     Array,
     Indices,
     Points,
@@ -28,7 +29,6 @@ Rows: TypeAlias = Points | SparseRows
 
 EVERY_ROW = slice(None)
 _NARROW_TYPES = np.dtype(np.int8), np.dtype(np.uint8), np.dtype(np.float16)
-EXACT_INTEGERS = 2.0**53  # float64 holds every integer below this
 
 
 class Table:

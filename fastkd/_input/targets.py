@@ -7,7 +7,7 @@ import numpy as np
 
 from fastkd._calls import warn
 from fastkd._compat import DataConversionWarning
-from fastkd._input.arrays import Array, Floats, as_points, is_sparse, require_finite
+from fastkd._input.arrays import EXACT_INTEGERS, Array, Floats, as_points, is_sparse, require_finite
 from fastkd._input.labels import number_labels, require_present
 
 
@@ -20,7 +20,8 @@ def as_targets(y: Any, n_rows: int) -> Array:
     targets: Array = y.toarray() if is_sparse(y) else np.asarray(y)
     if targets.dtype.kind == "U" and isinstance(y, list | tuple) and "nan" in targets:
         targets = np.array(y, object)  # NumPy spells out a NaN that it finds among strings
-    if targets.dtype.kind == "f" and not hasattr(y, "dtype") and (abs(targets) >= 2**53).any():
+    became_floats = targets.dtype.kind == "f" and not hasattr(y, "dtype")
+    if became_floats and (abs(targets) >= EXACT_INTEGERS).any():
         targets = np.array(y, object)  # NumPy rounds integers that no one integer dtype holds
     if targets.dtype.kind == "c":
         raise ValueError("Complex data not supported in y")

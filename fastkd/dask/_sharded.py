@@ -17,10 +17,10 @@ from fastkd._index.filters import Filters, filters_of
 from fastkd._index.metrics.table import takes_missing
 from fastkd._index.request import NEAREST, Request
 from fastkd._index.threads import worker_count
-from fastkd._input.arrays import Bools, Floats
+from fastkd._input.arrays import EXACT_INTEGERS, Bools, Floats
 from fastkd._input.columns import Columns
 from fastkd._input.mixed import MixedTable
-from fastkd._input.table import EXACT_INTEGERS, Table
+from fastkd._input.table import Table
 from fastkd.dask import _candidates
 from fastkd.dask._blocks import header, is_dask_frame, map_blocks, read_points
 from fastkd.dask._shards import RowSource, ShardedIndex

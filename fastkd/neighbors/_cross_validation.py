@@ -31,7 +31,7 @@ from fastkd.neighbors._scoring import (
     zero_unweighted,
 )
 from fastkd.neighbors._share_scores import LOSSES, RANKINGS, mean_losses, ranking_scores
-from fastkd.neighbors._targets import Classes, Responses
+from fastkd.neighbors._targets import Classes, Responses, classes_at
 from fastkd.neighbors._voting import Means, Shares, Winners
 from fastkd.neighbors._weights import Weighting, needs_distances
 
@@ -127,8 +127,7 @@ class KNeighborsClassifierCV(NeighborsClassifier, ChoosesK, Explains):
         strata = None if several else state.classes[0].labels
         folds = self._folds(state, X, y, groups, weights, strata)
         if not _is_built_in(scoring, state.classes):
-            each = [output.names[output.labels] for output in state.classes]
-            scorer = Scorer(scoring, X, np.stack(each, 1) if several else each[0], sample_weight)
+            scorer = Scorer(scoring, X, classes_at(state.classes, slice(None)), sample_weight)
             scoring, score = scorer.name, partial(self._ask_scorer, state, scorer)
         elif scoring in LOSSES + RANKINGS:
             score = partial(self._score_shares, state, scoring)
@@ -154,8 +153,7 @@ class KNeighborsClassifierCV(NeighborsClassifier, ChoosesK, Explains):
         arguments = scoring, classes, actual, fold.test_weights, partial(self._each_k, ks), search
         if scoring in LOSSES:
             return -mean_losses(*arguments)
-        weighings = classes.row_weights, classes.class_divisors, classes.class_sizes
-        is_plain = not needs_distances(self.weights) and all(part is None for part in weighings)
+        is_plain = classes.has_equal_votes and not needs_distances(self.weights)
         positive = 1 if scoring == "roc_auc" else classes.names.tolist().index(1)
         return ranking_scores(*arguments, positive, ks if is_plain else None)
 

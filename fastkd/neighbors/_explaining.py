@@ -14,7 +14,7 @@ from fastkd._index.filters import filters_of
 from fastkd._input.arrays import Array, Floats, Indices, as_points
 from fastkd.neighbors._indexing import is_overridden
 from fastkd.neighbors._nearest import KNeighborsBase
-from fastkd.neighbors._targets import Classes, Responses, require_weight
+from fastkd.neighbors._targets import Classes, Responses, classes_at, require_weight
 from fastkd.neighbors._voting import predict_nearest
 from fastkd.neighbors._weights import Weighting, require_weighting_suits
 
@@ -78,11 +78,7 @@ class Explains(KNeighborsBase):
         # A weights function may change the distances that it is given.
         shares = predict_nearest(vote, distances.copy(), indices, self.weights, n_rows)
         rows = np.where(indices < n_rows, indices, indices[:, :1])
-        if responses:
-            targets = responses.values[rows]
-        else:
-            each = [output.names[output.labels[rows]] for output in state.classes]
-            targets = np.stack(each, axis=-1) if len(each) > 1 else each[0]
+        targets = responses.values[rows] if responses else classes_at(state.classes, rows)
         shares = shares[..., 0] if targets.ndim == 2 else np.broadcast_to(shares, targets.shape)
         return Explanation(indices, distances, targets, np.array(shares, order="C"))
 

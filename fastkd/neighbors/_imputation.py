@@ -19,6 +19,7 @@ from fastkd._input.arrays import (
     Floats,
     Points,
     as_points,
+    is_missing,
     require_finite,
     require_no_infinity,
 )
@@ -223,7 +224,7 @@ def _marker(missing_values: Any) -> float:
     """The number that marks a missing value once a table has been read."""
     if isinstance(missing_values, Real):
         return float(missing_values)
-    if missing_values is None or repr(missing_values) == "<NA>":
+    if np.ndim(missing_values) == 0 and is_missing(missing_values):
         return math.nan
     raise ValueError(f"missing_values must be a number, NaN or None, got {missing_values!r}")
 

@@ -30,7 +30,8 @@ from fastkd.neighbors._voting import (
 )
 from fastkd.neighbors._weights import Weighting, needs_distances, require_weighting_suits
 
-_FEW_NEIGHBORS = 2048
+#: A call that asks for no more neighbours than this, in all, skips the planning of a batch.
+FEW_NEIGHBORS = 2048
 
 
 @documented
@@ -181,7 +182,7 @@ class KNeighborsBase(NeighborsBase):
             type(X) is np.ndarray
             and type(k) is int
             and 0 < k <= index.n_visible
-            and 0 < X.size * k * width <= _FEW_NEIGHBORS * n_columns
+            and 0 < X.size * k * width <= FEW_NEIGHBORS * n_columns
             and (n_jobs is None or (type(n_jobs) is int and n_jobs == 1))
             and names is None
             and not self.verbose

@@ -194,8 +194,8 @@ def _rule_for(classes: Classes, request: Request, shares: bool) -> _Rule:
 
     Then the winner's share is a sum divided by the same sum, which is exactly 1.
     """
-    k, weightings = request.k, (classes.row_weights, classes.class_divisors, classes.class_sizes)
-    if request.distances or any(part is not None for part in weightings):
+    k = request.k
+    if request.distances or not classes.has_equal_votes:
         return _Rule(k, False, 0.85)
     return _Rule(k, True, 0.7) if shares or k <= 2 else _Rule(k // 2 + 1, True, 0.33)
 

@@ -4,7 +4,7 @@
 ``indptr[i]:indptr[i + 1]``. Weights of None are all equal.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -59,6 +59,11 @@ class Classes(NamedTuple):
             sizes = np.bincount(voting, minlength=len(names))
         compact: Array = labels.astype(label_dtype(len(names)), copy=False)
         return cls(names, compact, row_weights, divisors, sizes)
+
+    @property
+    def has_equal_votes(self) -> bool:
+        """Whether every row's vote counts the same, whatever its class."""
+        return self.row_weights is None and self.class_divisors is None and self.class_sizes is None
 
     def winners(
         self, neighbors: Indices, weights: Floats | None = None, indptr: Indices | None = None
@@ -170,6 +175,12 @@ def tally_shares(
     """Write the shares of some ``Classes.votes`` into ``out``, which has zeros for each label."""
     if (weightless := tally.shares(labels, weights, divisors, indptr, out.shape[1], out)) >= 0:
         raise RowError(_NO_WEIGHT, weightless)
+
+
+def classes_at(outputs: Sequence[Classes], rows: Indices | slice) -> Array:
+    """The values of ``y`` in some rows, with a last axis for the outputs if there are several."""
+    each = [output.names[output.labels[rows]] for output in outputs]
+    return np.stack(each, axis=-1) if len(each) > 1 else each[0]
 
 
 def require_weight(totals: Floats) -> Floats:

@@ -18,11 +18,10 @@ from fastkd._index.request import COUNT, LIST, NEAREST, Request
 from fastkd._index.threads import poll
 from fastkd._input.arrays import Floats, Indices, as_points
 from fastkd._input.parameters import require_integer
+from fastkd.neighbors._nearest import FEW_NEIGHBORS
 from fastkd.neighbors._radius import as_ragged
 from fastkd.neighbors._tree_base import TreeBase, weighted_rows
 from fastkd.spatial._pairs import count_pairs
-
-_FEW_NEIGHBORS = 2048
 
 
 @documented
@@ -77,7 +76,7 @@ class BinaryTree(TreeBase):
         index, k = self._state.index, require_integer(k, "k")
         if k > index.n_rows:
             raise ValueError("k must be less than or equal to the number of training points")
-        is_few = type(X) is np.ndarray and X.ndim == 2 and 0 < len(X) * k <= _FEW_NEIGHBORS
+        is_few = type(X) is np.ndarray and X.ndim == 2 and 0 < len(X) * k <= FEW_NEIGHBORS
         tree = is_few and index.bare_tree
         found = tree and _core.quick_nearest(tree, X, k, index.metric.kernel, poll)
         found = found or self._nearest(X, k, return_distance)

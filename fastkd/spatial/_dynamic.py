@@ -17,10 +17,7 @@ from fastkd._input.arrays import Floats, require_finite
 from fastkd._input.table import Table
 from fastkd.spatial._dynamic_base import DynamicBase, reporting_unknown
 from fastkd.spatial._kdtree import KDTree
-from fastkd.spatial._point_queries import BoxHits, Hits, as_floats
-
-# As in KDTree, the shortcuts are for the default values themselves.
-_ZERO, _ONE, _TWO = 0, 1, 2
+from fastkd.spatial._point_queries import ONE, TWO, ZERO, BoxHits, Hits, as_floats
 
 
 @public("fastkd")
@@ -161,8 +158,8 @@ class DynamicKDTree(DynamicBase):
         >>> DynamicKDTree([[0], [1], [5]]).query([[4]], k=2, distance_upper_bound=2)
         (array([[ 1., inf]]), array([[2, 3]]))
         """
-        forest, kernel = self._forest, self._euclidean if p is _TWO else self._kernel(p)
-        if workers is _ONE and (eps is _ZERO or (type(eps) is float and not eps)):
+        forest, kernel = self._forest, self._euclidean if p is TWO else self._kernel(p)
+        if workers is ONE and (eps is ZERO or (type(eps) is float and not eps)):
             found = _core.quick_query(forest, x, k, kernel, distance_upper_bound, poll)
             if found is not None:
                 return found
@@ -194,7 +191,7 @@ class DynamicKDTree(DynamicBase):
         Hits(indptr=array([0, 2, 2]), indices=array([1, 0]), distances=array([0., 1.]))
         """
         forest, kernel, x = self._forest, self._kernel(p), as_floats(x)
-        if workers is _ONE and (arrays := _core.quick_within(forest, x, r, kernel, poll)):
+        if workers is ONE and (arrays := _core.quick_within(forest, x, r, kernel, poll)):
             return Hits._make(arrays)
         return self._hits(TreeForest(forest), x, r, kernel, workers)
 
@@ -227,7 +224,7 @@ class DynamicKDTree(DynamicBase):
         """
         forest, kernel, x = self._forest, self._kernel(p), as_floats(x)
         shortcut = _core.quick_lengths if return_length else _core.quick_ball
-        if workers is _ONE and (found := shortcut(forest, x, r, kernel, poll)) is not None:
+        if workers is ONE and (found := shortcut(forest, x, r, kernel, poll)) is not None:
             return found
         return self._ball(TreeForest(forest), x, r, kernel, workers, return_length)
 

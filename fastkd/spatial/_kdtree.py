@@ -17,10 +17,7 @@ from fastkd._index.threads import poll, worker_count
 from fastkd._input.arrays import Floats, Indices
 from fastkd.spatial import _arguments
 from fastkd.spatial._pair_methods import PairMethods
-from fastkd.spatial._point_queries import BoxHits, Hits, as_floats
-
-# The shortcuts are for the default values themselves, which `is` tells from 1.0 or True at no cost.
-_ZERO, _ONE, _TWO = 0, 1, 2
+from fastkd.spatial._point_queries import ONE, TWO, ZERO, BoxHits, Hits, as_floats
 
 
 @public("fastkd")
@@ -77,7 +74,7 @@ class KDTree(PairMethods):
         groups: ArrayLike | None = None,
         nan_policy: str = "raise",
     ) -> None:
-        plain = leafsize is None and boxsize is None and workers is _ONE and groups is None
+        plain = leafsize is None and boxsize is None and workers is ONE and groups is None
         is_new = not hasattr(self, "_core")  # and so has the defaults in its other attributes
         if plain and is_new and nan_policy == "raise" and (core := _core.quick_build(data, poll)):
             self._core = core
@@ -117,13 +114,13 @@ class KDTree(PairMethods):
         >>> tree.query([[4]], k=2, distance_upper_bound=2)
         (array([[ 1., inf]]), array([[2, 3]]))
         """
-        kernel = self._euclidean if p is _TWO else self._kernel(p)
+        kernel = self._euclidean if p is TWO else self._kernel(p)
         if (
             in_group is None
             and not_in_group is None
             and self._omitted is None
-            and workers is _ONE
-            and (eps is _ZERO or (type(eps) is float and not eps))
+            and workers is ONE
+            and (eps is ZERO or (type(eps) is float and not eps))
         ):
             found = _core.quick_query(self._core, x, k, kernel, distance_upper_bound, poll, mask)
             if found is None:
@@ -223,7 +220,7 @@ class KDTree(PairMethods):
         """
         kernel = self._kernel(p)
         x = as_floats(x)
-        plain = mask is None and in_group is None and not_in_group is None and workers is _ONE
+        plain = mask is None and in_group is None and not_in_group is None and workers is ONE
         if (
             plain
             and self._omitted is None
@@ -270,7 +267,7 @@ class KDTree(PairMethods):
         kernel = self._kernel(p)
         shortcut = _core.quick_lengths if return_length else _core.quick_ball
         x = as_floats(x)
-        plain = mask is None and in_group is None and not_in_group is None and workers is _ONE
+        plain = mask is None and in_group is None and not_in_group is None and workers is ONE
         if (
             plain
             and self._omitted is None

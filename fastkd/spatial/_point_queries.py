@@ -21,6 +21,10 @@ from fastkd._input.columns import require_time_unit
 from fastkd._input.table import Table
 from fastkd.spatial import _arguments, _boxes, _pairs, _periodic
 
+#: The shortcuts take only the default values of ``eps``, ``workers`` and ``p``. Python has one
+#: object for each small integer, so ``is`` tells those from 1.0, True or an array at once.
+ZERO, ONE, TWO = 0, 1, 2
+
 
 class Hits(NamedTuple):
     """Rows within a radius: those of query ``i`` are at ``indptr[i]:indptr[i + 1]``."""

@@ -79,7 +79,7 @@ class Table:
     def require_rows(self) -> Self:
         """This table, if it is a matrix with at least one row and one column."""
         shape = self.shape
-        if len(shape) == 2 and shape[0] > 0 < shape[1]:
+        if len(shape) == 2 and shape[0] > 0 and shape[1] > 0:
             return self
         if len(shape) > 2:
             raise ValueError(f"Found array with dim {len(shape)}, but X must have two dimensions")

@@ -117,7 +117,7 @@ def as_raw_weights(sample_weight: Any, n_rows: int) -> Floats:
 
 
 def weight_exponent(weights: Floats) -> int:
-    """The exponent for ``scaled_weights`` that does what ``below_two`` does."""
+    """The exponent with which ``scaled_weights`` brings the largest weight into [1, 2)."""
     return math.frexp(weights.max())[1] - 1
 
 

@@ -20,8 +20,8 @@ from fastkd.accel._sklearn_trees import require_kernel
 from fastkd.neighbors import NearestNeighbors
 from fastkd.neighbors._fitted import Fitted
 
-# Checking the index reads every row, as the original does once for a few queries. So a few stay
-# with the original, unless there are so few numbers that neither takes any time.
+# Checking the index reads every row, which takes as long as the original needs for a few queries.
+# So a few queries are left to the original, unless the rows are so few that neither takes any time.
 _FEW_QUERIES, _FEW_NUMBERS = 32, 2**14
 
 

@@ -121,6 +121,7 @@ def map_blocks(
     ``axes`` has a letter for each axis of ``source``, of which only "i" is split. The results
     have these ``lengths``, and are otherwise like ``empty``: an array, or a list of matrices.
     """
+    # Axis "m" has the one block that holds the function, and "c" is the columns of a result.
     meta = np.hstack(empty) if isinstance(empty, list) else empty
     results = da.blockwise(
         *(_call_on_block, "ic"[: meta.ndim]),

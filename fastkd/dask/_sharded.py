@@ -140,7 +140,7 @@ class Sharded(KNeighborsBase):
             )
             for i, dtype in enumerate([np.float64, np.intp])
         )
-        return _like(X, (distances, indices) if return_distance else indices)
+        return _lazy_like(X, (distances, indices) if return_distance else indices)
 
     def _training_table(self, X: Any) -> Table:
         self._check_parameters()
@@ -188,7 +188,7 @@ class Sharded(KNeighborsBase):
         predict = partial(
             predict_nearest, vote, weighting=for_any_rows(weighting), padding=state.index.n_rows
         )
-        return _like(X, _map_neighbors(predict, found, state.index.n_rows, vote.allocate(0)))
+        return _lazy_like(X, _map_neighbors(predict, found, state.index.n_rows, vote.allocate(0)))
 
 
 def _refuse(filtering: object) -> None:
@@ -209,7 +209,8 @@ def _map_neighbors(function: Any, found: Any, n_rows: int, empty: Any) -> Any:
     return map_blocks(call, found, "fij", found.chunks[1], empty)
 
 
-def _like(X: Any, lazy: Any) -> Any:
+def _lazy_like(X: Any, lazy: Any) -> Any:
+    """The ``lazy`` result, which is computed now if the queries ``X`` are in memory."""
     return lazy if X is None or dask.is_dask_collection(X) else dask.compute(lazy)[0]
 
 

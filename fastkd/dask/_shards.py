@@ -18,6 +18,9 @@ from fastkd._input.table import Table
 from fastkd.dask import _candidates
 from fastkd.dask._blocks import Serialized, boxed, first_rows, from_memory
 
+# In the calls of `blockwise`, axis "s" is the shards, "i" the queries or rows, "j" their columns,
+# and "f" the fields of a candidate.
+
 _SHARDS_A_MERGE = 8
 _STATISTICS_A_ROUND = 512
 

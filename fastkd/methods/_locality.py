@@ -69,7 +69,7 @@ class LocalScatter:
         return Scatter(between[:, :classes_met], within)
 
     def bytes_a_query(self, size: int) -> int:
-        """Enough for a neighbourhood's B. As if its rows were copied, so that chunks end soon."""
+        """The size of a neighbourhood's rows. Its B takes less, but this keeps chunks short."""
         return 8 * size * len(self.exponents)
 
 

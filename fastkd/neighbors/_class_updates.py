@@ -10,7 +10,8 @@ from fastkd._input.targets import encode_labels, encode_outputs, require_compara
 from fastkd.neighbors._growing import Change
 from fastkd.neighbors._targets import Classes, label_dtype, listed_class_weights
 
-# Scaled weights are below 2, so 2**31 of them add up exactly if each is a whole number of steps.
+# Scaled weights are below 2. If each is a multiple of 2**-21, the sum of up to 2**31 of them fits
+# in the 53 bits of a float64, and so is exact.
 _WEIGHT_STEPS = 2.0**21
 
 #: Sorted names, and each row's position among them.
@@ -47,7 +48,7 @@ class Counts(NamedTuple):
 def more_labels(
     y: Any, n_rows: int, classes: Any, n_outputs: int
 ) -> Iterator[tuple[str, list[Labelled]]]:
-    """Each argument that was given, by name, and what it adds to each output."""
+    """What ``y`` and ``classes`` add to each output, with the argument's name for messages."""
     if n_rows:
         yield "y", encode_outputs(y, n_rows)
     if classes is not None:

@@ -24,8 +24,8 @@ class Fitted(NamedTuple):
     classes: tuple[Classes, ...] = ()
     #: A regressor's targets.
     responses: Responses | None = None
-    #: ``Estimator._derive`` makes these two of the rest, and they are never stored: the ``Vote``
-    #: that ``predict`` takes, and whatever else a class needs.
+    #: The ``Vote`` that ``predict`` takes, and whatever else a class needs. ``Estimator._derive``
+    #: makes these two from the other fields, so they are never stored.
     vote: Any = None
     derived: Any = None
     #: The ``groups`` that ``fit`` was given.

@@ -17,14 +17,16 @@ from fastkd._input.mixed import MixedTable, encoded_columns
 from fastkd._input.table import Table
 from fastkd._input.targets import as_raw_weights, scaled_weights, weight_exponent
 
-# Weights that keep growing, so that old rows count less, are scaled again only this seldom.
+# A new largest weight makes all the old ones be scaled down, which takes a pass over them. Users
+# may raise the weights steadily to make old rows count less, so each pass leaves room to grow.
 _SPARE_DOUBLINGS = 32
 
 
 class Spare:
-    """The spare room that the newest of a line of states may use, by name.
+    """What one update leaves for the next, by name: buffers with room to grow, and running totals.
 
-    It is taken before it is used. So a copy of a model, or one whose update failed, finds none for
+    Each entry has an owner, the object in the newest state that it continues, and an update removes
+    the entry before using it. So a copy of a model, or one whose update failed, finds no entry for
     its own arrays, and starts new buffers.
     """
 

@@ -23,7 +23,7 @@ from fastkd.neighbors._settler import FEWEST_QUERIES, MOST_ROWS_A_QUERY, Settler
 from fastkd.neighbors._voting import Shares, Vote, Winners, predict_nearest, write_nearest
 from fastkd.neighbors._weights import Weighting
 
-# With fewer queries, times columns and k, a search ends too soon to make up for planning.
+# Where queries times columns times k is less than this, a search ends before planning could pay.
 _LEAST_WORK = 2**18
 _MAX_CHUNK = 2**20
 _BYTES_A_COPY = 2**16
@@ -83,7 +83,8 @@ class LargeBatch:
         first_rows, numbers = _number_distinct(points)
         front = _rows_of(out, slice(len(first_rows)))
         at_rows(first_rows, self._settle_or_search, points.take(first_rows, 0), front, workers)
-        # No query's number exceeds its place, so from the back no outcome is overwritten too soon.
+        # A query's number is at most its place. So copying from the back overwrites no outcome that
+        # is still to be read.
         for output in out if isinstance(out, list) else [out]:
             step = _BYTES_A_COPY // output[:1].nbytes + 1
             for start in reversed(range(0, len(points), step)):
@@ -123,9 +124,10 @@ def _number_distinct(points: Points) -> tuple[Indices, Array]:
 
 
 def _seem_to_repeat(points: Points) -> bool:
-    """The birthday test: if every query came three times, this sample would hold about 16 pairs.
+    """Whether a sample suggests that the queries repeat enough to be worth numbering.
 
-    One point that comes often counts once, unless it is much of the batch.
+    If every query came three times, a sample of this size would hold about 16 equal pairs, as in
+    the birthday problem. A few points that make up half of the sample are enough too.
     """
     sample = sample_rows(points, 4 * math.isqrt(len(points)))
     counts = np.bincount(_number_distinct(sample)[1])

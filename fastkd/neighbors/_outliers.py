@@ -26,7 +26,8 @@ from fastkd.neighbors._nearest import KNeighborsBase
 _AUTO_OFFSET = -1.5
 # Rows with k duplicates would be infinitely dense, so scikit-learn adds this to every mean reach.
 _PADDING = 1e-10
-# In data of a tiny scale that would swamp the distances, so it is at most this share of them.
+# On data of a tiny scale the padding would swamp the distances. So it is at most this share of the
+# typical distance to a row's k-th neighbour.
 _MOST_PADDING = 1e-6
 _SUSPICIOUS_FACTOR = 1e7
 _NEIGHBORS_A_CHUNK = 2**18
@@ -202,7 +203,7 @@ class LocalOutlierFactor(_compat.OutlierMixin, KNeighborsBase):
         array([-1.5])
         """
         state = self._fitted()
-        return _like(X, self._scores(state, X) - state.learned["offset_"])
+        return _in_precision_of(X, self._scores(state, X) - state.learned["offset_"])
 
     @_only_if(novelty=True)
     def score_samples(self, X: Any) -> Array:
@@ -223,7 +224,7 @@ class LocalOutlierFactor(_compat.OutlierMixin, KNeighborsBase):
         >>> LocalOutlierFactor(1, novelty=True).fit([[0], [1]]).score_samples([[4]]).round(2)
         array([-3.])
         """
-        return _like(X, self._scores(self._fitted(), X))
+        return _in_precision_of(X, self._scores(self._fitted(), X))
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -265,7 +266,9 @@ class LocalOutlierFactor(_compat.OutlierMixin, KNeighborsBase):
                 "neighbors for more accurate results."
             )
         state = state.learning(radii=radii, densities=densities, padding=padding, n_neighbors_=k)
-        return state.learning(negative_outlier_factor_=_like(X, scores), offset_=offset), scores
+        return state.learning(
+            negative_outlier_factor_=_in_precision_of(X, scores), offset_=offset
+        ), scores
 
     def _scores(self, state: Fitted, X: Any) -> Floats:
         learned = state.learned
@@ -313,6 +316,6 @@ def _verdicts(state: Fitted, scores: Floats) -> Indices:
     return np.where(scores < state.learned["offset_"], -1, 1)
 
 
-def _like(X: Any, scores: Floats) -> Array:
+def _in_precision_of(X: Any, scores: Floats) -> Array:
     with np.errstate(over="ignore"):
         return scores.astype(np.float32) if getattr(X, "dtype", None) == np.float32 else scores

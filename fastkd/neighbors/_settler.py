@@ -20,13 +20,19 @@ from fastkd._index.searchers.zero_vectors import find_zero_vectors
 from fastkd._input.arrays import Array, Bools, Indices, Points
 from fastkd.neighbors._targets import Classes
 
-#: So few queries do not pay for planning, nor so sparse ones for a pass over the rows.
-FEWEST_QUERIES, MOST_ROWS_A_QUERY = 2**13, 16
+#: A smaller batch is searched, since planning would take longer than it saves.
+FEWEST_QUERIES = 2**13
+#: So is one with more training rows than this for each query, since settling reads every row.
+MOST_ROWS_A_QUERY = 16
+# The plan is made from this many queries, and this many neighbours of each.
 _SAMPLE, _SAMPLE_K = 64, 5
 _PARTS_A_THREAD = 4
 _PART_SIZE = 2**12
-# A run is tried as one if it is so much narrower than the batch, and is then worth these queries.
-_NARROW_RUN, _RUN_WORTH = 1 / 16, 3
+# A run is `settle.RUN` consecutive queries. Runs are tried as balls if the typical one spans less
+# than this share of the distance between two sampled queries.
+_NARROW_RUN = 1 / 16
+# The proof for a run may take as long as this many searches.
+_RUN_WORTH = 3
 # A score is a weight over a sum of weights, and from this weight up it cannot underflow to 0.
 _SMALLEST_WEIGHT = 2.0**-900
 
@@ -114,6 +120,7 @@ class Settler:
         sample = images[numbers]
         if not (worth := self._worth(sample, len(images))):
             return None
+        # Proofs are made in float32, on coordinates that a power of two has brought near 1.
         most = _largest_exponent(self._index) - 100
         exponent = math.frexp(_typical_size(sample))[1]
         with np.errstate(all="ignore"):
@@ -135,8 +142,9 @@ class Settler:
         has_tie = ((distances == distances[:, -1:]) & ~agrees).any(axis=1)
         if agreement < max(rule.least_agreement for rule in self._rules) or has_tie.mean() > 0.5:
             return 0
-        # To share their work, queries must be the denser the less their neighbours agree and,
-        # unless the classes lie apart, the more rows a search visits.
+        # Settling pays by sharing work among nearby queries, so it needs enough of them for each
+        # row. It needs more where neighbours disagree, and where a search visits many rows. The
+        # latter hardly matters if nearly all neighbours agree.
         visited = tree.work(sample, k, kernel) / sample.size
         needed = max(visited / (400 + 24 * k), 1 / 4) ** 2
         if agreement > 0.97:
@@ -190,9 +198,10 @@ class Settler:
 
 
 def _rule_for(classes: Classes, request: Request, shares: bool) -> _Rule:
-    """Equal votes need only be counted, and a majority of them wins. Others must all agree.
+    """Equal votes need only be counted, and a majority of them wins.
 
-    Then the winner's share is a sum divided by the same sum, which is exactly 1.
+    Weighted votes are settled only where all k neighbours agree. The winner's share is then a sum
+    divided by the same sum, which is exactly 1.
     """
     k = request.k
     if request.distances or not classes.has_equal_votes:

@@ -143,7 +143,7 @@ class Updating(NeighborsBase):
         return state
 
     def _fit_first(self, X: Any, y: Any, classes: Any, sample_weight: Any, groups: Any) -> Self:
-        # A copy is fitted, so that this estimator changes in one step.
+        """``partial_fit`` when unfitted. It fits a copy, so that this one changes in one step."""
         given = {"sample_weight": sample_weight, "groups": groups}
         options = {name: value for name, value in given.items() if value is not None}
         model = copy.copy(self)

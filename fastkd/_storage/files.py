@@ -2,6 +2,7 @@
 
 import errno
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -78,7 +79,18 @@ def load(path: str | os.PathLike[str], *, mmap: bool = False) -> Any:
     ...     fastkd.load(f"{folder}/tree.fastkd").query([0, 0], k=2)
     (array([0., 5.]), array([0, 1]))
     """
-    name = os.fsdecode(path)
+    handled = sys.exception()
+    try:
+        return _read(os.fsdecode(path), mmap)
+    except ValueError as refusal:
+        # Tracebacks would keep the file mapped, and Windows would not let the caller replace it.
+        error: BaseException | None = refusal
+        while mmap and error is not None and error is not handled:
+            error = error.with_traceback(None).__context__
+        raise
+
+
+def _read(name: str, mmap: bool) -> Any:
     with open(name, "rb") as file:
         with _reporting_damage(name):
             reader = archive.Reader(file, mmap)

@@ -10,6 +10,7 @@ import stat
 import sys
 import uuid
 import warnings
+import weakref
 import zipfile
 
 import numpy as np
@@ -297,7 +298,15 @@ def test_headers_that_claim_huge_sizes(path):
         (lambda _, arrays: arrays.append(arrays.pop()[:-64]), "expected an array of"),
     ],
 )
-def test_content_with_valid_checksums_is_still_checked(change, message, mmap, path):
+def test_content_with_valid_checksums_is_still_checked(change, message, mmap, path, monkeypatch):
+    def watching(descriptor, original=archive._map):
+        maps.append(weakref.ref(mapped := original(descriptor)))
+        return mapped
+
     rewrite(path, change)
-    with pytest.raises(ValueError, match=message):
+    maps = []
+    monkeypatch.setattr(archive, "_map", watching)
+    with pytest.raises(ValueError, match=message) as refusal:
         fastkd.load(path, mmap=mmap)
+    # While the caller holds the error, Windows must let it replace the file.
+    assert [reference() for reference in maps] == [None] * mmap, refusal

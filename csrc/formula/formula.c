@@ -120,6 +120,7 @@ kd_status kd_formula_copy_points(const kd_formula_index *index, void *points, kd
 }
 
 kd_status kd_formula_search(const kd_formula_index *index, const kd_question *question,
-                            const kd_points *queries, int64_t start, int64_t stop, kd_poll *poll) {
-    return kernels[kd_isa_in_use()]->search(index, question, queries, start, stop, poll);
+                            const kd_points *queries, int64_t start, int64_t stop,
+                            const int32_t *order, kd_poll *poll) {
+    return kernels[kd_isa_in_use()]->search(index, question, queries, start, stop, order, poll);
 }

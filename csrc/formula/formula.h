@@ -54,8 +54,10 @@ kd_status kd_formula_fill(kd_formula_index *index, const kd_points *points, cons
 /* Writes the points back as a row-major matrix in their original order. */
 kd_status kd_formula_copy_points(const kd_formula_index *index, void *points, kd_poll *poll);
 
-/* Answers queries `start` up to `stop`. The formula takes the place of the question's metric. */
+/* Answers queries `start` up to `stop`. The formula takes the place of the question's metric. An
+ * `order`, unless it is NULL, says in which order to take them, counting from `start`. */
 kd_status kd_formula_search(const kd_formula_index *index, const kd_question *question,
-                            const kd_points *queries, int64_t start, int64_t stop, kd_poll *poll);
+                            const kd_points *queries, int64_t start, int64_t stop,
+                            const int32_t *order, kd_poll *poll);
 
 #endif

@@ -25,7 +25,7 @@ ALWAYS_INLINE bool is_huge(double coordinate) { return fabs(coordinate) > 1 / TI
 /* What each instruction set provides. */
 typedef struct {
     kd_status (*search)(const kd_formula_index *, const kd_question *, const kd_points *, int64_t,
-                        int64_t, kd_poll *);
+                        int64_t, const int32_t *, kd_poll *);
 } kd_formula_kernels;
 
 #endif

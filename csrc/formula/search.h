@@ -130,7 +130,8 @@ INLINE kd_status begin_query(formula_query *q, const kd_points *queries, int64_t
 }
 
 KERNEL kd_status search(const kd_formula_index *index, const kd_question *question,
-                        const kd_points *queries, int64_t start, int64_t stop, kd_poll *poll) {
+                        const kd_points *queries, int64_t start, int64_t stop, const int32_t *order,
+                        kd_poll *poll) {
     kd_batch batch;
     const int64_t at_once = index->n_levels ? 1 : stop - start;
     kd_status status = batch_open(&batch, question, index->n_rows, at_once, index->dims, poll);
@@ -146,7 +147,8 @@ KERNEL kd_status search(const kd_formula_index *index, const kd_question *questi
                                          .has_tiny = index->has_tiny,
                                          .has_huge = index->has_huge,
                                          .bound = -1};
-            status = begin_query(members + i, queries, first + i);
+            const int64_t number = order ? start + order[first + i - start] : first + i;
+            status = begin_query(members + i, queries, number);
         }
         if (status == KD_OK) status = offer_all(members, size, poll);
         for (int i = 0; i < size && status == KD_OK; i++) status = finish_query(members + i);

@@ -18,5 +18,11 @@ class FormulaCore:
     ) -> None: ...
     def points(self) -> Points: ...
     def search(
-        self, question: Question, queries: Points, start: int, stop: int, poll: Callable[[], None]
+        self,
+        question: Question,
+        queries: Points,
+        start: int,
+        stop: int,
+        tree: TreeCore | None,
+        poll: Callable[[], None],
     ) -> None: ...

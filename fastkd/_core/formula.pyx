@@ -35,7 +35,7 @@ cdef extern from "formula/formula.h" nogil:
     kd_status kd_formula_copy_points(const kd_formula_index *index, void *points, kd_poll *poll)
     kd_status kd_formula_search(
         const kd_formula_index *index, const kd_question *question, const kd_points *queries,
-        int64_t start, int64_t stop, kd_poll *poll,
+        int64_t start, int64_t stop, const int32_t *order, kd_poll *poll,
     )
 
 
@@ -85,7 +85,11 @@ cdef class FormulaCore:
         call.check(status)
         return points
 
-    def search(self, Question question, queries, int64_t start, int64_t stop, poll):
+    def search(self, Question question, queries, int64_t start, int64_t stop, TreeCore tree, poll):
+        """Given a `tree` of as many rows as there are queries to answer, take them in its order."""
+        if tree is not None and tree.tree.n_rows != stop - start:
+            raise ValueError("the tree and the queries differ in their rows")
+        cdef const int32_t *order = NULL if tree is None else tree.tree.rows
         cdef kd_points points = points_of(queries)
         if points.dims != self.index.dims:
             raise ValueError(f"the queries have {points.dims} columns, not {self.index.dims}")
@@ -95,5 +99,5 @@ cdef class FormulaCore:
         cdef Call call = new_call(poll)
         cdef kd_status status
         with nogil:
-            status = kd_formula_search(&self.index, &asked, &points, start, stop, &call.poll)
+            status = kd_formula_search(&self.index, &asked, &points, start, stop, order, &call.poll)
         call.check(status)

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastkd import _core
-from fastkd._core import density
+from fastkd._core import density, settle
 from fastkd._index import threads
 from fastkd._index.batches import WORKING_BYTES, in_chunks, search_in_chunks
+from fastkd._index.engines.tree import Tree, worth_ordering
 from fastkd._index.image_tree import ImageTree
 from fastkd._index.index import Index
 from fastkd._index.request import LIST, NEAREST, Answer, Filter, Request
@@ -24,7 +25,8 @@ from fastkd._input.targets import as_sample_weight
 #: The profiles with tails, which are exp(-u^power / power).
 _TAIL_POWERS = {"gaussian": 2, "exponential": 1}
 _ROUNDING = 2.0**-53
-_QUERIES_A_TASK = 1024  # so that a thread whose queries lie in a dense region holds up no other
+# Threads get many small tasks, so that one whose queries lie in a dense region holds up no other.
+_QUERIES_A_TASK, _TASKS_A_THREAD = 1024, 16
 
 
 class Smoothing(NamedTuple):
@@ -88,7 +90,10 @@ class Density:
             logarithms[chunk] = self._log_sums(queries.read(chunk), smoothing) - log_divisor
 
         workers = threads.worth_starting(workers, n_queries * self._index.n_rows)
-        size = min(_QUERIES_A_TASK, WORKING_BYTES // queries.row_bytes(), n_queries // workers)
+        n_tasks = 1 if workers == 1 else _TASKS_A_THREAD * workers
+        size = max(_QUERIES_A_TASK, n_queries // n_tasks)
+        # A query is held as it was read, as an image, and twice more to be put in order.
+        size = min(size, WORKING_BYTES // (4 * queries.row_bytes() + 48), n_queries // workers)
         with queries:
             in_chunks(fill, n_queries, max(size, 1), workers)
         return logarithms
@@ -103,7 +108,13 @@ class Density:
         arcs = metric.definition.projection == _core.SPHERE
         settings = profile, bandwidth, kernel.norm, kernel.p, arcs, radius, log_atol, rtol
         log_sums, images = np.empty(len(queries)), self._images.images(queries)
+        order = None
+        if worth_ordering(len(images), tree.n_rows, tree.n_columns):
+            order = settle.leaf_order(Tree(images).core)
+            images = images.take(order, axis=0)
         density.sum_in_tree(settings, tree.core, self._arranged, images, log_sums, threads.poll)
+        if order is not None:
+            log_sums[order] = log_sums.copy()
         if profile == "exponential" and (lost := np.isinf(log_sums)).any():
             # The squares of these distances, in bandwidths, overflow. The distances may not.
             log_sums[lost] = self._sum_lists(queries[lost], smoothing)

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from oracle import assert_same
 
 from fastkd import KDTree, NearestNeighbors
+from fastkd._index.engines import tree
 
 VALUES = {
     "normal": lambda rng, shape: rng.normal(size=shape),
@@ -192,3 +193,19 @@ def test_boxes_in_which_no_row_has_some_columns(isa, name):
     model = NearestNeighbors(algorithm="kd_tree", metric=name).fit(X)
     keys = definitions.nan_squares(X, Q) if name == "nan_euclidean" else None
     definitions.check_model(model, Q, getattr(definitions, name)(X, Q), rtol=0, keys=keys)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_large_batch_is_taken_in_another_order_to_the_same_answer(monkeypatch, name):
+    rng = np.random.default_rng(0)
+    X, Q, groups = rng.random((1500, 3)), rng.random((40_000, 3)), rng.integers(9, size=1500)
+    if name in ("nan_euclidean", "gower"):
+        Q[rng.random(Q.shape) < 0.1] = np.nan
+    model = NearestNeighbors(**setting(name, np.array([1, 2, 3]))[0]).fit(X, groups=groups)
+    shunned = np.arange(len(Q)) % 9
+    expected = model.kneighbors(Q[::50], 2, not_in_group=shunned[::50])
+    monkeypatch.setattr(tree, "_CACHED_VALUES", 0)
+    assert_same([part[::50] for part in model.kneighbors(Q, 2, not_in_group=shunned)], expected)
+    Q[77, 1] = np.inf
+    with pytest.raises(ValueError, match="row 77"):
+        model.kneighbors(Q)

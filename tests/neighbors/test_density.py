@@ -8,6 +8,7 @@ from combinations import METRICS
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fastkd import KernelDensity, _core
+from fastkd._index.engines import tree
 
 KERNELS = list(densities.LOG_KERNELS)
 rng = np.random.default_rng(0)
@@ -179,3 +180,13 @@ def test_a_rule_for_the_bandwidth_counts_rows_of_any_weight(rule):
     rows, weights = np.arange(60.0).reshape(20, 3), np.arange(20) % 2
     model = KernelDensity(bandwidth=rule).fit(rows, sample_weight=weights)
     assert model.bandwidth_ == pytest.approx(reference.fit(rows, sample_weight=weights).bandwidth_)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "seuclidean"])
+@pytest.mark.parametrize("kernel", ["gaussian", "exponential", "linear"])
+def test_a_large_batch_is_taken_in_another_order_to_the_same_bits(monkeypatch, kernel, metric):
+    model = KernelDensity(kernel=kernel, metric=metric, bandwidth=0.3, rtol=1e-3).fit(X)
+    queries = np.r_[X[::3] + 0.01, [[1e200, 0, 0]]]
+    expected = model.score_samples(queries)
+    monkeypatch.setattr(tree, "_CACHED_VALUES", 0)
+    assert_array_equal(model.score_samples(queries), expected)

@@ -9,7 +9,7 @@ from fastkd import _core
 from fastkd._index import threads
 from fastkd._index.engines import costs
 from fastkd._index.engines.engine import Engine, Subsets
-from fastkd._index.engines.tree import Tree
+from fastkd._index.engines.tree import Tree, worth_ordering
 from fastkd._index.request import Answer, Request
 from fastkd._input.arrays import (
     Array,
@@ -56,7 +56,8 @@ class Formula(Engine):
             boxed = self._n_columns <= _MOST_BOXED_COLUMNS and self.n_rows >= _FEWEST_BOXED_ROWS
         if boxed:  # a query that may find few rows visits nearly all the boxes
             self.most_waste = max(self.most_waste, self.n_rows // _ROWS_A_QUERY_VISITS)
-        tree = Tree(_layout(points, formula, p, parameters), workers).core if boxed else None
+        self._prunes_well = boxed and self._n_columns <= _MOST_BOXED_COLUMNS
+        tree = self._tree_of(points, workers) if boxed else None
         self._core = _core.FormulaCore(points, formula, p, parameters, tree, threads.poll)
 
     def points(self) -> Points:
@@ -87,7 +88,16 @@ class Formula(Engine):
     def _search(
         self, question: _core.Question, queries: Any, start: int, stop: int, poll: threads.Poll
     ) -> None:
-        self._core.search(question, queries, start, stop, poll)
+        is_ordered = self._prunes_well and worth_ordering(
+            stop - start, self.n_rows, self._n_columns
+        )
+        tree = self._tree_of(queries[start:stop]) if is_ordered else None
+        self._core.search(question, queries, start, stop, tree, poll)
+
+    def _tree_of(self, points: Points, workers: int = 1) -> _core.TreeCore:
+        formula, p, arrays, _ = self._arguments
+        parameters = _axis_parameters(arrays, self._n_columns)
+        return Tree(_layout(points, formula, p, parameters), workers).core
 
     def _query_cost(self) -> float:
         return costs.tree_neighbour_time(self.n_rows, self._n_columns)

@@ -19,6 +19,7 @@ _BUILD_NANOSECONDS_PER_ROW = 15
 _COPY_NANOSECONDS = 6  # for a coordinate from a scattered row
 _FEWEST_SUBTREE_ROWS = 1024
 _FEW_USES = 2
+_CACHED_VALUES, _MOST_ROWS_A_QUERY = 2**18, 16
 
 
 class Tree(Engine):
@@ -95,6 +96,14 @@ class Tree(Engine):
 
     def _query_cost(self) -> float:
         return costs.tree_neighbour_time(self.n_rows, self.n_columns)
+
+
+def worth_ordering(n_queries: int, n_rows: int, n_columns: int) -> bool:
+    """Whether a search under boxes should take its queries in the order of a tree of their own.
+
+    Once the rows outgrow the cache, that saves most misses if the queries often share a leaf.
+    """
+    return n_rows * n_columns >= _CACHED_VALUES and n_queries * _MOST_ROWS_A_QUERY >= n_rows
 
 
 def _build(points: Points, workers: int, groups: Groups | None = None) -> _core.TreeCore:

@@ -1,5 +1,6 @@
 """Memory, the response to Ctrl-C, and growth with size. Memory is measured on Linux only."""
 
+import ctypes
 import functools
 import math
 import multiprocessing
@@ -8,8 +9,10 @@ import signal
 import threading
 import time
 import timeit
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +21,8 @@ from bench import data
 from bench.cases import Figure, row
 
 STATUS = Path("/proc/self/status")
+# Memory comes in pages of up to 2 MB, so a smaller peak than this says little.
+SMALLEST_PEAK = 4e6
 
 
 def resident(field):
@@ -35,7 +40,9 @@ def footprint(job):
 @functools.cache
 def in_new_process(function, *arguments):
     """Memory that earlier cases freed would be reused, and so go uncounted."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["fastkd.neighbors"])  # which takes a second to import
+    with ProcessPoolExecutor(1, context) as pool:
         return pool.submit(function, *arguments).result()
 
 
@@ -139,44 +146,79 @@ def interrupt():
         )
 
 
-def classify(X):
+def linear(n):
+    return n
+
+
+def n_log_n(n):
+    return n * math.log(n)
+
+
+def seconds_and_bytes(prepare, n):
+    """The CPU time and the peak memory of the job that ``prepare(n)`` returns."""
+    prepare(n // 100)()  # loads the code
+    job = prepare(n)
+    ctypes.CDLL(None).malloc_trim(0)  # or the job would reuse what preparing it freed
+    timer = timeit.Timer(job, timer=time.process_time)
+    first, _, peak = footprint(lambda: timer.timeit(1))
+    return min(first, timer.timeit(1)), peak
+
+
+class Growth(NamedTuple):
+    """The job ``prepare(n)`` at ten times ``n``. It ``needs`` such time, and linear memory."""
+
+    name: str
+    prepare: Callable[[int], Callable[[], object]]
+    n: int
+    needs: Callable[[int], float] = n_log_n
+
+    def measured(self, factor):
+        return in_new_process(seconds_and_bytes, self.prepare, factor * self.n)
+
+    def of_time(self):
+        needed = self.needs(10 * self.n) / self.needs(self.n)
+        # The smaller job partly fits in the cache, hence the slack. A quadratic one would show 100.
+        return Figure(
+            f"{self.name}, growth of time",
+            lambda: self.measured(10)[0] / self.measured(1)[0],
+            f"times that of {data.count(self.n)} (the job needs {needed:.1f})",
+            2 * needed,
+        )
+
+    def of_memory(self, limit):
+        return Figure(
+            f"{self.name}, growth of memory",
+            lambda: self.measured(10)[1] / max(self.measured(1)[1], SMALLEST_PEAK),
+            f"times that of {data.count(self.n)}",
+            limit,
+        )
+
+
+def classify(n):
+    X = data.uniform(n, 3)
     y = X[:, 0] > X[:, 1]
     return lambda: fastkd.KNeighborsClassifier().fit(X, y).predict(X)
 
 
-def scan_1000(X):
+def scan_1000(n):
+    X = data.uniform(n, 32)
     return lambda: fastkd.NearestNeighbors(algorithm="brute").fit(X).kneighbors(X[:1000])
 
 
-def build(X):
-    return lambda: fastkd.KDTree(X)
-
-
-def seconds_and_bytes(prepare, n, d):
-    X = data.uniform(n, d)
-    prepare(X[:2000])()  # loads the code
-    job = prepare(X)
-    peak = footprint(job)[2]
-    return min(timeit.repeat(job, number=1, repeat=2)), peak
+def build(n):
+    return functools.partial(fastkd.KDTree, data.uniform(n, 3))
 
 
 @row("scaling")
 def scaling():
     if not STATUS.exists():
         return
-    for name, prepare, n, d in (
-        ("build", build, 1_000_000, 3),
-        ("fit + predict every row", classify, 1_000_000, 3),
-        ("fit + scan for 1k queries", scan_1000, 100_000, 32),
+    for job in (
+        Growth("build, 10M x 3", build, 1_000_000),
+        Growth("fit + predict every row, 10M x 3", classify, 1_000_000),
+        Growth("fit + scan for 1k queries, 1M x 32", scan_1000, 100_000, linear),
     ):
-        small = functools.partial(in_new_process, seconds_and_bytes, prepare, n, d)
-        large = functools.partial(in_new_process, seconds_and_bytes, prepare, 10 * n, d)
-        name, before = f"{name}, {data.count(10 * n)} x {d}", f"that of {data.count(n)}"
-        n_log_n = 10 * math.log(10 * n) / math.log(n)
-        yield Figure(f"{name}, time", lambda: large()[0], "s")
-        # The smaller job partly fits in the cache, hence the slack. A quadratic one would show 100.
-        unit = f"times {before} (n log n: {n_log_n:.1f})"
-        yield Figure(f"{name}, growth of time", lambda: large()[0] / small()[0], unit, 2 * n_log_n)
-        yield Figure(f"{name}, peak memory", lambda: large()[1] / 1e6, "MB")
-        unit = f"times {before}"
-        yield Figure(f"{name}, growth of memory", lambda: large()[1] / small()[1], unit, 11)
+        yield Figure(f"{job.name}, time", lambda: job.measured(10)[0], "s")
+        yield job.of_time()
+        yield Figure(f"{job.name}, peak memory", lambda: job.measured(10)[1] / 1e6, "MB")
+        yield job.of_memory(11)

@@ -66,6 +66,15 @@ typedef struct {
     int64_t step;
 } kd_group_choice;
 
+/* Room for lists whose lengths are not known yet, which saves a search that only counts. The lists
+ * follow each other in the order in which they are found, and one that does not fit is only
+ * counted. Their distances and sort keys go to the same places in the question's arrays. */
+typedef struct {
+    int32_t *rows;
+    intptr_t *starts;   /* where each query's list begins, or -1 if it did not fit */
+    int64_t first, end; /* the places that this call may fill */
+} kd_draft;
+
 typedef struct {
     kd_goal goal;
     kd_metric metric;
@@ -83,7 +92,9 @@ typedef struct {
 
     int64_t k;               /* KD_NEAREST */
     double eps;              /* KD_NEAREST: the relative error that pruning may cause */
-    const intptr_t *offsets; /* KD_LIST: query i fills offsets[i] up to offsets[i + 1] */
+    const intptr_t *offsets; /* KD_LIST: query i fills offsets[i] up to offsets[i + 1], */
+    const intptr_t *lengths; /* or unless this is NULL, only the first lengths[i] of those */
+    kd_draft draft;          /* KD_LIST with NULL offsets; `counts` then gets the lengths */
     bool by_row;             /* KD_LIST: ascending rows, not nearest first */
 
     intptr_t *indices;
@@ -99,6 +110,7 @@ typedef struct {
     int64_t work;       /* coordinates visited so far */
     int64_t checked_at; /* the work at the last check */
     int64_t culprit;    /* the query behind KD_OVERFLOW */
+    int64_t drafted;    /* the places of a draft that are filled */
 } kd_poll;
 
 typedef enum { KD_PORTABLE, KD_AVX2, KD_AVX512, KD_NEON } kd_isa;

@@ -56,29 +56,6 @@ INLINE void offer_block(kd_collector *c, kd_probe probe, kd_block points, uint32
     if (mask) offer_measured(c, probe, points, values, mask, rows);
 }
 
-/* Lays the candidates out in 2 * size values and 3 * size rows. */
-ALWAYS_INLINE void place_candidates(kd_collector *c, double *values, int32_t *rows, size_t size) {
-    c->capacity = size - BLOCK;
-    c->candidates = (kd_candidates){values, rows};
-    c->spare = candidates_from(c->candidates, size);
-    c->scratch = rows + 2 * size;
-}
-
-/* Makes room for this many candidates, and a block more for vectors to overrun. */
-NEVER_INLINE bool reserve_candidates(kd_collector *c, size_t capacity) {
-    size_t size = (capacity / BLOCK + 2) * BLOCK;
-    char *memory = malloc(size * (2 * sizeof(double) + 3 * sizeof(int32_t)) + CACHE_LINE);
-    if (!memory) {
-        c->status = KD_NO_MEMORY;
-        return false;
-    }
-    free(c->memory);
-    c->memory = memory;
-    double *values = next_cache_line(memory);
-    place_candidates(c, values, (int32_t *)(values + 2 * size), size);
-    return true;
-}
-
 #define SMALL_BUFFER_SIZE (FEW_SLOTS + BLOCK)
 
 /* Room for the candidates of a small k, which a caller can keep on its stack to avoid malloc. */
@@ -117,6 +94,7 @@ KERNEL void prepare_for(kd_collector *c, int64_t query, kd_norm norm) {
     c->radius_overflowed = c->radius_bound == INFINITY && radius < INFINITY;
     const bool has_signs = norm == KD_L2_WIDE || norm == KD_INNER;
     c->accept = question->goal == KD_COUNT       ? accept_counted
+                : is_draft(question)             ? accept_drafted
                 : question->goal == KD_LIST      ? accept_listed
                 : c->k == 1                      ? accept_one
                 : c->k < LIST_SIZE && !has_signs ? accept_few
@@ -135,8 +113,11 @@ INLINE void collector_begin(kd_collector *c, int64_t query, kd_norm norm) {
     if (question->goal == KD_NEAREST) {
         c->limit = c->k;
         list_fill(c->keys, NO_KEY);
+    } else if (is_draft(question)) {
+        if (UNLIKELY(c->accept != accept_drafted)) prepare_for(c, query, norm);
     } else if (question->goal == KD_LIST) {
-        c->limit = (size_t)(question->offsets[query + 1] - question->offsets[query]);
+        const intptr_t *ends = question->offsets + query;
+        c->limit = (size_t)(question->lengths ? question->lengths[query] : ends[1] - ends[0]);
         if (c->limit > c->capacity && !reserve_candidates(c, c->limit)) c->limit = 0;
         if (c->limit == 0) c->bound = -INFINITY;
     }
@@ -151,9 +132,11 @@ INLINE void write_answer(kd_collector *c, int64_t first, size_t size) {
     const bool squared = question->metric.squared;
     if (UNLIKELY(size >= LIST_SIZE) && interrupted_after(c->poll, (int64_t)size * CANDIDATE_EFFORT))
         c->status = KD_INTERRUPTED;
-    intptr_t *indices = question->indices + first;
-    for (size_t i = 0; i < count; i++) indices[i] = found.rows[i];
-    for (size_t i = count; i < size; i++) indices[i] = (intptr_t)c->n_rows;
+    if (question->indices) {
+        intptr_t *indices = question->indices + first;
+        for (size_t i = 0; i < count; i++) indices[i] = found.rows[i];
+        for (size_t i = count; i < size; i++) indices[i] = (intptr_t)c->n_rows;
+    }
     if (question->distances) {
         double *distances = question->distances + first;
         size_t done = 0;
@@ -169,17 +152,32 @@ INLINE void write_answer(kd_collector *c, int64_t first, size_t size) {
     }
 }
 
+/* Adds the sorted candidates to the draft, unless they were only counted. */
+KERNEL void write_draft(kd_collector *c) {
+    const kd_draft *draft = &c->question->draft;
+    const bool is_listed = c->accept == accept_drafted;
+    const int64_t first = draft->first + c->poll->drafted;
+    c->question->counts[c->query] = (intptr_t)c->count;
+    draft->starts[c->query] = is_listed ? (intptr_t)first : -1;
+    if (!is_listed || !c->count) return;
+    memcpy(draft->rows + first, c->candidates.rows, c->count * sizeof *draft->rows);
+    write_answer(c, first, c->count);
+    c->poll->drafted += (int64_t)c->count;
+}
+
 /* Writes the answer, or returns false if squares left their range. `has_tiny` says whether the
  * query or any point has a coordinate below TINY_COORDINATE other than 0. */
 INLINE bool collector_finish(kd_collector *c, bool has_tiny) {
     const kd_question *question = c->question;
-    const bool by_row = question->goal == KD_LIST && question->by_row;
-    const bool in_order = question->goal != KD_COUNT && !by_row;
+    if (c->accept == accept_drafted && c->count > room_in_draft(c)) c->accept = accept_counted;
+    const bool has_rows = c->accept != accept_counted;
+    const bool by_row = has_rows && question->goal == KD_LIST && question->by_row;
+    const bool in_order = has_rows && !by_row;
     if (c->accept == accept_few)
         finish_few(c);
     else if (c->accept == accept_many)
         finish_many(c);
-    else if (c->accept == accept_listed)
+    else if (has_rows && question->goal == KD_LIST)
         sort_candidates(c, by_row);
     double smallest = c->radius_bound, largest = -INFINITY;
     if (c->count && in_order) {
@@ -203,6 +201,8 @@ INLINE bool collector_finish(kd_collector *c, bool has_tiny) {
         write_answer(c, c->query * question->k, (size_t)question->k);
     else if (question->goal == KD_COUNT)
         question->counts[c->query] = (intptr_t)c->count;
+    else if (is_draft(question))
+        write_draft(c);
     else if (c->count == c->limit)
         write_answer(c, question->offsets[c->query], c->limit);
     else if (c->status == KD_OK)

@@ -50,6 +50,32 @@ ALWAYS_INLINE double collector_reach(const kd_collector *c) {
                             : reported_distance(c->norm, false, c->bound);
 }
 
+/* Lays the candidates out in 2 * size values and 3 * size rows. */
+ALWAYS_INLINE void place_candidates(kd_collector *c, double *values, int32_t *rows, size_t size) {
+    c->capacity = size - BLOCK;
+    c->candidates = (kd_candidates){values, rows};
+    c->spare = candidates_from(c->candidates, size);
+    c->scratch = rows + 2 * size;
+}
+
+/* Makes room for this many candidates, and a block more for vectors to overrun. It keeps those
+ * that it has. */
+NEVER_INLINE bool reserve_candidates(kd_collector *c, size_t capacity) {
+    size_t size = (capacity / BLOCK + 2) * BLOCK;
+    char *memory = malloc(size * (2 * sizeof(double) + 3 * sizeof(int32_t)) + CACHE_LINE);
+    if (!memory) {
+        c->status = KD_NO_MEMORY;
+        return false;
+    }
+    const kd_candidates old = c->candidates;
+    double *values = next_cache_line(memory);
+    place_candidates(c, values, (int32_t *)(values + 2 * size), size);
+    for (size_t i = 0; i < c->count; i++) put_candidate(c->candidates, i, candidate_at(old, i));
+    free(c->memory);
+    c->memory = memory;
+    return true;
+}
+
 INLINE ints high_words_at(const double *values) {
     vec some[VECS_PER_INTS];
     UNROLL

@@ -10,6 +10,10 @@ ALWAYS_INLINE bool chooses_groups(const kd_question *question) {
     return question->in_group.groups || question->not_in_group.groups;
 }
 
+ALWAYS_INLINE bool is_draft(const kd_question *question) {
+    return question->goal == KD_LIST && !question->offsets;
+}
+
 ALWAYS_INLINE int32_t chosen_group(kd_group_choice choice, int64_t query) {
     return choice.groups[query * choice.step];
 }

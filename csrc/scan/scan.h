@@ -148,9 +148,7 @@ kd_status kd_scan_pairs(const kd_screen *screen, const kd_shortlists *lists, kd_
  * share of that.
  *
  * `lists` is NULL, or holds all the pairs, for a question with as many queries as there are rows.
- *
- * A KD_LIST question may have `counts`. Its offsets then only say how much room each list has, and
- * the search stores the lists' lengths. A list that fills its room may be incomplete. */
+ */
 kd_status kd_scan_search(const kd_rows *rows, const kd_screen *screen, const kd_shortlists *lists,
                          const kd_question *question, const kd_points *queries, int64_t start,
                          int64_t stop, kd_poll *poll);

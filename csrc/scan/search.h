@@ -9,16 +9,6 @@
 
 #define BATCH_BYTES (1 << 24)
 
-/* As collector_finish, but a list may be shorter than its room: see kd_scan_search. */
-INLINE bool finish_query(active_query *q) {
-    kd_collector *c = &q->collector;
-    if (c->question->goal == KD_LIST && c->question->counts) {
-        c->limit = c->count;
-        c->question->counts[c->query] = (intptr_t)c->count;
-    }
-    return collector_finish(c, q->has_tiny);
-}
-
 /* Scans until every query has its answer, which takes a second pass if squares left their range,
  * or is back on the queue. */
 KERNEL void answer_batch(scanner *s, active_query **batch, int size) {
@@ -35,7 +25,7 @@ KERNEL void answer_batch(scanner *s, active_query **batch, int size) {
             active_query *q = batch[i];
             if (q->limit > q->guess || collector_reach(&q->collector) > q->reach_guess) {
                 s->queue[s->n_queued++] = q->collector.query;
-            } else if (finish_query(q)) {
+            } else if (collector_finish(&q->collector, q->has_tiny)) {
                 s->status = q->collector.status;
             } else {
                 begin_query(s, q, q->collector.query, KD_L2_WIDE);

@@ -114,8 +114,9 @@ ALWAYS_INLINE void prefetch_query(const batch *b, int64_t number) {
     if (question->own_rows) PREFETCH(question->own_rows + number);
     if (question->in_group.step) PREFETCH(question->in_group.groups + number);
     if (question->not_in_group.step) PREFETCH(question->not_in_group.groups + number);
-    if (question->goal == KD_LIST) PREFETCH(question->offsets + number);
-    if (question->goal == KD_COUNT) PREFETCH(question->counts + number);
+    if (question->offsets) PREFETCH(question->offsets + number);
+    if (question->counts) PREFETCH(question->counts + number);
+    if (question->draft.starts) PREFETCH(question->draft.starts + number);
 }
 
 ALWAYS_INLINE void prefetch_answer(const kd_question *question, int64_t number) {
@@ -126,19 +127,24 @@ ALWAYS_INLINE void prefetch_answer(const kd_question *question, int64_t number) 
     }
 }
 
+/* Writes a byte without changing it, since it may belong to a list that came from a draft. */
+ALWAYS_INLINE void touch(volatile void *place) {
+    *(volatile char *)place = *(volatile char *)place;
+}
+
 /* Writes to each page of the output in turn, polling in between. Reordered queries would fault in
  * all its huge pages at once, which on a virtual machine can take too long for Ctrl-C. */
 INLINE void touch_output(batch *b) {
     const kd_question *question = b->question;
     const int64_t start = b->start, stop = b->stop;
-    if (question->goal == KD_COUNT || b->output_in_use) return;
+    if (!question->indices || b->output_in_use) return;
     b->output_in_use = true;
     const bool lists = question->goal == KD_LIST;
     const int64_t end = lists ? question->offsets[stop] : stop * question->k;
     int64_t i = (lists ? question->offsets[start] : start * question->k) + OUTPUTS_BETWEEN_TOUCHES;
     for (; i < end && b->status == KD_OK; i += OUTPUTS_BETWEEN_TOUCHES) {
-        question->indices[i] = 0;
-        if (question->distances) question->distances[i] = 0;
+        touch(question->indices + i);
+        if (question->distances) touch(question->distances + i);
         if (interrupted_after(b->poll, WORK_BETWEEN_CHECKS)) b->status = KD_INTERRUPTED;
     }
 }

@@ -2,7 +2,8 @@
  *
  * The distinct queries are answered into the front of the output, and their answers are then copied
  * to their places, last query first. No query's number among the distinct ones exceeds its own
- * position, so no answer is overwritten before its last use. */
+ * position, so no answer is overwritten before its last use. In a draft, k is 0 and the repeats
+ * share one list. */
 #include "collect/question.h"
 #include "tree/distinct.h"
 #include "tree/repeats.h"
@@ -51,6 +52,7 @@ static kd_status answer_distinct(const kd_tree *tree, kd_question question, cons
                                  kd_poll *poll) {
     const size_t k = (size_t)question.k;
     if (question.counts) question.counts += start;
+    if (question.draft.starts) question.draft.starts += start;
     if (question.indices) question.indices += start * question.k;
     if (question.distances) question.distances += start * question.k;
     if (question.sort_keys) question.sort_keys += start * question.k;
@@ -62,10 +64,12 @@ static kd_status answer_distinct(const kd_tree *tree, kd_question question, cons
         poll->culprit = start + first;
     }
     if (status != KD_OK) return status;
-    const bool copied = copy_answers(question.counts, sizeof(intptr_t), 1, numbers, count, poll) &&
-                        copy_answers(question.indices, sizeof(intptr_t), k, numbers, count, poll) &&
-                        copy_answers(question.distances, sizeof(double), k, numbers, count, poll) &&
-                        copy_answers(question.sort_keys, sizeof(double), k, numbers, count, poll);
+    const bool copied =
+        copy_answers(question.counts, sizeof(intptr_t), 1, numbers, count, poll) &&
+        copy_answers(question.draft.starts, sizeof(intptr_t), 1, numbers, count, poll) &&
+        copy_answers(question.indices, sizeof(intptr_t), k, numbers, count, poll) &&
+        copy_answers(question.distances, sizeof(double), k, numbers, count, poll) &&
+        copy_answers(question.sort_keys, sizeof(double), k, numbers, count, poll);
     return copied ? KD_OK : KD_INTERRUPTED;
 }
 
@@ -95,7 +99,7 @@ kd_status kd_tree_search(const kd_tree *tree, const kd_question *question, const
                          int64_t start, int64_t stop, kd_poll *poll) {
     if (stop - start < FEWEST_QUERIES)
         return kd_tree_traverse(tree, question, queries, start, stop, poll);
-    if (question->goal == KD_LIST || question->own_rows || varies_by_query(question) ||
+    if (question->offsets || question->own_rows || varies_by_query(question) ||
         !seem_to_repeat(queries, start, stop - start))
         return kd_tree_search_rows(tree, question, queries, start, stop, poll);
     return search_distinct(tree, question, queries, start, stop, poll);

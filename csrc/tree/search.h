@@ -10,7 +10,7 @@
 
 INLINE size_t cursors_for(const kd_question *question, int64_t start, int64_t stop) {
     int64_t candidates = question->goal == KD_NEAREST ? question->k
-                         : question->goal == KD_LIST
+                         : question->offsets
                              ? (question->offsets[stop] - question->offsets[start]) / (stop - start)
                              : 0;
     return (size_t)MIN(MIN(stop - start, MAX_CURSORS), CACHED_CANDIDATES / (candidates + 1) + 1);

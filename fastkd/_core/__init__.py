@@ -28,6 +28,7 @@ from fastkd._core.errors import DistanceOverflowError, NotFiniteError, RowError
 from fastkd._core.forest import SMALLEST_TREE, ForestCore
 from fastkd._core.formula import FormulaCore
 from fastkd._core.join import Counting, Listing, row_lists
+from fastkd._core.lists import as_ragged, in_order
 from fastkd._core.merge import merge_into
 from fastkd._core.part import Part
 from fastkd._core.precomputed import select_from_graph, select_from_matrix

@@ -24,6 +24,11 @@ cdef extern from "fastkd.h" nogil:
         const int32_t *groups
         int64_t step
 
+    ctypedef struct kd_draft:
+        int32_t *rows
+        intptr_t *starts
+        int64_t first, end
+
     ctypedef struct kd_question:
         kd_goal goal
         kd_metric metric
@@ -38,6 +43,8 @@ cdef extern from "fastkd.h" nogil:
         int64_t k
         double eps
         const intptr_t *offsets
+        const intptr_t *lengths
+        kd_draft draft
         bool by_row
         intptr_t *indices
         double *distances

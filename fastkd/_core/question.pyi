@@ -1,6 +1,7 @@
 from typing import final
 
 from fastkd._index.request import Answer, Request
+from fastkd._input.arrays import Indices
 
 NEAREST: int
 LIST: int
@@ -16,4 +17,4 @@ BOX: int
 
 @final
 class Question:
-    def __init__(self, request: Request, answer: Answer) -> None: ...
+    def __init__(self, request: Request, answer: Answer, starts: Indices | None = None) -> None: ...

@@ -20,10 +20,11 @@ BOX = <int>KD_BOX
 cdef class Question:
     """A `Request` and the `Answer` to fill, as C reads them.
 
-    It holds their arrays, whose sizes it checks, so that C stays inside them.
+    It holds their arrays, whose sizes it checks, so that C stays inside them. Lists that have both
+    an `indptr` and `counts` may leave gaps. Given `starts`, the answer is a draft (csrc/fastkd.h).
     """
 
-    def __cinit__(self, request, answer):
+    def __cinit__(self, request, answer, starts=None):
         cdef kd_question *asked = &self.asked
         cdef int64_t n_queries = request.queries.shape[0], size = 0
         # As plain tuples these unpack without an iterator.
@@ -31,7 +32,8 @@ cdef class Question:
         self.hidden, own_rows, groups, in_group, not_in_group, tree_groups = request.filter[:]
         indices, distances, sort_keys, indptr, counts = answer[:]
         radius = request.radius
-        self.n_queries, self.arrays = n_queries, (radius, own_rows, in_group, not_in_group, answer)
+        self.n_queries = n_queries
+        self.arrays = radius, own_rows, in_group, not_in_group, answer, starts
 
         asked.goal, asked.metric.norm = <kd_goal><int>request.goal, <kd_norm><int>norm
         if asked.metric.norm in (KD_QUADRATIC, KD_BOX):
@@ -49,16 +51,23 @@ cdef class Question:
         if asked.goal == KD_COUNT:
             asked.counts = integers(counts, n_queries)
             return
-        if asked.goal == KD_LIST:
+        if asked.goal == KD_LIST and starts is not None:
+            size, asked.by_row = len(indices), request.by_row
+            asked.counts = integers(counts, n_queries)
+            asked.draft = kd_draft(
+                <int32_t *>address(indices, size * 4, PyBUF_WRITABLE), integers(starts, n_queries), 0, size
+            )
+        elif asked.goal == KD_LIST:
             asked.by_row, asked.offsets = request.by_row, integers(indptr, n_queries + 1)
             size = asked.offsets[n_queries]
-            asked.counts = NULL if counts is None else integers(counts, n_queries)  # see scan.h
+            asked.lengths = <intptr_t *>address(counts, n_queries * sizeof(intptr_t))
         else:
             asked.k, asked.eps = request.k, request.eps
             size = n_queries * asked.k
             if asked.k < 1:
                 raise ValueError("k must be at least 1")
-        asked.indices = integers(indices, size)
+        if not asked.draft.starts:
+            asked.indices = integers(indices, size)
         asked.distances = <double *>address(distances, size * 8, PyBUF_WRITABLE)
         asked.sort_keys = <double *>address(sort_keys, size * 8, PyBUF_WRITABLE)
 
@@ -69,6 +78,9 @@ cdef class Question:
         if not 0 <= start <= stop <= n_queries == self.n_queries or stop - start > KD_MAX_ROWS:
             raise ValueError("the queries do not match the question")
         cdef kd_question asked = self.asked
+        # Threads share a draft in proportion to their queries.
+        cdef int64_t each = asked.draft.end // max(n_queries, 1)
+        asked.draft.first, asked.draft.end = start * each, stop * each
         asked.metric.period = <double *>address(self.period, dims * 8)
         asked.metric.forms = <double *>address(
             self.forms, n_queries * asked.metric.form_rows * dims * 8

@@ -8,8 +8,9 @@ reports a fault. It never judges an argument: the general path alone refuses, an
 
 cimport cython
 from cpython.buffer cimport PyBUF_ND, PyBuffer_Release, PyObject_GetBuffer
-from libc.math cimport INFINITY, nextafter
+from libc.math cimport INFINITY, fabs, nextafter
 from libc.stdint cimport int32_t, int64_t, intptr_t, uint8_t
+from libc.stdlib cimport free, malloc
 from libc.string cimport memset
 
 from fastkd._core.call cimport (
@@ -17,7 +18,10 @@ from fastkd._core.call cimport (
 )
 from fastkd._core.forest cimport ForestCore
 from fastkd._core.join cimport lists_between
-from fastkd._core.question cimport KD_COUNT, KD_LIST, KD_NEAREST, kd_question, minkowski_metric
+from fastkd._core.lists cimport copy_lists
+from fastkd._core.question cimport (
+    KD_COUNT, KD_LIST, KD_NEAREST, kd_draft, kd_question, minkowski_metric,
+)
 from fastkd._core.tree cimport KD_ROOT, TreeCore
 
 import numpy as np
@@ -28,6 +32,8 @@ cdef enum:
     SHORTCUT_HITS = 1 << 20
     SHORTCUT_SCRATCH = 3 * SHORTCUT_ROWS
     LISTED_AXES = 32
+    CONVERTED_VALUES = 1 << 13
+    DRAFT_A_QUERY = 128
     MASKED_QUERIES = 16  # a larger batch may do better to copy the visible rows out
     FOREST_QUERIES = 128  # it takes them one by one, and a larger batch is faster tree by tree
 
@@ -64,6 +70,24 @@ cdef int read_array(x, kd_points *points) except -1:
         points.dims = view.shape[ndim - 1]
     PyBuffer_Release(&view)
     return ndim if ndim and points.dims and 0 < points.count <= SHORTCUT_ROWS else 0
+
+
+cdef object as_floats(x):
+    """`x` as contiguous float64, if it is a small array of other numbers that this keeps exact."""
+    if type(x) is not ndarray:
+        return x
+    dtype = x.dtype
+    if dtype is FLOAT64 or dtype is FLOAT32 or dtype.char not in "?bBhHiIlLqQe":
+        return x
+    cdef Py_ssize_t size = x.size, i
+    if size > CONVERTED_VALUES:
+        return x
+    floats = x.astype(FLOAT64, "C")
+    cdef const double *values = <double *>address(floats, size * 8)
+    for i in range(size):
+        if fabs(values[i]) >= 2.0**53:
+            return x
+    return floats
 
 
 cdef bint read_number(value, double *number) except -1:
@@ -196,6 +220,7 @@ def quick_query(core, x, k, kernel, bound, poll, mask=None):
     """`KDTree.query`, or None."""
     cdef Call call = new_call(poll)
     cdef Request request
+    x = as_floats(x)
     if not (read_request(core, x, bound, kernel, &request) and read_k(k, &request)):
         return None
     if mask is not None and not read_mask(mask, core, &request):
@@ -218,6 +243,7 @@ def quick_nearest(core, x, k, kernel, poll):
     """An estimator's distances and indices, or None."""
     cdef Call call = new_call(poll)
     cdef Request request
+    x = as_floats(x)
     if not (read_request(core, x, UNBOUNDED, kernel, &request) and request.is_batch):
         return None
     if not read_k(k, &request):
@@ -233,40 +259,56 @@ cdef nearest_arrays(core, Request *request, shape, Call call):
     return (distances, indices) if answered(core, request, call) else None
 
 
-cdef bint counted(core, Request *request, intptr_t *counts, Call call) except -1:
-    request.asked.goal, request.asked.counts = KD_COUNT, counts
-    return answered(core, request, call)
-
-
-cdef listed_rows(core, Request *request, intptr_t *offsets, bint by_row, Call call):
+cdef listed_rows(core, Request *request, intptr_t *offsets, bint by_row, bint distances, Call call):
     """Fill in `offsets`, and return the rows within the radius with their distances, or None."""
-    offsets[0] = 0
-    if not counted(core, request, offsets + 1, call):
+    cdef int64_t count = request.points.count, i
+    cdef int64_t room = DRAFT_A_QUERY * (count + 8) if type(core) is TreeCore else 0
+    cdef double *values = <double *>malloc(room * 12 + count * sizeof(intptr_t))
+    if not values:
         return None
-    cdef int64_t i
-    for i in range(request.points.count):
-        offsets[i + 1] += offsets[i]
-    cdef intptr_t total = offsets[request.points.count]
-    if total > SHORTCUT_HITS:
-        return None
-    indices, distances = empty(total, INTP), None if by_row else empty(total)
-    request.asked.goal, request.asked.offsets, request.asked.by_row = KD_LIST, offsets, by_row
-    request.asked.indices = <intptr_t *>address(indices, total * sizeof(intptr_t))
-    request.asked.distances = <double *>address(distances, total * 8)
-    return (indices, distances) if answered(core, request, call) else None
+    cdef intptr_t *starts = <intptr_t *>(values + room)
+    cdef int32_t *rows = <int32_t *>(starts + count)
+    cdef kd_question *asked = &request.asked
+    asked.goal, asked.by_row, asked.counts = KD_LIST if room else KD_COUNT, by_row, offsets + 1
+    asked.draft, asked.distances = kd_draft(rows, starts, 0, room), values if distances else NULL
+    try:
+        if not answered(core, request, call):
+            return None
+        offsets[0] = 0
+        for i in range(count):
+            offsets[i + 1] += offsets[i]
+        if offsets[count] > SHORTCUT_HITS:
+            return None
+        found = empty(offsets[count], INTP), empty(offsets[count]) if distances else None
+        asked.indices = <intptr_t *>address(found[0], offsets[count] * sizeof(intptr_t))
+        asked.distances = <double *>address(found[1], offsets[count] * 8)
+        if room and not copy_lists(rows, starts, asked.indices, offsets, 0, count):
+            if distances:
+                copy_lists(values, starts, asked.distances, offsets, 0, count)
+            return found
+    finally:
+        free(values)
+    asked.goal, asked.offsets, asked.counts, asked.draft.starts = KD_LIST, offsets, NULL, NULL
+    return found if answered(core, request, call) else None
 
 
 @cython.binding(False)
-def quick_within(core, x, r, kernel, poll):
+def quick_within(core, x, r, kernel, poll, bint by_row=False, bint distances=True):
     """The three arrays of `KDTree.query_within`, or None."""
     cdef Call call = new_call(poll)
     cdef Request request
+    x = as_floats(x)
     if not read_request(core, x, r, kernel, &request):
         return None
     indptr = empty(request.points.count + 1, INTP)
     offsets = <intptr_t *>address(indptr, (request.points.count + 1) * sizeof(intptr_t))
-    found = listed_rows(core, &request, offsets, False, call)
+    found = listed_rows(core, &request, offsets, by_row, distances, call)
     return None if found is None else (indptr, found[0], found[1])
+
+
+cdef bint counted(core, Request *request, intptr_t *counts, Call call) except -1:
+    request.asked.goal, request.asked.counts = KD_COUNT, counts
+    return answered(core, request, call)
 
 
 @cython.binding(False)
@@ -274,6 +316,7 @@ def quick_lengths(core, x, r, kernel, poll):
     """`KDTree.query_ball_point` with `return_length`, or None."""
     cdef Call call = new_call(poll)
     cdef Request request
+    x = as_floats(x)
     cdef intptr_t count
     if not read_request(core, x, r, kernel, &request):
         return None
@@ -289,10 +332,11 @@ def quick_ball(core, x, r, kernel, poll):
     """`KDTree.query_ball_point`, or None."""
     cdef Call call = new_call(poll)
     cdef Request request
+    x = as_floats(x)
     cdef intptr_t[SHORTCUT_ROWS + 1] offsets
     if not read_request(core, x, r, kernel, &request):
         return None
-    found = listed_rows(core, &request, &offsets[0], True, call)
+    found = listed_rows(core, &request, &offsets[0], True, False, call)
     if found is None:
         return None
     if not request.is_batch:

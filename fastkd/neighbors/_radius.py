@@ -9,11 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastkd._calls import keeping_denormals
+from fastkd._core import as_ragged
 from fastkd._docstrings import documented
 from fastkd._index.filters import Filters, as_keywords, filters_of
 from fastkd._index.metrics.table import is_signed
 from fastkd._index.request import LIST, Answer, offsets
-from fastkd._input.arrays import Array, Floats, Indices, as_points
+from fastkd._input.arrays import Floats, Indices, as_points
 from fastkd._input.parameters import require_real
 from fastkd.neighbors._fitted import Fitted
 from fastkd.neighbors._indexing import NeighborsBase, as_graph, graph_has_distances, is_overridden
@@ -226,9 +227,3 @@ def _as_radii(radius: Any, n_queries: int, metric: str) -> float | Floats:
         raise ValueError(f"radius must be one number or one a query, got shape {radii.shape}")
     smallest = _as_radius(float(radii.min()), metric)
     return radii if radii.ndim else smallest
-
-
-def as_ragged(values: Array, indptr: Indices) -> Array:
-    """An object array with each query's part of the flat ``values``."""
-    ends = indptr.tolist()
-    return np.fromiter(map(values.__getitem__, map(slice, ends, ends[1:])), object, len(ends) - 1)

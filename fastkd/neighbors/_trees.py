@@ -19,7 +19,6 @@ from fastkd._index.threads import poll
 from fastkd._input.arrays import Floats, Indices, as_points
 from fastkd._input.parameters import require_integer
 from fastkd.neighbors._nearest import FEW_NEIGHBORS
-from fastkd.neighbors._radius import as_ragged
 from fastkd.neighbors._tree_base import TreeBase, weighted_rows
 from fastkd.spatial._pairs import count_pairs
 
@@ -133,8 +132,12 @@ class BinaryTree(TreeBase):
         answer = search_whole(self._state.index, queries, request)
         if count_only:
             return answer.counts
-        indices = as_ragged(answer.indices, answer.indptr)
-        return (indices, as_ragged(answer.distances, answer.indptr)) if return_distance else indices
+        indices = _core.as_ragged(answer.indices, answer.indptr)
+        return (
+            (indices, _core.as_ragged(answer.distances, answer.indptr))
+            if return_distance
+            else indices
+        )
 
     @keeping_denormals
     def kernel_density(

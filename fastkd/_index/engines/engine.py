@@ -3,13 +3,17 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from fastkd import _core
+from fastkd._core import NotFiniteError, RowError
 from fastkd._index import threads
+from fastkd._index.batches import at_rows
 from fastkd._index.engines.narrowing import search_narrowed
+from fastkd._index.images import sample_numbers
 from fastkd._index.kernels import Kernel
 from fastkd._index.request import COUNT, NEAREST, NO_FILTER, Answer, Request, offsets
 from fastkd._input.arrays import Indices, Points
@@ -20,6 +24,10 @@ from fastkd._input.arrays import Indices, Points
 _SMALLEST_WINDOW, _LARGEST_WINDOW = 1 << 15, 1 << 19
 _WINDOW_NEIGHBOURS = 1 << 23
 _TYPICAL_HITS = 16
+
+# A draft (csrc/fastkd.h) pays while copying a query's rows takes less time than counting them.
+_COPY_NANOSECONDS, _LONGEST_DRAFT = 4, 128
+_FREE_DRAFT, _SAMPLED_LISTS = 1 << 20, 256  # a larger draft is sized by a sample
 
 Subsets: TypeAlias = Callable[[Indices], "Engine"]
 
@@ -64,19 +72,55 @@ class Engine(ABC):
         return n_queries * self._query_cost()
 
     def _search_all(self, request: Request) -> Answer:
-        queries, k = request.queries, _TYPICAL_HITS
+        n_queries = request.queries.shape[0]
+        if request.goal == NEAREST:
+            return self._fill(request, new_answer(request, (n_queries, request.k)))
         if request.goal == COUNT:
-            answer = Answer(counts=np.empty(queries.shape[0], np.intp))
-        else:
-            if request.goal == NEAREST:
-                k = request.k
-                shape, indptr = (queries.shape[0], k), None
-            else:
-                # Counting first sizes the result exactly, and one too large fails before listing.
-                indptr = offsets(self._counts(request))
-                shape = indptr[-1]
-            answer = new_answer(request, shape, indptr)
-        self._answer(_core.Question(request, answer), queries, request.workers, k)
+            return self._fill(request, Answer(counts=np.empty(n_queries, np.intp)))
+        if request.counts is None and (room := self._room_to_draft(request)):
+            return self._list_from_draft(request, room)
+        # Counting first sizes the result exactly, and one too large fails before listing.
+        indptr = offsets(self._counts(request) if request.counts is None else request.counts)
+        return self._fill(request, new_answer(request, indptr[-1], indptr))
+
+    def _room_to_draft(self, request: Request) -> int:
+        """The places that each query should get in a draft, or 0 if counting first is quicker."""
+        n_queries, cost = request.queries.shape[0], self._query_cost()
+        longest = int(min(self.n_rows, max(cost / _COPY_NANOSECONDS, _LONGEST_DRAFT)))
+        if n_queries * longest <= _FREE_DRAFT:
+            return longest
+        sample = sample_numbers(n_queries, min(_SAMPLED_LISTS, n_queries // 16 + 1))
+        # After an error, the plain search says which of all the queries is at fault.
+        with suppress(RowError, NotFiniteError):
+            hits = self._counts(request.part(sample, request.queries[sample], 1)).mean()
+            if hits <= longest:
+                return max(int(1.25 * hits) + 2, _FREE_DRAFT // n_queries)
+        return 0
+
+    def _list_from_draft(self, request: Request, room: int) -> Answer:
+        """List and count in one search. Only the queries whose lists did not fit need another."""
+        n_queries = request.queries.shape[0]
+        starts, counts = np.empty(n_queries, np.intp), np.empty(n_queries, np.intp)
+        draft = [*new_answer(request, n_queries * room, dtype=np.int32)[:3]]
+        self._fill(request, Answer(*draft, None, counts), starts)
+        indptr = offsets(counts)
+        # Each array is freed once it is copied, the rows last, which keeps the peak of memory low.
+        for i in (2, 1, 0):
+            if draft[i] is not None:
+                draft[i] = _core.in_order(draft[i], starts, indptr, threads.poll)
+        answer = Answer(*draft, indptr)
+        if len(rest := (starts < 0).nonzero()[0]):
+            gaps = answer._replace(indptr=np.append(indptr[rest], indptr[-1]), counts=counts[rest])
+            asked = request.part(rest, request.queries[rest], request.workers)
+            at_rows(rest, self._fill, asked, gaps)
+        return answer
+
+    def _counts(self, request: Request) -> Any:
+        return Engine._search_all(self, request.replace(goal=COUNT)).counts
+
+    def _fill(self, request: Request, answer: Answer, starts: Indices | None = None) -> Answer:
+        k = request.k if request.goal == NEAREST else _TYPICAL_HITS
+        self._answer(_core.Question(request, answer, starts), request.queries, request.workers, k)
         return answer
 
     @abstractmethod
@@ -88,11 +132,6 @@ class Engine(ABC):
     @abstractmethod
     def _query_cost(self) -> float:
         """Roughly the nanoseconds that one neighbour takes, so that small jobs start no thread."""
-
-    def _counts(self, request: Request) -> Any:
-        if request.counts is not None:
-            return request.counts
-        return Engine._search_all(self, request.replace(goal=COUNT)).counts
 
     def _answer(self, question: _core.Question, queries: Any, workers: int, k: int) -> None:
         n_queries = queries.shape[0]
@@ -108,10 +147,12 @@ class Engine(ABC):
         )
 
 
-def new_answer(request: Request, shape: Any, indptr: Indices | None = None) -> Answer:
+def new_answer(
+    request: Request, shape: Any, indptr: Indices | None = None, dtype: Any = np.intp
+) -> Answer:
     """Room for the rows that a request finds, and for whatever it wants to know of each."""
     return Answer(
-        np.empty(shape, np.intp),
+        np.empty(shape, dtype),
         np.empty(shape) if request.distances else None,
         np.empty(shape) if request.sort_keys else None,
         indptr,

@@ -1,6 +1,5 @@
 """The linear scan engine."""
 
-import contextlib
 from typing import Any
 
 import numpy as np
@@ -11,12 +10,9 @@ from fastkd._index import threads
 from fastkd._index.engines import costs, pairs
 from fastkd._index.engines.engine import Engine, Subsets, new_answer
 from fastkd._index.engines.screens import Screens
-from fastkd._index.images import Images, in_parts, sample_numbers, some_of, survey
-from fastkd._index.request import LIST, NEAREST, Answer, Request, concatenate, offsets
+from fastkd._index.images import Images, in_parts, some_of, survey
+from fastkd._index.request import NEAREST, Answer, Request
 from fastkd._input.arrays import Array, Points
-
-_FEWEST_LISTS = 96  # for which it pays to count a sample first
-_LIST_ROOM = 2**19  # for the hits of the queries that are listed together
 
 # No sum of products overflows below the second, and above the first few digits can underflow.
 _SMALLEST_PRODUCT, _LARGEST_PRODUCT = 2.0**-960, 2.0**1023
@@ -46,14 +42,6 @@ class Scan(Engine):
         return 3 * (costs.encoding_time(n_rows, width) - costs.encoding_time(0, width))
 
     def _search_all(self, request: Request) -> Answer:
-        if (
-            request.goal == LIST
-            and request.counts is None
-            and len(request.queries) >= _FEWEST_LISTS
-        ):
-            # After an error, the plain search says which of all the queries is at fault.
-            with contextlib.suppress(RowError):
-                return self._list_uncounted(request)
         if request.goal == NEAREST and pairs.may_pair(self._rows, request):
             return self._search_own_rows(request)
         return super()._search_all(request)
@@ -71,31 +59,6 @@ class Scan(Engine):
 
         threads.run(search, threads.even_ranges(len(queries), len(queries), workers), workers)
         return answer
-
-    def _list_uncounted(self, request: Request) -> Answer:
-        """Counting takes a scan as long as listing does, so give each list ample room instead."""
-        queries, answers, start = request.queries, [], 0
-        sample = sample_numbers(len(queries), _FEWEST_LISTS // 8)
-        counts = self._counts(request.part(sample, queries[sample], 1))
-        while start < len(queries):
-            room = min(3 * int(counts.max()) + 64, self.n_rows + 1)
-            rows = slice(start, start + max(_LIST_ROOM // room, _FEWEST_LISTS))
-            answers.append(self._list_in(room, request.part(rows, queries[rows], request.workers)))
-            counts, start = np.diff(answers[-1].indptr), rows.stop
-        return concatenate(answers)
-
-    def _list_in(self, room: int, request: Request) -> Answer:
-        queries, size = request.queries, room * len(request.queries)
-        starts, counts = np.arange(0, size + 1, room), np.empty(len(queries), np.intp)
-        roomy = new_answer(request, size)._replace(indptr=starts, counts=counts)
-        question = _core.Question(request, roomy)
-        self._answer(question, queries, request.workers, 1)
-        if len(full := np.flatnonzero(counts == room)):
-            counts[full] = self._counts(request.part(full, queries[full], request.workers))
-            return super()._search_all(request.replace(counts=counts))
-        used = (np.arange(room) < counts[:, None]).ravel()
-        lists = (None if array is None else array[used] for array in roomy[:3])
-        return Answer(*lists)._replace(indptr=offsets(counts))
 
     def _answer(self, question: _core.Question, queries: Any, workers: int, k: int) -> None:
         self.screens.expect(question, queries, workers)

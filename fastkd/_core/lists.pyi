@@ -1,0 +1,6 @@
+from collections.abc import Callable
+
+from fastkd._input.arrays import Array, Indices
+
+def in_order(draft: Array, starts: Indices, indptr: Indices, poll: Callable[[], None]) -> Array: ...
+def as_ragged(values: Array, indptr: Indices) -> Array: ...

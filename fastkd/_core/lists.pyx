@@ -16,7 +16,7 @@ cdef enum:
 
 def in_order(draft, starts, indptr, poll):
     """The rows or values of a `draft` (csrc/fastkd.h), with gaps for the lists that it lacks."""
-    cdef int64_t n_queries = len(starts), first, end
+    cdef int64_t n_queries = len(starts), first, end = 0
     cdef const intptr_t *froms = <intptr_t *>address(starts, n_queries * sizeof(intptr_t))
     cdef const intptr_t *tos = <intptr_t *>address(indptr, (n_queries + 1) * sizeof(intptr_t))
     cdef bint has_rows = draft.itemsize == 4
@@ -25,8 +25,8 @@ def in_order(draft, starts, indptr, poll):
     cdef void *to = address(lists, tos[n_queries] * 8, PyBUF_WRITABLE)
     cdef Call call = new_call(poll)
     with nogil:
-        for first in range(0, n_queries, QUERIES_BETWEEN_POLLS):
-            end = min(first + QUERIES_BETWEEN_POLLS, n_queries)
+        while end < n_queries:
+            first, end = end, min(end + QUERIES_BETWEEN_POLLS, n_queries)
             if has_rows:
                 copy_lists(<const int32_t *>source, froms, <intptr_t *>to, tos, first, end)
             else:

@@ -148,13 +148,19 @@ def run(job: Draw) -> results.Result:
         best = min((outcome.seconds for outcome in finished.values()), default=math.inf)
         outcome = attempt(rival, best)
         (gave_up if isinstance(outcome, str) else finished)[name] = outcome
+    # In float32, one less a cosine is off by about a millionth however small it is.
+    offset = 1e-2 if job.metric in ("cosine", "correlation") else 0
     return {
         "row": "survey",
         "case": str(job),
         "target": (2 if job.batch >= 1000 else 1 if job.batch > 1 else None, None),
         "seconds": ours.seconds,
         "peers": {name: outcome.seconds for name, outcome in finished.items()},
-        "differing": [n for n, got in finished.items() if not close(ours.distances, got.distances)],
+        "differing": [
+            n
+            for n, got in finished.items()
+            if not close(ours.distances + offset, got.distances + offset)
+        ],
         "scaled": [name for name, outcome in finished.items() if outcome.scaled or ours.scaled],
         "gave_up": gave_up,
     }

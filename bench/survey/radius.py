@@ -18,6 +18,8 @@ def choose(job: Draw, options: dict[str, Any], X: np.ndarray, batches: list[np.n
     model = fastkd.NearestNeighbors(**options).fit(X)
     pooled = model.kneighbors(Q[:: len(Q) // _PROBES], min(len(X), _PROBES * job.k))[0]
     outside = np.sort(pooled, axis=None)[min(job.k * len(pooled), pooled.size - 1)]
+    if outside == 0:  # many rows equal a query, and some peers would find none within 0
+        return float(np.abs(pooled[pooled != 0]).min(initial=1e-3)) / 2
     inside = pooled[pooled < outside].max(initial=outside - abs(outside))
     return float(inside + outside) / 2
 

@@ -28,7 +28,8 @@
 
 /* The length of a row, from the scales that take it to length 1. */
 ALWAYS_INLINE double length_of(const kd_rows *directions, int64_t row) {
-    const double *scales = directions->scales + row * kd_scale_count(&directions->map);
+    const double *scales =
+        directions->scales + stored_at(directions, row) * kd_scale_count(&directions->map);
     return scales[KD_LARGEST] / scales[KD_SHRINK];
 }
 

@@ -29,6 +29,10 @@ INLINE vec load_axes(const void *point, kd_dtype dtype, int64_t axis) {
 #define SLICE_AXES                                                                                 \
     256 /* and if their images must be made, this many axes, which stay in the cache */
 
+ALWAYS_INLINE int64_t stored_at(const kd_rows *source, int64_t row) {
+    return source->places ? source->places[row] : row;
+}
+
 ALWAYS_INLINE kd_rows plain_rows(kd_points points) { return (kd_rows){.points = points}; }
 
 /* Consecutive axes of up to PICKED rows. */
@@ -49,14 +53,15 @@ INLINE slice read_slice(const kd_rows *source, const int32_t *rows, int count, i
     if (!source->read) {
         UNROLL
         for (int i = 0; i < count; i++)
-            s.rows[i] =
-                (const char *)point_at(&source->points, rows[i]) + first * dtype_size(s.dtype);
+            s.rows[i] = (const char *)point_at(&source->points, stored_at(source, rows[i])) +
+                        first * dtype_size(s.dtype);
         return s;
     }
     s.dtype = KD_FLOAT64;
     s.n_axes = MIN(s.n_axes, SLICE_AXES);
     for (int i = 0; i < count; i++) {
-        if (i < n_distinct) source->read(source, rows[i], first, s.n_axes, room->rows[i]);
+        if (i < n_distinct)
+            source->read(source, stored_at(source, rows[i]), first, s.n_axes, room->rows[i]);
         s.rows[i] = room->rows[MIN(i, n_distinct - 1)];
     }
     return s;
@@ -113,7 +118,8 @@ INLINE void prefetch_bytes(const void *start, int64_t size) {
 }
 
 /* The hardware follows a long row once it has been started. */
-INLINE void prefetch_row(const kd_rows *source, int32_t row) {
+INLINE void prefetch_row(const kd_rows *source, int64_t row) {
+    row = stored_at(source, row);
     static const int64_t value_bytes[] = {
         [KD_FLOAT32] = 4, [KD_FLOAT64] = 8, [KD_FLOAT16] = 2, [KD_INT8] = 1, [KD_UINT8] = 1};
     const int64_t row_bytes = source->points.dims * value_bytes[source->points.dtype];
@@ -123,7 +129,7 @@ INLINE void prefetch_row(const kd_rows *source, int32_t row) {
     PREFETCH(start + size - 1);
     for (int64_t offset = size; offset < MIN(row_bytes, 32 * CACHE_LINE); offset += CACHE_LINE)
         PREFETCH_TO_L2(start + offset);
-    if (source->scales) PREFETCH(source->scales + (int64_t)row * kd_scale_count(&source->map));
+    if (source->scales) PREFETCH(source->scales + row * kd_scale_count(&source->map));
 }
 
 /* Adds to the masks of lanes that have held only finite numbers, and some tiny one. */
@@ -146,6 +152,7 @@ INLINE void widen_point(const kd_points *points, int64_t row, double *wide) {
 /* A whole row, in place or else made in `room`, as a matrix of one point. */
 INLINE kd_points read_row(const kd_rows *source, int64_t row, double *room) {
     const kd_points *points = &source->points;
+    row = stored_at(source, row);
     if (!source->read) return (kd_points){point_at(points, row), points->dtype, 1, points->dims};
     source->read(source, row, 0, points->dims, room);
     return (kd_points){room, KD_FLOAT64, 1, points->dims};

@@ -104,8 +104,9 @@ static kd_status order_by_norm(kd_inverted *index, kd_poll *poll) {
         for (size_t row = 0; row < count; row++) index->by_norm[row] = (int32_t)row;
         return KD_OK;
     }
-    kd_collector ranked = {.poll = poll, .count = count};
+    kd_collector ranked = {.poll = poll};
     if (!reserve_candidates(&ranked, count)) return KD_NO_MEMORY;
+    ranked.count = count;
     for (size_t row = 0; row < count; row++) {
         double norm = index->norm_values[row];
         ranked.candidates.values[row] = isnan(norm) ? INFINITY : norm;

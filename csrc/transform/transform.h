@@ -56,6 +56,9 @@ struct kd_rows {
     kd_map map;           /* with no matrix, and not KD_SPHERE */
     const double *scales; /* [row][scale] */
     bool has_tiny;        /* whether some image is KD_TINY */
+    /* NULL, or for a view of some rows, where each lies among the points and the scales. The
+     * points' count is then the view's. A reader takes such a place, and not the row. */
+    const int32_t *places;
 };
 
 /* The reader for any rows. */

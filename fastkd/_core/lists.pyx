@@ -3,6 +3,7 @@
 
 from cpython.buffer cimport PyBUF_WRITABLE
 from cpython.ref cimport Py_INCREF, Py_XDECREF, PyObject
+from cpython.sequence cimport PySequence_GetItem
 from libc.stdint cimport int32_t, int64_t, intptr_t
 
 from fastkd._core.call cimport KD_INTERRUPTED, Call, address, new_call
@@ -12,6 +13,8 @@ import numpy as np
 
 cdef enum:
     QUERIES_BETWEEN_POLLS = 1 << 10
+    LISTS_A_WINDOW = 16
+    LONGEST_WINDOW = 256
 
 
 def in_order(draft, starts, indptr, poll):
@@ -39,14 +42,30 @@ def in_order(draft, starts, indptr, poll):
 
 def as_ragged(values, indptr):
     """An object array with each query's part of the flat `values`."""
-    cdef Py_ssize_t n_queries = len(indptr) - 1, query
+    cdef Py_ssize_t n_queries = len(indptr) - 1, query, start, length
     cdef const intptr_t *ends = <intptr_t *>address(indptr, (n_queries + 1) * sizeof(intptr_t))
     ragged, nothing = np.empty(n_queries, object), values[:0]
+    # Taking a row of a matrix is twice as fast as slicing, which pays where many lists are as long.
+    cdef Py_ssize_t longest_window = min(n_queries // LISTS_A_WINDOW, LONGEST_WINDOW)
+    cdef list windows = [None] * (longest_window + 1)
     # NumPy's own assignment takes as long as making the slice does.
     cdef PyObject **slots = <PyObject **>address(ragged, n_queries * sizeof(PyObject *))
     for query in range(n_queries):
-        part = values[ends[query] : ends[query + 1]] if ends[query] < ends[query + 1] else nothing
+        start, length = ends[query], ends[query + 1] - ends[query]
+        if not length:
+            part = nothing
+        elif length > longest_window:
+            part = values[start : start + length]
+        else:
+            if windows[length] is None:
+                windows[length] = _windows(values, length)
+            part = PySequence_GetItem(windows[length], start)
         Py_INCREF(part)
         Py_XDECREF(slots[query])
         slots[query] = <PyObject *>part
     return ragged
+
+
+cdef _windows(values, Py_ssize_t length):
+    """A view whose row i is `values[i : i + length]`."""
+    return np.ndarray((len(values) - length + 1, length), values.dtype, values, 0, values.strides * 2)

@@ -257,6 +257,7 @@ def scan(
     cdef const kd_screen *codes = NULL if screen is None else &screen.screen
     if codes and (
         screen.source.points is not rows.points
+        or screen.source.rows.points.count != n_rows
         or (codes.order != NULL) != (asked.metric.norm == KD_INNER)
     ):
         raise ValueError("the screen belongs to other rows, or to another kernel")

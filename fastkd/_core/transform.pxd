@@ -1,7 +1,7 @@
 # Rows whose images are made when they are read. The scan reaches that C through `kd_rows.read`.
 
 cimport cython
-from libc.stdint cimport int64_t
+from libc.stdint cimport int32_t, int64_t
 
 from fastkd._core.call cimport bool, kd_points
 
@@ -21,11 +21,12 @@ cdef extern from "transform/transform.h" nogil:
         kd_map map
         const double *scales
         bool has_tiny
+        const int32_t *places
 
 
 @cython.final
 cdef class RowsCore:
     cdef kd_rows rows
-    cdef readonly object points, map, scales
+    cdef readonly object points, map, scales, places
     cdef readonly tuple shape
     cdef readonly bint has_tiny

@@ -34,6 +34,7 @@ class RowsCore:
     points: Array
     map: MapCore | None
     scales: Floats | None
+    places: Array | None
     shape: tuple[int, int]
     has_tiny: bool
     def __new__(
@@ -43,6 +44,7 @@ class RowsCore:
         scales: Floats | None = None,
         has_tiny: bool = False,
     ) -> RowsCore: ...
+    def view(self, rows: Array) -> RowsCore: ...
     def read(self, images: Floats) -> None: ...
     def lengths(self) -> Floats: ...
 

@@ -2,7 +2,7 @@
 
 cimport cython
 from cpython.buffer cimport PyBUF_WRITABLE
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from fastkd._core.call cimport Call, address, kd_dtype, kd_points, new_call, points_of, share_isa
 
@@ -136,12 +136,22 @@ cdef class RowsCore:
         self.rows.map, self.rows.read = map.map, kd_image_reader()
         self.rows.scales = <double *>address(scales, self.rows.points.count * map.n_scales * 8)
 
+    def view(self, rows):
+        """Some of the rows, with no copy. Its `points` and `scales` are still those of all."""
+        cdef RowsCore view = RowsCore(self.points, self.map, self.scales, self.has_tiny)
+        if len(rows) and not 0 <= rows.min() <= rows.max() < self.rows.points.count:
+            raise ValueError("there is no such row")
+        view.places = rows.astype(np.int32) if self.places is None else self.places[rows]
+        view.rows.places = <int32_t *>address(view.places, len(rows) * 4)
+        view.rows.points.count, view.shape = len(rows), (len(rows), self.rows.points.dims)
+        return view
+
     def read(self, images):
         """Fill a matrix with the images under the map."""
         cdef int64_t row, count = self.rows.points.count, dims = self.rows.points.dims
         cdef double *out = <double *>address(images, count * dims * 8, PyBUF_WRITABLE)
-        if self.map is None:
-            raise ValueError("these rows are their own images")
+        if self.map is None or self.places is not None:
+            raise ValueError("these rows are their own images, or a view")
         cdef Call call = new_call(None)
         with nogil:
             for row in range(count):
@@ -150,7 +160,8 @@ cdef class RowsCore:
     def lengths(self):
         """The rows' lengths before a map took them to length 1."""
         with np.errstate(over="ignore", under="ignore"):
-            return self.scales[:, KD_LARGEST] / self.scales[:, KD_SHRINK]
+            scales = self.scales if self.places is None else self.scales[self.places]
+            return scales[:, KD_LARGEST] / scales[:, KD_SHRINK]
 
 
 def column_sums(points, centre):

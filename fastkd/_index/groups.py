@@ -22,8 +22,8 @@ class Groups:
     An index knows nothing of groups, so any number of these can serve one index. Keep one for as
     long as its numbers hold: the first search with it takes a pass over the rows.
 
-    With ``regroup``, a tree answers ``in_group`` from a second tree in order of group. That takes
-    a build and a copy of the points, and is needed unless the groups are few and hardly mingle.
+    With ``regroup``, an engine answers ``in_group`` from a second structure in order of group. That
+    takes a build and its memory, and is needed unless the groups are few and hardly mingle.
     """
 
     def __init__(self, numbers: ArrayLike, regroup: bool = True) -> None:

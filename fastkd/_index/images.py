@@ -34,6 +34,8 @@ def as_matrix(images: Images, workers: int = 1) -> Points:
     """All the images at once."""
     if not isinstance(images, RowsCore):
         return images
+    if images.places is not None:
+        images = _some_rows(images, slice(None))
     if images.map is None or images.map.is_identity:
         return images.points.astype(np.result_type(images.points, np.float32), copy=False)
     matrix = np.empty(images.shape)
@@ -47,6 +49,7 @@ def some_of(images: Images, rows: Bools | Indices) -> Images:
 
 
 def _some_rows(images: RowsCore, rows: Bools | Indices | slice) -> RowsCore:
+    rows = rows if images.places is None else images.places[rows]
     scales = None if images.scales is None else images.scales[rows]
     return RowsCore(images.points[rows], images.map, scales, images.has_tiny)
 
@@ -55,6 +58,7 @@ def some_columns(images: Images, rows: Indices, columns: Indices) -> Points:
     """Some coordinates of some images. Only those are made."""
     if not isinstance(images, RowsCore):
         return images[rows[:, None], columns]
+    rows = rows if images.places is None else images.places[rows]
     mapping = images.map and images.map.of_columns(columns)
     scales = None if images.scales is None else images.scales[rows]
     return as_matrix(

@@ -66,6 +66,13 @@ class Filter(NamedTuple):
             groups=None if groups is None else groups.for_rows(rows),
         )
 
+    def without_in_group(self) -> "Filter":
+        """This filter, for rows that are all in the wanted group."""
+        groups = None if self.not_in_group is None else self.groups
+        if self.hidden is None and self.own_rows is None and groups is None:
+            return NO_FILTER
+        return self._replace(groups=groups, in_group=None)
+
     def hiding(self, hidden: Bools) -> "Filter":
         """This filter, with more rows hidden."""
         both = hidden if self.hidden is None else np.logical_or(hidden, self.hidden)
@@ -112,6 +119,10 @@ class Request:
         request = object.__new__(Request)
         request.__dict__ = self.__dict__ | changes
         return request
+
+    def only(self, which: Indices) -> "Request":
+        """The request for the queries that have these numbers."""
+        return self.part(which, self.queries[which], self.workers)
 
     def part(self, which: slice | Indices, queries: Any, workers: int) -> "Request":
         """The request for some ``queries``, given ``which`` of them all they are."""
@@ -176,6 +187,21 @@ def concatenate(answers: Sequence[Answer]) -> Answer:
     if answers[0].indptr is not None:
         joined["indptr"] = offsets(np.concatenate([np.diff(part.indptr) for part in answers]))
     return Answer(**joined)
+
+
+def reordered(answer: Answer, queries: Indices) -> Answer:
+    """The answer in order of query, given which of the ``queries`` each of its entries is for."""
+    order, indptr = np.empty_like(queries), None
+    order[queries] = np.arange(len(queries))
+    if answer.indptr is not None:
+        counts = np.diff(answer.indptr)[order]
+        indptr = offsets(counts)
+        order = np.repeat(answer.indptr[order] - indptr[:-1], counts) + np.arange(indptr[-1])
+
+    def ordered(values: Array | None) -> Array | None:
+        return None if values is None else values.take(order, axis=0)
+
+    return Answer(*map(ordered, answer._replace(indptr=None)))._replace(indptr=indptr)
 
 
 def offsets(counts: Indices) -> Indices:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastkd import _compat
-from fastkd._calls import warn
+from fastkd._calls import keeping_denormals, warn
 from fastkd._index.batches import search_whole
 from fastkd._index.engines.precomputed import require_graph_format
 from fastkd._index.filters import Filters, NamedGroups
@@ -18,7 +18,7 @@ from fastkd._index.metrics.table import takes_missing
 from fastkd._index.progress import progress
 from fastkd._index.request import NO_FILTER, Answer, Request
 from fastkd._index.threads import worker_count
-from fastkd._input.arrays import Array, Bools, Floats, Indices
+from fastkd._input.arrays import Array, Bools, Floats, Indices, as_array, as_points
 from fastkd._input.columns import Columns
 from fastkd._input.mixed import BitTable
 from fastkd._input.parameters import require_integer
@@ -28,6 +28,8 @@ from fastkd.neighbors._fitted import Fitted
 from fastkd.neighbors._other_indexes import columns_of, require_same_metric, rows_of
 from fastkd.neighbors._weights import require_weighting_suits
 
+#: A call that asks for no more neighbours than this, in all, skips the planning of a batch.
+FEW_NEIGHBORS = 2048
 _GRAPH_MODES = ("connectivity", "distance")
 
 
@@ -126,6 +128,23 @@ class NeighborsBase(Estimator):
             require_graph_format(X)
         return super()._queries(state, X)
 
+    def _few_queries(self, state: Fitted, X: Any, values_each: int) -> Array | None:
+        """``X`` if it is a few plainly valid queries, which need no planning; else None."""
+        n_jobs, (n_columns, names, _) = self.n_jobs, state.columns
+        if type(X) is list:
+            X = as_array(X, "X")
+        is_plain = (
+            type(X) is np.ndarray
+            and X.ndim == 2
+            and X.shape[1] == n_columns
+            and 0 < len(X) * values_each <= FEW_NEIGHBORS
+            and X.dtype.kind in "biuf"
+            and (n_jobs is None or (type(n_jobs) is int and n_jobs == 1))
+            and names is None
+            and not (self.verbose or state.index.metric.has_categories)
+        )
+        return X if is_plain else None
+
     def _request(
         self, state: Fitted, X: Any, n_queries: int, filters: Filters | None, **fields: Any
     ) -> Request:
@@ -148,6 +167,17 @@ class NeighborsBase(Estimator):
         tags.input_tags.allow_nan = takes_missing(self.metric)
         tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
         return tags
+
+
+@keeping_denormals
+def search_few(state: Fitted, X: Array, request: Request, filters: Filters | None = None) -> Answer:
+    """The answer to a new ``request``, for what ``_few_queries`` has let through."""
+    request.queries = as_points(X, "X")
+    if filters:
+        request.filter = filters.read(state.index.n_rows, state.groups, (len(X),))
+        request.may_pad = True
+    answer: Answer = state.index.search(request)
+    return answer
 
 
 def is_overridden(method: object, original: object) -> bool:

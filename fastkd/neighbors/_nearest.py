@@ -12,14 +12,19 @@ from fastkd._calls import keeping_denormals
 from fastkd._core import quick_nearest
 from fastkd._docstrings import documented
 from fastkd._index.filters import Filters, as_keywords, filters_of
-from fastkd._index.index import Index
 from fastkd._index.request import NEAREST, Request, offsets
 from fastkd._index.threads import poll
-from fastkd._input.arrays import Array, Floats, Indices, as_array, as_points
+from fastkd._input.arrays import Floats, Indices
 from fastkd._input.parameters import require_integer
 from fastkd._input.table import Table
 from fastkd.neighbors._fitted import Fitted
-from fastkd.neighbors._indexing import NeighborsBase, as_graph, graph_has_distances, is_overridden
+from fastkd.neighbors._indexing import (
+    NeighborsBase,
+    as_graph,
+    graph_has_distances,
+    is_overridden,
+    search_few,
+)
 from fastkd.neighbors._large_batches import LargeBatch, is_large_batch
 from fastkd.neighbors._voting import (
     Vote,
@@ -29,9 +34,6 @@ from fastkd.neighbors._voting import (
     write_nearest,
 )
 from fastkd.neighbors._weights import Weighting, needs_distances, require_weighting_suits
-
-#: A call that asks for no more neighbours than this, in all, skips the planning of a batch.
-FEW_NEIGHBORS = 2048
 
 
 @documented
@@ -76,13 +78,9 @@ class KNeighborsBase(NeighborsBase):
         """
         state = self._fitted()
         k = self._default_k(state) if n_neighbors is None else n_neighbors
-        if mask is None and in_group is None and not_in_group is None:
-            found = self._shortcut(state, X, k, return_distance, 1)
-            found = found or self._nearest(state, X, k, return_distance)
-        else:
-            found = self._nearest(
-                state, X, k, return_distance, Filters(mask, in_group, not_in_group)
-            )
+        filters = filters_of(mask, in_group, not_in_group)
+        found = self._shortcut(state, X, k, return_distance, 1, filters)
+        found = found or self._nearest(state, X, k, return_distance, filters)
         return found if return_distance else found[1]
 
     def kneighbors_graph(
@@ -150,7 +148,7 @@ class KNeighborsBase(NeighborsBase):
         k = self._default_k(state)
         # A bare tree always has k rows for a query with no filter.
         padding = None if filters is None and index.bare_tree else index.n_rows
-        if filters is None and (found := self._shortcut(state, X, k, weighted, vote.width)):
+        if found := self._shortcut(state, X, k, weighted, vote.width, filters):
             return predict_nearest(vote, found[0], found[1], weighting, padding)
         if callable(weighting):  # which sees the whole batch, as in scikit-learn
             distances, indices = self._nearest(state, X, k, True, filters)
@@ -172,33 +170,19 @@ class KNeighborsBase(NeighborsBase):
         return np.asarray(found, np.float64), np.asarray(indices)
 
     def _shortcut(
-        self, state: Fitted, X: Any, k: int, distances: bool, width: int
+        self, state: Fitted, X: Any, k: int, distances: bool, width: int, filters: Filters | None
     ) -> tuple[Floats, Indices] | None:
         """The neighbours of a few plainly valid queries, which need no planning; else None."""
-        index, n_jobs, (n_columns, names, _) = state.index, self.n_jobs, state.columns
-        if type(X) is list:
-            X = as_array(X, "X")
-        if not (
-            type(X) is np.ndarray
-            and type(k) is int
-            and 0 < k <= index.n_visible
-            and 0 < X.size * k * width <= FEW_NEIGHBORS * n_columns
-            and (n_jobs is None or (type(n_jobs) is int and n_jobs == 1))
-            and names is None
-            and not self.verbose
-        ):
+        index = state.index
+        if not (type(k) is int and 0 < k <= index.n_visible):
             return None
-        if index.bare_tree and (
-            found := quick_nearest(index.bare_tree, X, k, index.metric.kernel, poll)
-        ):
+        if (X := self._few_queries(state, X, k * width)) is None:
+            return None
+        tree = None if filters else index.bare_tree
+        if tree and (found := quick_nearest(tree, X, k, index.metric.kernel, poll)):
             return found
-        if (
-            X.shape[1:] == (n_columns,)
-            and X.dtype.kind in "biuf"
-            and not index.metric.has_categories
-        ):
-            return _search_few(index, X, k, distances)
-        return None
+        answer = search_few(state, X, Request(NEAREST, k=k, distances=distances), filters)
+        return answer.distances, answer.indices
 
     @keeping_denormals
     def _nearest(
@@ -215,12 +199,6 @@ class KNeighborsBase(NeighborsBase):
         return queries, self._request(
             state, X, queries.shape[0], filters, goal=NEAREST, k=k, distances=distances
         )
-
-
-@keeping_denormals
-def _search_few(index: Index, X: Array, k: int, distances: bool) -> tuple[Floats, Indices]:
-    answer = index.search(Request(NEAREST, as_points(X, "X"), k, distances=distances))
-    return answer.distances, answer.indices
 
 
 def checked_k(k: Any, index: Any, n_queries: int, leave_out: bool) -> int:

@@ -9,15 +9,22 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastkd._calls import keeping_denormals
-from fastkd._core import as_ragged
+from fastkd._core import as_ragged, quick_within
 from fastkd._docstrings import documented
 from fastkd._index.filters import Filters, as_keywords, filters_of
 from fastkd._index.metrics.table import is_signed
-from fastkd._index.request import LIST, Answer, offsets
+from fastkd._index.request import LIST, Answer, Request, offsets
+from fastkd._index.threads import poll
 from fastkd._input.arrays import Floats, Indices, as_points
 from fastkd._input.parameters import require_real
 from fastkd.neighbors._fitted import Fitted
-from fastkd.neighbors._indexing import NeighborsBase, as_graph, graph_has_distances, is_overridden
+from fastkd.neighbors._indexing import (
+    NeighborsBase,
+    as_graph,
+    graph_has_distances,
+    is_overridden,
+    search_few,
+)
 from fastkd.neighbors._voting import Vote, predict_in_chunks
 from fastkd.neighbors._weights import (
     Weighting,
@@ -73,10 +80,12 @@ class RadiusBase(NeighborsBase):
         """
         if sort_results and not return_distance:
             raise ValueError("return_distance must be True if sort_results is True.")
-        filters = filters_of(mask, in_group, not_in_group)
-        answer = self._within(self._fitted(), X, radius, return_distance, sort_results, filters)
-        indices = as_ragged(answer.indices, answer.indptr)
-        return (as_ragged(answer.distances, answer.indptr), indices) if return_distance else indices
+        state, filters = self._fitted(), filters_of(mask, in_group, not_in_group)
+        indptr, indices, distances = (
+            not filters and self._shortcut_within(state, X, radius, return_distance, sort_results)
+        ) or _lists(self._within(state, X, radius, return_distance, sort_results, filters))
+        indices = as_ragged(indices, indptr)
+        return (as_ragged(distances, indptr), indices) if return_distance else indices
 
     def radius_neighbors_graph(
         self,
@@ -130,6 +139,18 @@ class RadiusBase(NeighborsBase):
         super()._check_parameters()
         if self.radius is not None:
             _as_radius(self.radius, self.metric)
+
+    def _shortcut_within(
+        self, state: Fitted, X: Any, radius: Any, distances: bool, nearest_first: bool
+    ) -> tuple[Any, Any, Any] | None:
+        """The ``_lists`` of a few plainly valid queries, which need no planning; else None."""
+        index, r, by_row = state.index, self.radius if radius is None else radius, not nearest_first
+        if not (isinstance(r, float) and r >= 0) or (X := self._few_queries(state, X, 1)) is None:
+            return None
+        tree, kernel = index.bare_tree, index.metric.kernel
+        return (tree and quick_within(tree, X, r, kernel, poll, by_row, distances)) or _lists(
+            search_few(state, X, Request(LIST, radius=float(r), by_row=by_row, distances=distances))
+        )
 
     @keeping_denormals
     def _within(
@@ -213,6 +234,10 @@ class RadiusBase(NeighborsBase):
             by_row=not weighted,
         )
         return predict_in_chunks(vote, state.index, queries, request, write, self.verbose)
+
+
+def _lists(answer: Answer) -> tuple[Any, Any, Any]:
+    return answer.indptr, answer.indices, answer.distances
 
 
 def _as_radius(radius: Any, metric: object) -> float:

@@ -18,7 +18,7 @@ from fastkd._index.request import COUNT, LIST, NEAREST, Request
 from fastkd._index.threads import poll
 from fastkd._input.arrays import Floats, Indices, as_points
 from fastkd._input.parameters import require_integer
-from fastkd.neighbors._nearest import FEW_NEIGHBORS
+from fastkd.neighbors._indexing import FEW_NEIGHBORS
 from fastkd.neighbors._tree_base import TreeBase, weighted_rows
 from fastkd.spatial._pairs import count_pairs
 

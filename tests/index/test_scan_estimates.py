@@ -107,32 +107,6 @@ def test_projected_scans_guess_and_check_what_they_can(isa, monkeypatch, share, 
     assert scan.screens._built[_core.L2].projected is not None
 
 
-@pytest.mark.parametrize("by_row", [False, True])
-@pytest.mark.parametrize("scale", [1, 1e-200])
-@pytest.mark.parametrize("crowded", [None, 7, 150])
-def test_lists_are_made_without_counting_them_first(monkeypatch, crowded, scale, by_row):
-    """A `crowded` query has far more hits than the sample suggests, and overflows its room."""
-    monkeypatch.setattr("fastkd._index.engines.scan._LIST_ROOM", 1)
-    points, queries = np.split(gaussian(np.random.default_rng(0), 1250, 6), [1000])
-    radii, own_rows = np.linspace(0, 1.3, 250), np.arange(250)
-    if crowded:
-        radii[crowded] = 4
-    hits = Scan(points * scale).within(
-        queries * scale, radii * scale, own_rows=own_rows, by_row=by_row
-    )
-    expected = oracle.within(points, queries, radii, own_rows=own_rows, by_row=by_row)
-    oracle.assert_same(hits[:2], expected[:2])
-    np.testing.assert_allclose(hits.distances / scale, expected[2], rtol=1e-14)
-
-
-def test_an_error_in_a_late_list_names_its_query(monkeypatch):
-    monkeypatch.setattr("fastkd._index.engines.scan._LIST_ROOM", 1)
-    queries = np.zeros((250, 3))
-    queries[201] = -1e308
-    with pytest.raises(ValueError, match="row 201"):
-        Scan(np.full((9, 3), 1e308) * [1, 0, 0]).within(queries, np.inf)
-
-
 @pytest.mark.parametrize("d", [64, 4097])
 def test_a_projection_of_the_grids_corners_stays_in_32_bits(isa, monkeypatch, d):
     """The basis points along the diagonal, where the clamped rows are longest."""

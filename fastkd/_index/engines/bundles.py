@@ -1,69 +1,72 @@
-"""Dividing a batch in which each query stays within a group of its own.
+"""Searching within groups, on an engine that cannot skip the rows of the others.
 
-A *bundle* is one large group or several small ones, with the queries that name them. It is searched
-by itself, so a batch takes time in proportion to its groups' sizes and not to all the rows.
+A *bundle* is one large group or several small ones, and has an engine of its own. A query then
+takes time in proportion to its group's size, and not to all the rows.
 """
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from __future__ import annotations
+
+from itertools import pairwise
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fastkd._index.request import offsets
-from fastkd._input.arrays import Array, Bools, Indices
+from fastkd._index.batches import at_rows
+from fastkd._index.groups import Groups
+from fastkd._index.request import Answer, Request, concatenate, offsets, reordered
+from fastkd._index.searchers.subset import Subset
+from fastkd._input.arrays import Array, Indices
 
-
-class Bundle(NamedTuple):
-    """Some queries, and the rows of their groups. Both ascend."""
-
-    queries: Indices
-    rows: Indices
-    #: Whether any of those queries may not find some of those rows.
-    is_mixed: bool
+if TYPE_CHECKING:
+    from fastkd._index.engines.engine import Engine
 
 
 class Bundles:
-    """The bundles of about ``size`` rows, given each row's group and the one each query ``wants``.
+    """Answers the requests with ``in_group`` that come to ``engine.search_narrowing``.
 
-    Attributes
-    ----------
-    n_rows, n_queries : ndarray
-        How many each bundle has.
+    A bundle of small groups has under twice ``engine.rows_at_once``, and is not divided again.
     """
 
-    def __init__(self, groups: Array, wants: Array, size: int) -> None:
-        labels, of_query = np.unique(wants, return_inverse=True)
-        # The table spans only the wanted labels, which may be few of many, and one more each side.
-        below = int(labels[0]) - 1
-        places = np.full(int(labels[-1]) - below + 2, -1, np.int32)
-        places[labels - below] = np.arange(len(labels))
-        of_row = places.take(groups - below, mode="clip")
-        self._rows = np.flatnonzero(of_row >= 0)
-        of_row = of_row[self._rows]
-        sizes = np.bincount(of_row, minlength=len(labels))
+    def __init__(self, engine: Engine, groups: Groups, workers: int) -> None:
+        self.n_rows, (present,) = engine.n_rows, groups.sizes.nonzero()
+        sizes, large = groups.sizes[present], engine.rows_at_once
+        stretch = offsets(sizes)[:-1] // large
+        begins = (sizes[1:] >= large) | (stretch[1:] > stretch[:-1])
+        numbers = np.append(0, begins.cumsum())
+        # A group with no rows gets a last bundle, in which the filter hides the only row.
+        self._of_group = np.full(len(groups.sizes) + 1, numbers[-1] + 1)
+        self._of_group[present] = numbers
+        self._is_mixed = [*(np.bincount(numbers) > 1).tolist(), True]
+        order, ends = _sorted_runs(self._of_group[groups.numbers])
+        rows = [*(order[start:end] for start, end in pairwise(ends)), order[:1]]
+        subset = engine.subsets(workers)
+        self._searchers = [Subset(subset(some), some, self.n_rows) for some in rows]
 
-        is_large, stretch = sizes >= size, offsets(sizes)[:-1] // size
-        begins = is_large[1:] | (stretch[1:] > stretch[:-1])
-        of_label = np.append(0, begins.cumsum())
-        self._of_row, self._of_query = of_label[of_row], of_label[of_query]
-        self._n_labels, self.n_queries = np.bincount(of_label), np.bincount(self._of_query)
-        self.n_rows = np.bincount(self._of_row, minlength=len(self.n_queries))
+    def search(self, request: Request) -> Answer:
+        """See ``Searcher``."""
+        wanted, last = request.filter.in_group, len(self._of_group) - 1
+        assert wanted is not None
+        if not (isinstance(wanted, np.ndarray) and len(wanted)):
+            is_known = isinstance(wanted, int) and 0 <= wanted < last
+            return self._search_in(int(self._of_group[wanted if is_known else last]), request)
+        # As an unsigned number, one that is negative is clipped to the last too.
+        numbers = self._of_group.take(wanted.view(np.uint32), mode="clip")
+        order, ends = _sorted_runs(numbers)
+        answers = []
+        for start, end in pairwise(ends):
+            some = order[start:end]
+            answers.append(at_rows(some, self._search_in, numbers[some[0]], request.only(some)))
+        return reordered(concatenate(answers), order)
 
-    def chosen(self, flags: Bools) -> Iterator[Bundle]:
-        """The bundles that have a flag."""
-        queries, rows = _split(self._of_query, self.n_queries), _split(self._of_row, self.n_rows)
-        for number in np.flatnonzero(flags):
-            own, is_mixed = self._rows[rows[number]], bool(self._n_labels[number] > 1)
-            if not len(own):  # not every engine can be empty, so it gets a row of another group
-                own, is_mixed = np.zeros(1, np.intp), True
-            yield Bundle(queries[number], own, is_mixed)
-
-    def other_queries(self, flags: Bools) -> Indices:
-        """The queries of the bundles that have no flag."""
-        return np.flatnonzero(~flags[self._of_query])
+    def _search_in(self, number: int, request: Request) -> Answer:
+        if not self._is_mixed[number]:
+            request = request.replace(filter=request.filter.without_in_group())
+        return self._searchers[number].search(request)
 
 
-def _split(numbers: Indices, counts: Indices) -> list[Indices]:
-    """The positions that hold each number. NumPy sorts small types in linear time."""
-    order = numbers.astype(np.min_scalar_type(len(counts))).argsort(kind="stable")
-    return np.split(order, counts.cumsum()[:-1])
+def _sorted_runs(numbers: Array) -> tuple[Indices, list[int]]:
+    """The stable order of ``numbers``, and the ends of its runs of equal ones, from 0."""
+    # NumPy sorts small types in linear time.
+    order = numbers.astype(np.min_scalar_type(numbers.max())).argsort(kind="stable")
+    ordered = numbers[order]
+    return order, [0, *((ordered[1:] != ordered[:-1]).nonzero()[0] + 1).tolist(), len(order)]

@@ -43,6 +43,8 @@ class Engine(ABC):
     prunes = keeps_groups_apart = False
     #: A search that may find only one row in n takes about n times as long, up to this factor.
     most_waste = 8
+    #: Searching fewer rows than this takes no less time.
+    rows_at_once = 32
 
     def search(self, request: Request) -> Answer:
         """See ``Searcher``."""
@@ -92,7 +94,7 @@ class Engine(ABC):
         sample = sample_numbers(n_queries, min(_SAMPLED_LISTS, n_queries // 16 + 1))
         # After an error, the plain search says which of all the queries is at fault.
         with suppress(RowError, NotFiniteError):
-            hits = self._counts(request.part(sample, request.queries[sample], 1)).mean()
+            hits = self._counts(request.only(sample)).mean()
             if hits <= longest:
                 return max(int(1.25 * hits) + 2, _FREE_DRAFT // n_queries)
         return 0
@@ -101,18 +103,21 @@ class Engine(ABC):
         """List and count in one search. Only the queries whose lists did not fit need another."""
         n_queries = request.queries.shape[0]
         starts, counts = np.empty(n_queries, np.intp), np.empty(n_queries, np.intp)
-        draft = [*new_answer(request, n_queries * room, dtype=np.int32)[:3]]
-        self._fill(request, Answer(*draft, None, counts), starts)
+        rows, distances, keys = new_answer(request, n_queries * room, dtype=np.int32)[:3]
+        self._fill(request, Answer(rows, distances, keys, None, counts), starts)
         indptr = offsets(counts)
-        # Each array is freed once it is copied, the rows last, which keeps the peak of memory low.
-        for i in (2, 1, 0):
-            if draft[i] is not None:
-                draft[i] = _core.in_order(draft[i], starts, indptr, threads.poll)
-        answer = Answer(*draft, indptr)
+
+        def in_order(draft: Any) -> Any:
+            return None if draft is None else _core.in_order(draft, starts, indptr, threads.poll)
+
+        # Each array is freed once it is copied, the narrow rows last, which keeps the peak low.
+        keys = in_order(keys)
+        distances = in_order(distances)
+        rows = in_order(rows)
+        answer = Answer(rows, distances, keys, indptr)
         if len(rest := (starts < 0).nonzero()[0]):
             gaps = answer._replace(indptr=np.append(indptr[rest], indptr[-1]), counts=counts[rest])
-            asked = request.part(rest, request.queries[rest], request.workers)
-            at_rows(rest, self._fill, asked, gaps)
+            at_rows(rest, self._fill, request.only(rest), gaps)
         return answer
 
     def _counts(self, request: Request) -> Any:

@@ -33,6 +33,8 @@ class Function(Engine):
     NaN, and the values may be NaN.
     """
 
+    rows_at_once = 1
+
     def __init__(
         self, rows: Rows, function: Any, arguments: Mapping[str, Any], takes_missing: bool = False
     ) -> None:

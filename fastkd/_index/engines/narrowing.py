@@ -7,26 +7,30 @@ leaves few rows, a large batch does better to copy them out. The choice never ch
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from fastkd._index.batches import at_rows
 from fastkd._index.engines.bundles import Bundles
-from fastkd._index.request import Answer, Filter, Request, concatenate, offsets
+from fastkd._index.groups import Groups
+from fastkd._index.request import Answer, Filter, Request, concatenate, reordered
 from fastkd._index.searchers.subset import Subset
-from fastkd._input.arrays import Array, Indices
 
 if TYPE_CHECKING:
     from fastkd._index.engines.engine import Engine
 
 # Times are in nanoseconds.
-_COUNTING_A_ROW, _SELECTING_A_ROW, _SETTING_UP = 0.05, 0.3, 100_000
+_COUNTING_A_ROW, _SELECTING_A_ROW, _SETTING_UP = 0.05, 0.3, 20_000
 
 
 def search_narrowed(engine: Engine, request: Request) -> Answer | None:
     """The answer to a filtered request, or None if the ``engine`` had better search as it is."""
     rule, n_rows = request.filter, engine.n_rows
+    if (groups := rule.groups) and rule.in_group is not None and _uses_bundles(engine, groups):
+        make = partial(Bundles, engine, groups, request.workers)
+        return groups.derived(engine, "bundles", make).search(request)
     time = engine.batch_time(request)
     setting_up = _SETTING_UP + engine.subset_time(0)
     if time * engine.most_waste < setting_up + n_rows * _COUNTING_A_ROW or n_rows < 2:
@@ -36,14 +40,14 @@ def search_narrowed(engine: Engine, request: Request) -> Answer | None:
     waste = min(n_rows / max(n_visible, 1) - 1, engine.most_waste)
     if not n_visible or (waste >= 1 and time * waste >= setting_up + engine.subset_time(n_visible)):
         return _search_visible(engine, request)
-    if time * engine.most_waste < 2 * setting_up:
-        return None
-    answer = None
-    if isinstance(rule.in_group, np.ndarray) and not engine.prunes:
-        answer = _search_bundles(engine, request, time)
-    if answer is None and isinstance(rule.not_in_group, np.ndarray):
-        answer = _search_beside_largest(engine, request)
-    return answer
+    if isinstance(rule.not_in_group, np.ndarray) and time * engine.most_waste >= 2 * setting_up:
+        return _search_beside_largest(engine, request)
+    return None
+
+
+def _uses_bundles(engine: Engine, groups: Groups) -> bool:
+    can_divide = engine.n_rows >= 2 * engine.rows_at_once and engine.subset_time(0) < math.inf
+    return groups.regroup and can_divide and not engine.prunes
 
 
 def _n_visible(engine: Engine, rule: Filter) -> int:
@@ -78,35 +82,6 @@ def _search_visible(engine: Engine, request: Request) -> Answer:
     return Subset(subset, rows, engine.n_rows).search(request.replace(filter=rule))
 
 
-def _search_bundles(engine: Engine, request: Request, time: float) -> Answer | None:
-    """Search only their own groups' rows for the queries, wherever that is quicker."""
-    rule, n_rows = request.filter, engine.n_rows
-    assert rule.groups and isinstance(rule.in_group, np.ndarray)
-    query_time = time / len(rule.in_group)
-    # With as many queries as rows, a bundle of this size takes as long to search as to set up.
-    size = math.sqrt(_SETTING_UP * n_rows / (query_time * engine.most_waste))
-    bundles = Bundles(rule.groups.numbers, rule.in_group, max(int(size), 1))
-    waste = np.minimum(n_rows / np.maximum(bundles.n_rows, 1) - 1, engine.most_waste)
-    copying = engine.subset_time(n_rows) * bundles.n_rows / n_rows
-    savings = bundles.n_queries * query_time * waste - copying - _SETTING_UP
-    pays = (waste >= 1) & (savings > 0)
-    if savings[pays].sum() <= engine.subset_time(0):
-        return None
-
-    subset, parts, answers = engine.subsets(request.workers), [], []
-    for queries, rows, is_mixed in bundles.chosen(pays):
-        asked = _part(request, queries)
-        if not is_mixed:
-            groups = None if rule.not_in_group is None else rule.groups
-            asked = asked.replace(filter=asked.filter._replace(groups=groups, in_group=None))
-        parts.append(queries)
-        answers.append(at_rows(queries, Subset(subset(rows), rows, n_rows).search, asked))
-    if len(others := bundles.other_queries(pays)):
-        parts.append(others)
-        answers.append(at_rows(others, engine._search_all, _part(request, others)))
-    return _reordered(concatenate(answers), np.concatenate(parts))
-
-
 def _search_beside_largest(engine: Engine, request: Request) -> Answer | None:
     """Search apart for the queries that shun a group of most rows, so that they share the rest."""
     groups, _, not_in_group = request.filter[2:5]
@@ -117,26 +92,7 @@ def _search_beside_largest(engine: Engine, request: Request) -> Answer | None:
     shuns = not_in_group == largest
     most, others = np.flatnonzero(shuns), np.flatnonzero(~shuns)
     shared = request.replace(filter=request.filter._replace(not_in_group=largest))
-    answers = [at_rows(most, engine.search_narrowing, _part(shared, most))]
+    answers = [at_rows(most, engine.search_narrowing, shared.only(most))]
     if len(others):
-        answers.append(at_rows(others, engine.search_narrowing, _part(request, others)))
-    return _reordered(concatenate(answers), np.concatenate([most, others]))
-
-
-def _part(request: Request, queries: Indices) -> Request:
-    return request.part(queries, request.queries[queries], request.workers)
-
-
-def _reordered(answer: Answer, queries: Indices) -> Answer:
-    """The answer in order of query, given which of the ``queries`` each of its entries is for."""
-    order, indptr = np.empty_like(queries), None
-    order[queries] = np.arange(len(queries))
-    if answer.indptr is not None:
-        counts = np.diff(answer.indptr)[order]
-        indptr = offsets(counts)
-        order = np.repeat(answer.indptr[order] - indptr[:-1], counts) + np.arange(indptr[-1])
-
-    def ordered(values: Array | None) -> Array | None:
-        return None if values is None else values.take(order, axis=0)
-
-    return Answer(*map(ordered, answer._replace(indptr=None)))._replace(indptr=indptr)
+        answers.append(at_rows(others, engine.search_narrowing, request.only(others)))
+    return reordered(concatenate(answers), np.concatenate([most, others]))

@@ -7,12 +7,16 @@ import numpy as np
 from fastkd import _core
 from fastkd._core import RowError, RowsCore
 from fastkd._index import threads
-from fastkd._index.engines import costs, pairs
+from fastkd._index.batches import at_rows
+from fastkd._index.engines import copies, costs, pairs
 from fastkd._index.engines.engine import Engine, Subsets, new_answer
 from fastkd._index.engines.screens import Screens
-from fastkd._index.images import Images, in_parts, some_of, survey
+from fastkd._index.images import Images, as_matrix, in_parts, survey
 from fastkd._index.request import NEAREST, Answer, Request
-from fastkd._input.arrays import Array, Points
+from fastkd._input.arrays import Array, Indices, Points
+
+# Few rows are each measured for many queries, so their images are kept, in up to 2 MiB.
+_MOST_KEPT_VALUES = 1 << 18
 
 # No sum of products overflows below the second, and above the first few digits can underflow.
 _SMALLEST_PRODUCT, _LARGEST_PRODUCT = 2.0**-960, 2.0**1023
@@ -26,22 +30,59 @@ class Scan(Engine):
     def __init__(self, images: Images, workers: int = 1, owned: bool = False) -> None:
         self.n_rows, self.n_columns = images.shape
         self._rows = images if isinstance(images, RowsCore) else _own(images, workers, owned)
+        self._points = self._rows.points
+        if self._rows.map and self.n_rows * self.n_columns <= _MOST_KEPT_VALUES:
+            self._rows = RowsCore(as_matrix(self._rows), has_tiny=self._rows.has_tiny)
         self.screens = Screens(self._rows)
 
     def points(self) -> Array:
         """The rows as they are stored, which the caller must not change."""
-        return self._rows.points
+        return self._points
 
     def subsets(self, workers: int) -> Subsets:
-        """See ``Engine``."""
-        return lambda rows: type(self)(some_of(self._rows, rows), workers)
+        """See ``Engine``. They share this scan's rows, and have screens of their own."""
+
+        def subset(rows: Indices) -> Scan:
+            scan = object.__new__(type(self))
+            vars(scan).update(vars(self), n_rows=len(rows), _rows=self._rows.view(rows))
+            scan.screens = self.screens.of_view(scan._rows, rows)
+            return scan
+
+        return subset
 
     def subset_time(self, n_rows: int) -> float:
-        """See ``Engine``. Copying the rows takes about as long as encoding them twice."""
+        """See ``Engine``. Encoding scattered rows takes about twice as long."""
         width = self.n_columns
-        return 3 * (costs.encoding_time(n_rows, width) - costs.encoding_time(0, width))
+        return 2 * (costs.encoding_time(n_rows, width) - costs.encoding_time(0, width))
+
+    def batch_time(self, request: Request) -> float:
+        """See ``Engine``."""
+        measured: int = len(request.queries) * request.k * self.n_columns
+        return super().batch_time(request) + measured * costs.COSTS.measure_coordinate
 
     def _search_all(self, request: Request) -> Answer:
+        if copies.worth_finding(self._rows, request):
+            return self._search_after_copies(request)
+        return self._scan(request)
+
+    def _search_after_copies(self, request: Request) -> Answer:
+        rows = copies.first_copies(self._rows, request.queries)
+        rows[np.less(request.radius, 0)] = copies.NO_COPY
+        rest = (rows == copies.NO_COPY).nonzero()[0]
+        if len(rest) == len(rows):
+            return self._scan(request)
+        answer = new_answer(request, (len(rows), 1))
+        answer.indices[:, 0] = rows
+        if request.distances:
+            answer.distances[:] = 0
+        if len(rest):
+            found = at_rows(rest, self._scan, request.only(rest))
+            for array, values in zip(answer, found):
+                if array is not None:
+                    array[rest] = values
+        return answer
+
+    def _scan(self, request: Request) -> Answer:
         if request.goal == NEAREST and pairs.may_pair(self._rows, request):
             return self._search_own_rows(request)
         return super()._search_all(request)

@@ -15,7 +15,7 @@ from fastkd._index.engines import costs, screen_choice
 from fastkd._index.engines.engine import trial_question
 from fastkd._index.images import in_parts, sample_rows
 from fastkd._index.kernels import EUCLIDEAN, INNER_PRODUCT, MANHATTAN, Kernel
-from fastkd._input.arrays import Points
+from fastkd._input.arrays import Indices, Points
 
 _LARGE_BATCH = 64  # so many queries can do without a screen that fails them
 # An index is to take under twice the memory of its rows, with a few numbers a row that others keep.
@@ -54,6 +54,10 @@ class Screens:
         self._built: dict[int | None, _Built] = {}
         self._demand: dict[int, tuple[int, int]] = {}  # the calls and queries under each norm
         self._lock_by_process: dict[int, threading.Lock] = {}
+
+    def of_view(self, view: RowsCore, rows: Indices) -> "Screens":
+        """An empty cache for the ``view`` of some ``rows``."""
+        return Screens(view, None if self._source is self._rows else self._source.view(rows))
 
     def layout(self, kernel: Kernel) -> layouts.Layout | None:
         """The screens that a long job under ``kernel`` would build, if they are worth sharing."""
@@ -149,8 +153,9 @@ class Screens:
     ) -> _core.Screen:
         source, n_rows = self._source, self._rows.shape[0]
         by_length = source is not self._rows
-        room = _MEMORY_SHARE * source.points.nbytes - _RESERVED_ROW_BYTES * n_rows
-        room -= sum(a.nbytes for a in (source.scales, beside and beside.memory) if a is not None)
+        row_bytes = _MEMORY_SHARE * source.points[:1].nbytes - _RESERVED_ROW_BYTES
+        row_bytes -= 0 if source.scales is None else source.scales[:1].nbytes
+        room = row_bytes * n_rows - (beside.memory.nbytes if beside else 0)
         most_bytes = int(max(room, _FREE_ROW_BYTES * n_rows, _FREE_BYTES))
         return filled(
             _core.Screen(source, norm, layout, most_bytes, components, by_length), source, workers

@@ -349,6 +349,6 @@ def test_a_draw(ask, seed):
 
 @pytest.mark.parametrize("seed", range(N_DRAWS // 2))
 def test_a_draw_that_settles(seed, always_settling, monkeypatch):
-    monkeypatch.setattr("fastkd.neighbors._large_batches._seem_to_repeat", lambda _: False)
+    monkeypatch.setattr("fastkd.neighbors._large_batches.seem_to_repeat", lambda _: False)
     names = "euclidean", "manhattan", "chebyshev", "cosine", "mahalanobis", "haversine"
     ask_settled_vote(Draw(seed, {name: tables.METRICS[name] for name in names}))

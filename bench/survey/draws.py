@@ -62,7 +62,7 @@ ARRANGEMENTS = {
 def _as_type(points, dtype):
     """``points`` in the range of ``dtype``, as whoever chose that type would have them."""
     if dtype == "bool":
-        return points > np.quantile(points, 0.7)
+        return points >= np.quantile(points, 0.7)
     if dtype in SMALL_TYPES:
         low, high = np.quantile(points, [0.001, 0.999])
         points = np.clip((points - low) / (high - low), 0, 1)

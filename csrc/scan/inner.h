@@ -35,10 +35,22 @@ ALWAYS_INLINE double length_of(const kd_rows *directions, int64_t row) {
 
 /* Stores the query's direction, and returns its length. */
 KERNEL double find_direction(const double *query, int64_t dims, double *direction) {
-    const kd_unit_divisors by = unit_divisors_of(query, dims);
-    for (int64_t axis = 0; axis < dims; axis++)
-        direction[axis] = query[axis] / by.largest * by.shrink;
-    return largest_magnitude(query, dims) / by.shrink;
+    const double largest = largest_magnitude(query, dims), divisor = largest ? largest : 1;
+    vec squares = vec_splat(0);
+    double sum = 0;
+    int64_t axis = 0;
+    for (; axis + VEC_LANES <= dims; axis += VEC_LANES) {
+        const vec ratios = vec_div(vec_load(query + axis), vec_splat(divisor));
+        squares = vec_add(squares, vec_mul(ratios, ratios));
+        vec_store(direction + axis, ratios);
+    }
+    for (; axis < dims; axis++) {
+        direction[axis] = query[axis] / divisor;
+        sum += direction[axis] * direction[axis];
+    }
+    const double norm = sqrt(sum + sum_of_lanes(squares)), shrink = largest ? 1 / norm : 1;
+    for (axis = 0; axis < dims; axis++) direction[axis] *= shrink;
+    return largest * norm;
 }
 
 /* How far the direction of a row within the bound can be from the query's, or else NO_REACH.

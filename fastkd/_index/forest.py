@@ -34,6 +34,10 @@ from fastkd._input.arrays import Bools, Floats, Indices
 from fastkd._input.sparse import SparseRows
 from fastkd._input.table import Rows
 
+_MOST_KEPT_VALUES = 1 << 21
+# The Python of searching several parts, and of building one, in queries that would take as long.
+_QUERIES_A_CALL, _FEWEST_PAYING = 64, 1024
+
 
 class Contents(NamedTuple):
     """Some rows, their ascending ids, and which of them are kept but are never a neighbour."""
@@ -74,7 +78,7 @@ class Forest(ABC):
     _smallest: ClassVar[int]
 
     def __init__(self, core: ForestCore) -> None:
-        self.core, self.n_rows = core, core.n_rows
+        self.core, self.n_rows, self._demand = core, core.n_rows, 0
 
     @abstractmethod
     def _build(self, contents: Contents, workers: int) -> Part:
@@ -119,21 +123,37 @@ class Forest(ABC):
         """All the live rows."""
         return Contents.joined([self._live(part) for part in self.core.parts])
 
-    def whole(self, contents: Contents | None = None) -> Part:
+    def whole(self, contents: Contents | None = None, workers: int = 1) -> Part:
         """One part that holds the live rows and no others. Pass their ``contents`` if at hand."""
         first, *others = self.core.parts
-        return self._build(contents or self.contents(), 1) if others or first.removed else first
+        return (
+            self._build(contents or self.contents(), workers) if others or first.removed else first
+        )
 
     def search(self, request: Request) -> Answer:
         """See ``Searcher``."""
         parts = self.core.parts
-        if len(parts) == 1:
+        if len(parts) == 1 and not parts[0].removed:
             return self._search_part(parts[0], request)
+        if whole := self._whole_for(request):
+            return self._search_part(whole, request)
         try:
             return self._search_parts(parts, request)
         except (DistanceOverflowError, FarRowError):
             # The row that is too far may be among its part's nearest, but not among those of all.
             return self._search_part(self._kept_whole, request)
+
+    def _whole_for(self, request: Request) -> Part | None:
+        """One part with all the live rows, if the queries so far would have paid for building it.
+
+        A small one is kept until the next update. Any other serves one batch, and so takes no more
+        memory than a few times its queries do.
+        """
+        n_queries, n_live = request.queries.shape[0], self.core.n_live
+        if n_live * self.core.dims > _MOST_KEPT_VALUES:
+            return self.whole(workers=request.workers) if 2 * n_queries > n_live else None
+        self._demand += n_queries + _QUERIES_A_CALL  # a count lost in a race only delays it
+        return self._kept_whole if 2 * self._demand > n_live + _FEWEST_PAYING else None
 
     @cached_property
     def _kept_whole(self) -> Part:

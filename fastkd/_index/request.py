@@ -191,8 +191,14 @@ def concatenate(answers: Sequence[Answer]) -> Answer:
 
 def reordered(answer: Answer, queries: Indices) -> Answer:
     """The answer in order of query, given which of the ``queries`` each of its entries is for."""
-    order, indptr = np.empty_like(queries), None
+    order = np.empty_like(queries)
     order[queries] = np.arange(len(queries))
+    return picked(answer, order)
+
+
+def picked(answer: Answer, order: Array) -> Answer:
+    """The answers to the queries that ``order`` numbers, in that order, repeats included."""
+    indptr = None
     if answer.indptr is not None:
         counts = np.diff(answer.indptr)[order]
         indptr = offsets(counts)

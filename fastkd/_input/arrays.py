@@ -50,6 +50,8 @@ def as_points(values: Any, name: str) -> Points:
     if dtype.kind not in "biuf":
         advice = _ENCODE_TEXT if dtype.kind in "SUT" else "Convert it first"
         raise NotRealError(f"{name} must hold real numbers, got dtype {dtype}. {advice}", 0)
+    if dtype.itemsize <= 2:
+        return array.astype(_FLOAT32, "C")
     storage = _FLOAT32 if np.can_cast(dtype, _FLOAT32) else _FLOAT64
     with np.errstate(over="ignore"):  # a long double that overflows is refused as infinite
         return np.require(array, storage, ["C_CONTIGUOUS", "ALIGNED"]).reshape(array.shape)

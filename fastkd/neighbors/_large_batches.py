@@ -4,17 +4,15 @@ A query that repeats is classified once, most others are settled (``_settler.py`
 rest are searched for. Nothing is kept from one call to the next.
 """
 
-import math
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from fastkd._core import distinct
 from fastkd._index.batches import WORKING_BYTES, at_rows, in_chunks, search_in_chunks
-from fastkd._index.images import sample_rows
 from fastkd._index.progress import progress
+from fastkd._index.repeats import number_distinct, seem_to_repeat
 from fastkd._index.request import Answer, Request
 from fastkd._input.arrays import Array, Indices, Points
 from fastkd._input.table import Table
@@ -27,7 +25,6 @@ from fastkd.neighbors._weights import Weighting
 _LEAST_WORK = 2**18
 _MAX_CHUNK = 2**20
 _BYTES_A_COPY = 2**16
-_FEWEST_SAMPLED_REPEATS = 12
 
 
 def is_large_batch(state: Fitted, vote: Vote, queries: Table, request: Request) -> bool:
@@ -77,10 +74,10 @@ class LargeBatch:
 
     def _classify(self, points: Points, out: Any, workers: int) -> None:
         """Classify the distinct queries into the front of ``out``, and copy their outcomes."""
-        if not _seem_to_repeat(points):
+        if not seem_to_repeat(points):
             self._settle_or_search(points, out, workers)
             return
-        first_rows, numbers = _number_distinct(points)
+        first_rows, numbers = number_distinct(points)
         front = _rows_of(out, slice(len(first_rows)))
         at_rows(first_rows, self._settle_or_search, points.take(first_rows, 0), front, workers)
         # A query's number is at most its place. So copying from the back overwrites no outcome that
@@ -115,20 +112,3 @@ class LargeBatch:
 def _rows_of(out: Any, rows: slice) -> Any:
     """A view of some rows of a vote's result."""
     return [output[rows] for output in out] if isinstance(out, list) else out[rows]
-
-
-def _number_distinct(points: Points) -> tuple[Indices, Array]:
-    """The first row of each distinct point, and each row's number among those."""
-    numbers = np.empty(len(points), np.int32)
-    return distinct.number_bytes(points.view(np.uint8), numbers), numbers
-
-
-def _seem_to_repeat(points: Points) -> bool:
-    """Whether a sample suggests that the queries repeat enough to be worth numbering.
-
-    If every query came three times, a sample of this size would hold about 16 equal pairs, as in
-    the birthday problem. A few points that make up half of the sample are enough too.
-    """
-    sample = sample_rows(points, 4 * math.isqrt(len(points)))
-    counts = np.bincount(_number_distinct(sample)[1])
-    return int((counts > 1).sum()) >= _FEWEST_SAMPLED_REPEATS or 2 * len(counts) < len(sample)

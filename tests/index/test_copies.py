@@ -1,4 +1,4 @@
-"""Queries that are copies of a scan's rows."""
+"""Queries that are copies of rows, or of each other."""
 
 import numpy as np
 import pytest
@@ -6,6 +6,7 @@ from numpy.testing import assert_array_equal
 
 from fastkd import NearestNeighbors
 from fastkd._index.engines import copies
+from fastkd._index.engines.engine import Engine
 
 
 @pytest.mark.parametrize("dtype", ["float64", "float32", "int8"])
@@ -37,3 +38,30 @@ def test_an_error_among_copies_names_its_query(monkeypatch):
     Q[31] = -1e308
     with pytest.raises(ValueError, match="row 31"):
         NearestNeighbors(algorithm="brute").fit(X).kneighbors(Q, 1)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "inner_product", "jaccard", "canberra"])
+def test_a_repeated_query_is_searched_once(monkeypatch, metric):
+    rng = np.random.default_rng(0)
+    X, distinct = rng.integers(3, size=(2000, 40)), rng.integers(3, size=(30, 40))
+    chosen = rng.integers(30, size=3000)
+    model = NearestNeighbors(metric=metric, algorithm="brute").fit(X)
+    nearest = model.kneighbors(distinct)
+    radius = float(np.median(nearest[0]))
+    lists = model.radius_neighbors(distinct, radius)
+    searched, fill = [], Engine._fill
+    monkeypatch.setattr(
+        Engine, "_fill", lambda self, *a: searched.append(len(a[0].queries)) or fill(self, *a)
+    )
+    for actual, expected in zip(model.kneighbors(distinct[chosen]), nearest):
+        assert_array_equal(actual, expected[chosen])
+    for actual, expected in zip(model.radius_neighbors(distinct[chosen], radius), lists):
+        assert [*map(list, actual)] == [*map(list, expected[chosen])]
+    assert set(searched) == {30}
+
+
+def test_an_error_among_repeats_names_its_query():
+    Q = np.zeros((3000, 40))
+    Q[2500:] = -1e308
+    with pytest.raises(ValueError, match="row 2500"):
+        NearestNeighbors(algorithm="brute").fit(np.eye(40).repeat(50, 0) * 1e308).kneighbors(Q)

@@ -10,6 +10,7 @@ from numpy.testing import assert_array_equal
 from round_trips import ROUND_TRIPS
 
 import fastkd
+from fastkd._index import forest
 
 rng = np.random.default_rng(0)
 X, Q = rng.random((900, 3)), rng.random((20, 3))
@@ -177,3 +178,25 @@ def test_an_update_copies_nothing_of_the_old_rows():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < n / 2
+
+
+@pytest.mark.parametrize("most_kept", [0, 2**21])
+@pytest.mark.parametrize("algorithm", ["kd_tree", "brute"])
+def test_many_queries_search_one_part_of_the_live_rows(monkeypatch, algorithm, most_kept):
+    monkeypatch.setattr(forest, "_MOST_KEPT_VALUES", most_kept)
+    rng = np.random.default_rng(0)
+    X, Q = rng.integers(30, size=(2, 4000, 3))
+    model = fastkd.NearestNeighbors(algorithm=algorithm).fit(X[:3200]).partial_fit(X[3200:])
+    live = rng.random(4000) > 0.2
+    model.remove(np.flatnonzero(~live))
+    built, whole = [], forest.Forest.whole
+    monkeypatch.setattr(forest.Forest, "whole", lambda *a, **k: built.append(0) or whole(*a, **k))
+    few = model.kneighbors(Q[:200], mask=np.zeros(4000, bool))
+    assert not built
+    for _ in range(2):
+        distances, rows = model.kneighbors(Q)
+    assert len(built) == (1 if most_kept else 2)
+    expected = fastkd.NearestNeighbors().fit(X).kneighbors(Q, mask=~live)
+    np.testing.assert_array_equal((distances, rows), expected)
+    np.testing.assert_array_equal((distances[:200], rows[:200]), few)
+    assert rows[0, 0] not in model.remove(rows[0, :1]).kneighbors(Q)[1]

@@ -26,6 +26,8 @@ class Bits(Engine):
     given, each value is instead a byte from ``np.packbits``.
     """
 
+    skips_repeats = True
+
     def __init__(self, rows: Array, formula: str, n_bits: int | None = None) -> None:
         self.n_rows, self._n_columns = rows.shape
         self._is_packed, self._n_bits = n_bits is not None, n_bits or self._n_columns
@@ -95,6 +97,8 @@ class HammingBits(Bits):
 
 
 def _is_binary(rows: Array) -> bool:
+    if rows.dtype == bool:
+        return True
     step = max(1, _VALUES_PER_CHECK // rows.shape[1])
     blocks = (rows[start : start + step] for start in range(0, len(rows), step))
     return all(((block == 0) | (block == 1)).all() for block in blocks)

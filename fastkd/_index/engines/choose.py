@@ -63,6 +63,11 @@ def _winning_trial(points: Images, kernel: Kernel, workers: int, k: int) -> Tree
     scan = costs.scan_time(n_rows, n_columns, kernel.norm, n_columns)
     if _CLEAR_GAIN * costs.tree_time(n_rows, n_columns, kernel.norm, _FEWEST_VISITED) > scan:
         return None
+    if (
+        n_rows <= _SMALLEST_SAMPLE
+        and costs.tree_time(n_rows, n_columns, kernel.norm, n_rows) < scan
+    ):
+        return Tree(as_matrix(points))  # it wins even if it visits every row
     size = min(max(n_rows // _SAMPLE_SHARE, _SMALLEST_SAMPLE), n_rows)
     if n_columns > 2 * _TRIED_COLUMNS and _widest_columns_defeat_trees(points, kernel):
         return None

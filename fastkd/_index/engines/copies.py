@@ -8,9 +8,9 @@ import numpy as np
 
 from fastkd import _core
 from fastkd._core import RowsCore
-from fastkd._core.distinct import number_bytes
 from fastkd._index.engines import costs
 from fastkd._index.images import as_matrix, in_parts, some_columns, some_of
+from fastkd._index.repeats import number_distinct
 from fastkd._index.request import NEAREST, NO_FILTER, Request
 from fastkd._input.arrays import Indices, Points
 
@@ -39,8 +39,8 @@ def first_copies(rows: RowsCore, queries: Points) -> Indices:
     both = some_columns(rows, np.arange(n_rows), columns), queries[:, columns]
     keys = np.concatenate(both, out=np.empty((n_rows + len(queries), count)))
     keys += 0.0  # so that -0 has the bytes of 0
-    numbers = np.empty(len(keys), np.int32)
-    copies: Indices = number_bytes(keys.view(np.uint8), numbers)[numbers[n_rows:]]
+    first_rows, numbers = number_distinct(keys)
+    copies: Indices = first_rows[numbers[n_rows:]]
     copies[copies >= n_rows] = NO_COPY
 
     def compare(part: slice) -> None:

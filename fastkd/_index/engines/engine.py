@@ -15,7 +15,8 @@ from fastkd._index.batches import at_rows
 from fastkd._index.engines.narrowing import search_narrowed
 from fastkd._index.images import sample_numbers
 from fastkd._index.kernels import Kernel
-from fastkd._index.request import COUNT, NEAREST, NO_FILTER, Answer, Request, offsets
+from fastkd._index.repeats import number_distinct, seem_to_repeat
+from fastkd._index.request import COUNT, NEAREST, NO_FILTER, Answer, Request, offsets, picked
 from fastkd._input.arrays import Indices, Points
 
 # A tree orders each window of queries by locality. That keeps the tree in the cache, but scatters
@@ -24,6 +25,7 @@ from fastkd._input.arrays import Indices, Points
 _SMALLEST_WINDOW, _LARGEST_WINDOW = 1 << 15, 1 << 19
 _WINDOW_NEIGHBOURS = 1 << 23
 _TYPICAL_HITS = 16
+_FEWEST_REPEATING, _REPEATS_NANOSECONDS = 128, 200_000  # a shorter job does not pay for the test
 
 # A draft (csrc/fastkd.h) pays while copying a query's rows takes less time than counting them.
 _COPY_NANOSECONDS, _LONGEST_DRAFT = 4, 128
@@ -43,14 +45,28 @@ class Engine(ABC):
     prunes = keeps_groups_apart = False
     #: A search that may find only one row in n takes about n times as long, up to this factor.
     most_waste = 8
+    #: Whether repeated queries are set aside before its C code sees them. Their rows must be dense.
+    skips_repeats = False
     #: Searching fewer rows than this takes no less time.
     rows_at_once = 32
 
     def search(self, request: Request) -> Answer:
         """See ``Searcher``."""
-        if request.filter is NO_FILTER:
-            return self._search_all(request)
-        return self.search_narrowing(request)
+        if request.filter is not NO_FILTER:
+            return self.search_narrowing(request)
+        if request.queries.shape[0] >= _FEWEST_REPEATING and self._may_repeat(request):
+            first_rows, numbers = number_distinct(request.queries)
+            return picked(at_rows(first_rows, self._search_all, request.only(first_rows)), numbers)
+        return self._search_all(request)
+
+    def _may_repeat(self, request: Request) -> bool:
+        """Whether it pays to answer each distinct query once, and to copy those answers."""
+        return (
+            self.skips_repeats
+            and not isinstance(request.radius, np.ndarray)
+            and self.batch_time(request) > _REPEATS_NANOSECONDS
+            and seem_to_repeat(request.queries)
+        )
 
     def search_narrowing(self, request: Request) -> Answer:
         """``search``, for a request that a subclass has already prepared."""

@@ -37,6 +37,8 @@ class Formula(Engine):
     ``arrays`` holds what the metric has learned. Whether there are boxes follows ``algorithm``.
     """
 
+    skips_repeats = True
+
     def __init__(
         self,
         rows: Array,

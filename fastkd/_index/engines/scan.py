@@ -20,11 +20,13 @@ _MOST_KEPT_VALUES = 1 << 18
 
 # No sum of products overflows below the second, and above the first few digits can underflow.
 _SMALLEST_PRODUCT, _LARGEST_PRODUCT = 2.0**-960, 2.0**1023
+_ORDINARY = 2.0**400  # and ``inspect_points`` finds the values below its inverse
 
 
 class Scan(Engine):
     """Visits every row for each query. It copies a matrix of ``images`` unless it is ``owned``."""
 
+    skips_repeats = True
     most_waste = 64  # while the bound is loose, the screen rules nothing out
 
     def __init__(self, images: Images, workers: int = 1, owned: bool = False) -> None:
@@ -126,7 +128,17 @@ class InnerProductScan(Scan):
         self._longest = float(directions.lengths().max(initial=0))
         self.screens = Screens(rows, directions)
 
-    def _answer(self, question: _core.Question, queries: Any, workers: int, k: int) -> None:
+    def search(self, request: Request) -> Answer:
+        """See ``Searcher``."""
+        # Where no value is extreme, there is no need to look at each query, which takes longer.
+        queries = request.queries
+        size = max(float(queries.max(initial=0)), -float(queries.min(initial=0)))
+        is_ordinary = size < _ORDINARY and 1 / _ORDINARY < self._longest < _ORDINARY
+        if not is_ordinary or _core.inspect_points(queries):
+            self._require_products_in_range(queries)
+        return super().search(request)
+
+    def _require_products_in_range(self, queries: Points) -> None:
         largest = np.maximum(queries.max(axis=1), -queries.min(axis=1), dtype=np.float64)
         with np.errstate(all="ignore"):
             products = largest * self._longest
@@ -139,7 +151,6 @@ class InnerProductScan(Scan):
                 "the data, or remove the extreme rows",
                 int(refused.argmax()),
             )
-        super()._answer(question, queries, workers, k)
 
 
 def _own(points: Points, workers: int, owned: bool) -> RowsCore:

@@ -68,8 +68,14 @@ ALWAYS_INLINE int leading_zeros(uint64_t bits) { return __builtin_clzll(bits); }
 ALWAYS_INLINE int count_bits(uint32_t bits) { return __builtin_popcount(bits); }
 #endif
 
+/* A loop of constant length, unrolled so that its vectors stay in registers. */
+#define EACH(i, count)                                                                             \
+    UNROLL                                                                                         \
+    for (int i = 0; i < (count); i++)
+
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
+#define MEDIAN(a, b, c) MAX(MIN(a, b), MIN(MAX(a, b), c))
 
 ALWAYS_INLINE uint64_t bits_of(double value) {
     uint64_t bits;

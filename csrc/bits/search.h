@@ -4,6 +4,7 @@
 #ifndef KD_BITS_SEARCH_H
 #define KD_BITS_SEARCH_H
 
+#include "base/integers.h"
 #include "bits/count.h"
 #include "bits/formulas.h"
 #include "bits/layout.h"
@@ -126,20 +127,10 @@ INLINE void read_query(bit_query *q, const kd_bit_rows *queries, int64_t number)
     q->last_needed = q->last_fewest = 0;
 }
 
-/* A step that visits every strip once, and in a scattered order. In sorted order each strip might
- * be nearer than the last, and so keep replacing the answer. */
-ALWAYS_INLINE int64_t scattering_step(int64_t n_strips) {
-    for (int64_t step = (int64_t)((double)n_strips * 0.618) + 1;; step++) {
-        int64_t divisor = step;
-        for (int64_t other = n_strips, rest; other; divisor = other, other = rest)
-            rest = divisor % other;
-        if (divisor == 1) return step;
-    }
-}
-
 KERNEL kd_status search(const kd_bit_index *index, kd_bit_formula formula,
                         const kd_question *question, const kd_bit_rows *queries, int64_t start,
                         int64_t stop, kd_poll *poll) {
+    /* In sorted order each strip might be nearer than the last, and keep replacing the answer. */
     const int64_t n_strips = index->n_strips, step = scattering_step(n_strips);
     const int64_t offsets_a_query = 64 * index->n_words;
     kd_batch batch;

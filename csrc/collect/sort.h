@@ -23,9 +23,10 @@ typedef struct {
     int32_t *rows;
 } kd_candidates;
 
-#define SHORT_RUN 6          /* the longest that is sorted by insertion */
-#define MOST_SLOTS (1 << 14) /* more would leave a key too few bits, so they go to buckets first   \
-                              */
+#define SHORT_RUN 6 /* the longest that is sorted by insertion */
+#define MOST_SLOTS                                                                                 \
+    (1 << 14) /* more would leave a key too few bits, so they go to buckets first                  \
+               */
 #define BUCKET_BITS 8
 #define CANDIDATE_EFFORT 16 /* the cost of sorting or writing one, in coordinates measured */
 
@@ -73,7 +74,7 @@ INLINE kd_range range_of(const double *values, size_t count) {
         some = vec_mul(some, vec_splat(-1));
         negated_high = vec_min(negated_high, vec_keep(some, leading_lanes(count - i)));
     }
-    return (kd_range){vec_first(vec_lowest(low)), -vec_first(vec_lowest(negated_high))};
+    return (kd_range){lowest_lane(low), -lowest_lane(negated_high)};
 }
 
 /* Keys in proportion to the values, which near a query are spread smoothly. */

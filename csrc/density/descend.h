@@ -14,7 +14,6 @@
 #include "density/sum.h"
 #include "tree/layout.h"
 
-#define BOX_VECTORS (KD_FANOUT / VEC_LANES)
 #define ROUNDING 0x1p-53
 
 _Static_assert(KD_FANOUT == SUM_LANES, "each of a node's boxes is added to a lane of its own");

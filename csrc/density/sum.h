@@ -126,7 +126,7 @@ KERNEL void follow_nearest(kd_sum *sum, const double *exponents, const double *w
         uint32_t weightless = vec_le(vec_load(weights + i), vec_splat(0));
         lowest = vec_min(lowest, vec_keep(vec_load(exponents + i), ~weightless));
     }
-    const double before = sum->lowest_exponent, now = vec_first(vec_lowest(lowest));
+    const double before = sum->lowest_exponent, now = lowest_lane(lowest);
     if (now >= before) return;
     sum->lowest_exponent = now;
     EACH_VECTOR(i, SUM_LANES) {

@@ -11,24 +11,19 @@ size_t kd_formula_place(kd_formula_index *index, const kd_points *points, bool b
     index->n_rows = points->count;
     index->dims = points->dims;
     kd_arena arena = arena_at(memory);
-    int64_t size = blocks_for(points->count);
+    int64_t size = divide_up(points->count, BLOCK);
     index->blocks = carve(&arena, size * BLOCK * points->dims, dtype_size(points->dtype));
     index->rows = carve(&arena, size * BLOCK, sizeof(int32_t));
     index->sizes =
         carve(&arena, index->formula == KD_BRAY_CURTIS ? size * BLOCK : 0, sizeof(double));
-    for (index->n_levels = 0; boxed && size > 1; size = blocks_for(size)) {
+    for (index->n_levels = 0; boxed && size > 1; size = divide_up(size, BLOCK)) {
         const int level = index->n_levels++;
         index->level_size[level] = size;
         index->edges[level] =
-            carve(&arena, blocks_for(size) * BLOCK * 2 * points->dims, sizeof(double));
+            carve(&arena, round_up(size, BLOCK) * 2 * points->dims, sizeof(double));
         index->lowest_rows[level] = carve(&arena, size, sizeof(int32_t));
     }
     return arena_size(arena);
-}
-
-/* The position, in `blocks`, of the first coordinate of the row at this place. */
-static int64_t position_of(const kd_formula_index *index, int64_t place) {
-    return place / BLOCK * BLOCK * index->dims + place % BLOCK;
 }
 
 static void put_coordinate(void *coordinates, kd_dtype dtype, int64_t position, double value) {
@@ -40,7 +35,7 @@ static void put_coordinate(void *coordinates, kd_dtype dtype, int64_t position, 
 
 /* A box's lower edge on the first axis. */
 static double *edges_of(const kd_formula_index *index, int level, int64_t box) {
-    return index->edges[level] + box / BLOCK * BLOCK * 2 * index->dims + box % BLOCK;
+    return index->edges[level] + first_coordinate(box, 2 * index->dims);
 }
 
 /* Fits a box around its block of rows, or of boxes. */
@@ -60,7 +55,7 @@ static void fit_box(kd_formula_index *index, int level, int64_t box) {
                 const double *edges = edges_of(index, level - 1, first + i) + 2 * axis * BLOCK;
                 from = edges[0], to = edges[BLOCK];
             } else {
-                int64_t position = position_of(index, first + i) + axis * BLOCK;
+                int64_t position = first_coordinate(first + i, index->dims) + axis * BLOCK;
                 from = to = coordinate_at(index->blocks, index->dtype, position);
             }
             if (isnan(from)) from = -INFINITY, to = INFINITY, n_missing++;
@@ -76,8 +71,9 @@ kd_status kd_formula_fill(kd_formula_index *index, const kd_points *points, cons
                           kd_poll *poll) {
     const int64_t dims = index->dims;
     bool acceptable = true, has_tiny = false, has_huge = false, has_missing = false;
-    for (int64_t place = 0; place < blocks_for(index->n_rows) * BLOCK; place++) {
-        const int64_t rank = MIN(place, index->n_rows - 1), first = position_of(index, place);
+    for (int64_t place = 0; place < round_up(index->n_rows, BLOCK); place++) {
+        const int64_t rank = MIN(place, index->n_rows - 1),
+                      first = first_coordinate(place, index->dims);
         const int32_t row = index->rows[place] = order ? order[rank] : (int32_t)rank;
         double size = 0;
         for (int64_t axis = 0; axis < dims; axis++) {
@@ -110,7 +106,8 @@ kd_status kd_formula_fill(kd_formula_index *index, const kd_points *points, cons
 
 kd_status kd_formula_copy_points(const kd_formula_index *index, void *points, kd_poll *poll) {
     for (int64_t place = 0; place < index->n_rows; place++) {
-        const int64_t from = position_of(index, place), to = index->rows[place] * index->dims;
+        const int64_t from = first_coordinate(place, index->dims),
+                      to = index->rows[place] * index->dims;
         for (int64_t axis = 0; axis < index->dims; axis++)
             put_coordinate(points, index->dtype, to + axis,
                            coordinate_at(index->blocks, index->dtype, from + axis * BLOCK));

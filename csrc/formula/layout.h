@@ -2,10 +2,9 @@
 #ifndef KD_FORMULA_LAYOUT_H
 #define KD_FORMULA_LAYOUT_H
 
+#include "base/integers.h"
 #include "formula/formula.h"
 #include "metric/probe.h"
-
-ALWAYS_INLINE int64_t blocks_for(int64_t count) { return (count + BLOCK - 1) / BLOCK; }
 
 ALWAYS_INLINE bool takes_missing(kd_formula formula) {
     return formula == KD_NAN_EUCLIDEAN || formula == KD_GOWER;

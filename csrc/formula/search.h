@@ -74,7 +74,7 @@ INLINE kd_status offer_all(formula_query *members, int size, kd_poll *poll) {
         }
         return KD_OK;
     }
-    for (int64_t block = 0; block < blocks_for(index->n_rows); block++) {
+    for (int64_t block = 0; block < divide_up(index->n_rows, BLOCK); block++) {
         for (int i = 0; i < size; i++) offer_rows(members + i, block);
         if (interrupted(poll, size * BLOCK * index->dims)) return KD_INTERRUPTED;
     }

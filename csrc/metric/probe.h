@@ -35,6 +35,11 @@ ALWAYS_INLINE size_t dtype_size(kd_dtype dtype) {
     return dtype == KD_FLOAT32 ? sizeof(float) : sizeof(double);
 }
 
+/* Where the point at this position starts, among coordinates stored by [block][axis][BLOCK]. */
+ALWAYS_INLINE int64_t first_coordinate(int64_t position, int64_t dims) {
+    return position / BLOCK * BLOCK * dims + position % BLOCK;
+}
+
 enum { HAS_TINY = 1, HAS_NON_FINITE = 2 };
 
 /* Copies a row of `points` as float64, and returns the flags above that apply to it. */

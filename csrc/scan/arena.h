@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-#include "base/compiler.h"
+#include "base/integers.h"
 #include "base/memory.h"
 
 /* Like `carve`, but in an odd number of cache lines. That keeps arrays of one size out of each
@@ -18,10 +18,6 @@ ALWAYS_INLINE void *allocate(kd_arena *a) {
     void *memory = malloc(arena_size(*a));
     *a = arena_at(memory);
     return memory;
-}
-
-ALWAYS_INLINE int64_t round_up(int64_t count, int64_t multiple) {
-    return (count + multiple - 1) / multiple * multiple;
 }
 
 #endif

@@ -26,6 +26,7 @@
 #ifndef KD_SCAN_CODES_H
 #define KD_SCAN_CODES_H
 
+#include "base/integers.h"
 #include "metric/probe.h"
 #include "scan/scan.h"
 #include "simd/scan.h"
@@ -61,7 +62,7 @@ KERNEL void plan_levels(kd_codes *codes) {
     const int64_t dims = codes->dims, per_element = levels_per_element(codes->layout);
     if (codes->layout == KD_BY_ROW) {
         codes->middle = BYTE_MIDDLE;
-        codes->row_bytes = (dims + CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE;
+        codes->row_bytes = round_up(dims, CACHE_LINE);
         return;
     }
     codes->middle = codes->layout == KD_FINE ? FINE_MIDDLE
@@ -85,19 +86,12 @@ KERNEL void plan_levels(kd_codes *codes) {
     while (codes->n_spans * (largest_sum >> codes->shift) > NO_LIMIT) codes->shift++;
 }
 
-ALWAYS_INLINE int64_t common_divisor(int64_t a, int64_t b) {
-    for (int64_t rest; b; a = b, b = rest) rest = a % b;
-    return a;
-}
-
 KERNEL kd_codes plan_codes(kd_layout layout, kd_norm norm, int64_t n_rows, int64_t dims) {
     kd_codes codes = {.layout = layout, .norm = norm, .n_rows = n_rows, .dims = dims, .stretch = 1};
     plan_levels(&codes);
-    codes.n_blocks = (n_rows + BLOCK - 1) / BLOCK;
-    /* Block i is stored at i * scatter. Steps of the golden section make every prefix a fair
-     * sample of the rows, so the bound tightens early even if they are sorted. */
-    codes.scatter = (int64_t)(0.618034 * (double)codes.n_blocks) + 1;
-    while (codes.n_blocks && common_divisor(codes.scatter, codes.n_blocks) > 1) codes.scatter++;
+    codes.n_blocks = divide_up(n_rows, BLOCK);
+    /* Block i is stored at i * scatter, so the bound tightens early even if the rows are sorted. */
+    codes.scatter = scattering_step(codes.n_blocks);
     return codes;
 }
 

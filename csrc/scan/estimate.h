@@ -80,7 +80,7 @@ KERNEL void round_queries(kd_norm norm, const estimate_room *e, active_query *co
         const double a = batch[0]->probe.query[first + axis],
                      b = batch[1]->probe.query[first + axis],
                      c = batch[2]->probe.query[first + axis];
-        centre[axis] = MAX(MIN(a, b), MIN(MAX(a, b), c));
+        centre[axis] = MEDIAN(a, b, c);
     }
     for (int i = 0; i < size; i++) {
         const double *query = batch[i]->probe.query + first;

@@ -51,7 +51,7 @@ INLINE double extent_of(const grid_sample *sample, const double *row) {
     for (int64_t axis = 0; axis < sample->width; axis += VEC_LANES)
         largest = vec_max(largest,
                           vec_abs(vec_sub(vec_load(row + axis), vec_load(sample->median + axis))));
-    return largest_lane(largest);
+    return highest_lane(largest);
 }
 
 NEVER_INLINE int ascending(const void *a, const void *b) {
@@ -86,7 +86,7 @@ KERNEL double find_ranges(grid_sample *sample) {
         vec_store(sample->high + axis, high);
         widest = vec_max(widest, vec_sub(vec_mul(high, half), vec_mul(low, half)));
     }
-    return largest_lane(widest);
+    return highest_lane(widest);
 }
 
 /* The most steps that a span of axes puts between a row of the sample and the next. */

@@ -18,8 +18,6 @@ INLINE double sum_of_lanes(vec a) {
     return sum;
 }
 
-INLINE double largest_lane(vec a) { return -vec_first(vec_lowest(vec_sub(vec_splat(0), a))); }
-
 INLINE vec load_axes(const void *point, kd_dtype dtype, int64_t axis) {
     return dtype == KD_FLOAT32 ? vec_load_floats((const float *)point + axis)
                                : vec_load((const double *)point + axis);

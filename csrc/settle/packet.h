@@ -36,7 +36,7 @@
 #include "metric/measure.h"
 #include "settle/settle.h"
 #include "simd/floats.h"
-#include "tree/stored.h"
+#include "tree/layout.h"
 
 #define LANES BLOCK
 #define LANE_VECTORS (LANES / FLOAT_LANES)
@@ -83,12 +83,8 @@ typedef struct {
 } packet;
 
 INLINE floats add_gap(space s, floats key, floats gap) {
-    if (s.norm == KD_L2) return floats_mul_add(gap, gap, key);
+    if (s.norm == KD_L2) return add_square(key, gap);
     return s.norm == KD_L1 ? floats_add(floats_abs(gap), key) : floats_max(floats_abs(gap), key);
-}
-
-INLINE floats gap_to(floats x, float low, float high) {
-    return floats_sub(floats_max(floats_min(x, floats_splat(high)), floats_splat(low)), x);
 }
 
 INLINE float offset_of(const packet *p, int axis, double coordinate) {
@@ -122,7 +118,7 @@ INLINE bool packet_begin(packet *p, space s, const double *queries) {
     const kd_block block = {POINTS, BLOCK_VECTORS, KD_FLOAT64, queries};
     floats from_centre[LANE_VECTORS];
     EACH_VECTOR(lane) from_centre[lane / FLOAT_LANES] = floats_splat(0);
-    uint32_t in_range = (1u << FLOAT_LANES) - 1;
+    uint32_t in_range = ALL_FLOATS;
     for (int axis = 0; axis < s.dims; axis++) {
         vec low = block_vector(block, axis * BLOCK_VECTORS), high = low;
         UNROLL
@@ -153,7 +149,7 @@ INLINE bool packet_begin(packet *p, space s, const double *queries) {
     p->largest_limit = INFINITY;
     p->undecided = UINT32_MAX;
     while (p->n_lists) p->list_numbers[p->list_labels[--p->n_lists]] = 0;
-    return in_range == (1u << FLOAT_LANES) - 1;
+    return in_range == ALL_FLOATS;
 }
 
 #endif

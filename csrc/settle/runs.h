@@ -6,7 +6,7 @@
 
 #include "metric/probe.h"
 #include "settle/settle.h"
-#include "tree/stored.h"
+#include "simd/simd.h"
 
 #define RUN_VECTORS (KD_RUN / VEC_LANES)
 

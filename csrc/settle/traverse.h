@@ -9,7 +9,6 @@
 #include "settle/vote.h"
 #include "tree/groups.h"
 
-#define SIBLING_VECTORS (KD_FANOUT / VEC_LANES)
 #define MAX_PUT_OFF 128
 #define NO_LIST (-1)
 #define ROWS_AT_ONCE (8 / LANE_VECTORS)
@@ -66,7 +65,7 @@ INLINE void measure_siblings(packet *p, space s, int level, int64_t first, sibli
         vec_store(boxes->from_centre + lane, from_centre);
     }
     boxes->pending = (1u << MIN(tree->level_size[level] - first, KD_FANOUT)) - 1;
-    p->work += 40 + 12 * s.dims * SIBLING_VECTORS;
+    p->work += 40 + 12 * s.dims * BOX_VECTORS;
 }
 
 /* Whether a box lies within the limit of any one lane. */
@@ -79,7 +78,7 @@ INLINE bool is_within_reach(packet *p, space s, int64_t number) {
         const float high = offset_of(p, axis, edges[(2 * axis + 1) * KD_FANOUT]);
         EACH_VECTOR(lane) {
             floats *key = &keys[lane / FLOAT_LANES];
-            *key = add_gap(s, *key, gap_to(floats_load(p->offsets[axis] + lane), low, high));
+            *key = add_gap(s, *key, gap_to_range(floats_load(p->offsets[axis] + lane), low, high));
         }
     }
     uint32_t any = 0;
@@ -102,7 +101,7 @@ INLINE uint32_t find_near_rows(const packet *p, space s, kd_dtype dtype, int64_t
         EACH_VECTOR(lane) {
             floats x = offsets_of(p, axis, rows, lane), *key = &keys[lane / FLOAT_LANES];
             floats_store(offsets[axis] + lane, x);
-            *key = add_gap(s, *key, gap_to(x, p->low_offsets[axis], p->high_offsets[axis]));
+            *key = add_gap(s, *key, gap_to_range(x, p->low_offsets[axis], p->high_offsets[axis]));
         }
     }
     uint32_t near = 0;
@@ -175,7 +174,7 @@ INLINE bool descend(packet *p, space s, traversal *t, bool may_put_off) {
     for (int depth = 0; depth >= 0;) {
         siblings *boxes = &t->stack[depth];
         const bool has_limits = t->likely != NO_LIST;
-        boxes->pending &= lanes_within(boxes->values, SIBLING_VECTORS, p->largest_limit);
+        boxes->pending &= lanes_within(boxes->values, BOX_VECTORS, p->largest_limit);
         if (may_put_off && has_limits && t->n_put_off < MAX_PUT_OFF)
             put_off_likely_winner(p, t, boxes);
         if (!boxes->pending) {
@@ -186,7 +185,7 @@ INLINE bool descend(packet *p, space s, traversal *t, bool may_put_off) {
         /* The nearest leaf gives the first limits. After that the order gains less than it costs.
          */
         uint32_t chosen = boxes->pending;
-        if (!has_limits) chosen = smallest_lanes(boxes->from_centre, SIBLING_VECTORS, chosen);
+        if (!has_limits) chosen = smallest_lanes(boxes->from_centre, BOX_VECTORS, chosen);
         if (!chosen) return false; /* the boxes of a damaged file may hold NaN */
         if (!has_limits || boxes->level) chosen &= ~(chosen - 1);
         boxes->pending ^= chosen;

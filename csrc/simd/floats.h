@@ -147,5 +147,13 @@ INLINE void floats_order(floats *low, floats *high) {
 #endif
 
 #define VECS_PER_FLOATS (FLOAT_LANES / VEC_LANES)
+#define ALL_FLOATS ((1u << FLOAT_LANES) - 1) /* the mask of every lane */
+
+INLINE floats add_square(floats sum, floats gap) { return floats_mul_add(gap, gap, sum); }
+
+/* The offset from x to the nearest number between `low` and `high`. */
+INLINE floats gap_to_range(floats x, float low, float high) {
+    return floats_sub(floats_max(floats_min(x, floats_splat(high)), floats_splat(low)), x);
+}
 
 #endif

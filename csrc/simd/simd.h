@@ -16,4 +16,7 @@
 #include "simd/portable.h"
 #endif
 
+INLINE double lowest_lane(vec values) { return vec_first(vec_lowest(values)); }
+INLINE double highest_lane(vec values) { return -lowest_lane(vec_mul(values, vec_splat(-1))); }
+
 #endif

@@ -12,16 +12,16 @@
 #ifndef KD_CLAIM_H
 #define KD_CLAIM_H
 
-#include "simd/floats.h"
+#include <stdlib.h>
+
 #include "tree/cells.h"
-#include "tree/traverse.h"
+#include "tree/floats.h"
 
 #define SITE_BATCH 256
 #define FEWEST_SCREENED_SITES 4 /* sites in a leaf */
 #define SITE_SCREEN_FLOOR 0x1p-60
 #define SITE_SCREEN_SPEEDUP 4
-#define ROW_FLOATS (BLOCK / FLOAT_LANES)
-#define SITE_TILE (8 / ROW_FLOATS) /* eight sums hide an addition's latency */
+#define SITE_TILE (8 / ROW_VECTORS) /* eight sums hide an addition's latency */
 
 typedef struct {
     const kd_tree *tree;
@@ -42,17 +42,17 @@ typedef struct {
     uint8_t sites[SITE_BATCH];
 } site_list;
 
-/* Measures a group, and returns a mask of the values that are below their own bounds. */
-INLINE uint32_t measure_against(const claimants *c, int site, kd_block group, const double *bounds,
+/* Measures a block, and returns a mask of the values that are below their own bounds. */
+INLINE uint32_t measure_against(const claimants *c, int site, kd_block block, const double *bounds,
                                 double *values) {
     const int64_t dims = c->tree->dims;
     kd_probe probe = {.norm = UNLIKELY(c->cells.wide) ? KD_L2_WIDE : KD_L2,
                       .dims = dims,
                       .query = c->coordinates + site * dims};
-    measure(probe, group, INFINITY, values);
+    measure(probe, block, INFINITY, values);
     uint32_t mask = 0;
     UNROLL
-    for (int lane = 0; lane < group.vectors * VEC_LANES; lane += VEC_LANES) {
+    for (int lane = 0; lane < block.vectors * VEC_LANES; lane += VEC_LANES) {
         uint32_t beyond = vec_le(vec_load(bounds + lane), vec_load(values + lane));
         mask |= (beyond ^ ((1u << VEC_LANES) - 1)) << lane;
     }
@@ -63,17 +63,13 @@ INLINE double largest_bound(const double *bounds, int vectors) {
     vec largest = vec_load(bounds);
     UNROLL
     for (int v = 1; v < vectors; v++) largest = vec_max(largest, vec_load(bounds + v * VEC_LANES));
-    return -vec_first(vec_lowest(vec_sub(vec_splat(0), largest)));
-}
-
-INLINE kd_block rows_of_leaf(const kd_tree *tree, int64_t leaf) {
-    return leaf_points((traversal){.tree = tree, .probe.dims = tree->dims}, leaf);
+    return highest_lane(largest);
 }
 
 KERNEL void claim_rows(const claimants *c, int site, int64_t leaf, double *bounds) {
     const kd_tree *tree = c->tree;
     double values[BLOCK];
-    uint32_t mask = measure_against(c, site, rows_of_leaf(tree, leaf), bounds, values);
+    uint32_t mask = measure_against(c, site, leaf_points(tree, tree->dims, leaf), bounds, values);
     for (; mask; mask &= mask - 1) {
         int lane = lowest_bit(mask);
         bool is_padding = leaf * BLOCK + lane >= tree->n_rows;
@@ -90,7 +86,7 @@ KERNEL void claim_rows(const claimants *c, int site, int64_t leaf, double *bound
 
 /* Fills row_offsets, and `squares` with |u|^2 less the margin. */
 INLINE void round_leaf(const claimants *c, int64_t leaf, vec *squares) {
-    const kd_block points = rows_of_leaf(c->tree, leaf);
+    const kd_block points = leaf_points(c->tree, c->tree->dims, leaf);
     const vec scale = vec_splat(c->cells.scale);
     float *const offsets = c->row_offsets;
     UNROLL
@@ -126,30 +122,29 @@ INLINE uint32_t screen_sites(const claimants *c, const site_list *list, int firs
                              const float *limits) {
     const int64_t dims = c->tree->dims;
     const float *terms[SITE_TILE];
-    floats sums[SITE_TILE * ROW_FLOATS];
+    floats sums[SITE_TILE * ROW_VECTORS];
     UNROLL
     for (int s = 0; s < SITE_TILE; s++)
         terms[s] = c->site_terms + list->sites[MIN(first + s, list->count - 1)] * (dims + 1);
     UNROLL
-    for (int i = 0; i < SITE_TILE * ROW_FLOATS; i++)
-        sums[i] = floats_splat(terms[i / ROW_FLOATS][dims]);
+    for (int i = 0; i < SITE_TILE * ROW_VECTORS; i++)
+        sums[i] = floats_splat(terms[i / ROW_VECTORS][dims]);
     int64_t axis = 0;
     do {
         UNROLL
-        for (int i = 0; i < SITE_TILE * ROW_FLOATS; i++) {
-            floats u = floats_load(c->row_offsets + axis * BLOCK + i % ROW_FLOATS * FLOAT_LANES);
-            sums[i] = floats_mul_add(u, floats_splat(terms[i / ROW_FLOATS][axis]), sums[i]);
+        for (int i = 0; i < SITE_TILE * ROW_VECTORS; i++) {
+            floats u = floats_load(c->row_offsets + axis * BLOCK + i % ROW_VECTORS * FLOAT_LANES);
+            sums[i] = floats_mul_add(u, floats_splat(terms[i / ROW_VECTORS][axis]), sums[i]);
         }
     } while (++axis < dims);
     uint32_t passed = 0;
     UNROLL
     for (int s = 0; s < SITE_TILE; s++) {
-        const uint32_t all = (1u << FLOAT_LANES) - 1;
-        uint32_t too_far = all;
+        uint32_t too_far = ALL_FLOATS;
         UNROLL
-        for (int v = 0; v < ROW_FLOATS; v++)
-            too_far &= floats_lt(floats_load(limits + v * FLOAT_LANES), sums[s * ROW_FLOATS + v]);
-        passed |= (uint32_t)(too_far != all) << s;
+        for (int v = 0; v < ROW_VECTORS; v++)
+            too_far &= floats_lt(floats_load(limits + v * FLOAT_LANES), sums[s * ROW_VECTORS + v]);
+        passed |= (uint32_t)(too_far != ALL_FLOATS) << s;
     }
     return passed;
 }

@@ -7,6 +7,7 @@
 #include "tree/tree.h"
 
 #define FANOUT_BITS 3
+#define BOX_VECTORS (KD_FANOUT / VEC_LANES) /* hold one edge of the boxes that share a parent */
 
 typedef struct {
     int64_t first, count; /* positions in tree->rows, padding included */

@@ -58,10 +58,6 @@ typedef struct {
     float low_offset[PACKET_AXES], high_offset[PACKET_AXES];
 } packet;
 
-INLINE floats gap_to_range(floats x, float low, float high) {
-    return floats_sub(floats_max(floats_min(x, floats_splat(high)), floats_splat(low)), x);
-}
-
 INLINE void update_limits(packet *p) {
     EACH(v, PACKET_VECTORS) {
         const int lane = v * FLOAT_LANES;
@@ -123,11 +119,11 @@ typedef struct {
 INLINE void list_near_rows(const packet *p, int dims, int64_t leaf, int first_place,
                            near_rows *near) {
     const kd_tree *tree = p->tree;
-    const kd_block points = leaf_points((traversal){.tree = tree, .probe.dims = dims}, leaf);
+    const kd_block points = leaf_points(tree, dims, leaf);
     PREFETCH(tree->rows + leaf * BLOCK);
     PREFETCH(tree->rows + leaf * BLOCK + BLOCK / 2);
     uint32_t within = 0;
-    EACH(v, BLOCK / FLOAT_LANES) {
+    EACH(v, ROW_VECTORS) {
         floats sum = floats_splat(0);
         EACH(axis, dims) {
             floats x =

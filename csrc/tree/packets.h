@@ -166,14 +166,6 @@ INLINE void answer_packets_with(batch *b, packet_list *list, int dims) {
 KERNEL void answer_packets_2d(batch *b, packet_list *list) { answer_packets_with(b, list, 2); }
 KERNEL void answer_packets_3d(batch *b, packet_list *list) { answer_packets_with(b, list, 3); }
 
-ALWAYS_INLINE packet_list *carve_packets(kd_arena *arena, int32_t count, int32_t **order,
-                                         uint8_t **sizes) {
-    packet_list *list = carve(arena, 1, sizeof *list);
-    *order = carve(arena, count + LIST_SIZE, sizeof **order);
-    *sizes = carve(arena, count, sizeof **sizes);
-    return list;
-}
-
 /* Whether answer_in_packets may be called. */
 ALWAYS_INLINE bool suits_packets(const batch *b) {
     const kd_question *question = b->question;
@@ -193,14 +185,13 @@ KERNEL bool answer_in_packets(batch *b) {
         c->radius_bound < TINY_SUM ? TOO_SPARSE : judge_layout(b, k, b->tasks);
     if (layout == TOO_SPARSE) return false;
 
-    int32_t *order;
-    uint8_t *sizes;
-    kd_arena arena = arena_at(NULL);
-    carve_packets(&arena, count, &order, &sizes);
-    void *memory = malloc(arena_size(arena));
+    const size_t places = (size_t)count + LIST_SIZE;
+    void *memory =
+        malloc(CACHE_LINE + sizeof(packet_list) + places * sizeof(int32_t) + (size_t)count);
     if (!memory) return false;
-    arena = arena_at(memory);
-    packet_list *list = carve_packets(&arena, count, &order, &sizes);
+    packet_list *list = next_cache_line(memory);
+    int32_t *order = list->order = (int32_t *)(list + 1);
+    uint8_t *sizes = list->sizes = (uint8_t *)(order + places);
     b->reordered =
         layout == NEED_SORTING && order_into_packets(b->queries, b->start, count, order, sizes);
     if (b->reordered) {
@@ -211,8 +202,6 @@ KERNEL bool answer_in_packets(batch *b) {
             sizes[i / PACKET] = (uint8_t)MIN(count - i, PACKET);
     }
     b->output_in_use = true;
-    list->order = order;
-    list->sizes = sizes;
     list->middles = b->tasks + count;
     list->count = 0;
     for (int32_t first = 0; first < count; first += sizes[list->count++])

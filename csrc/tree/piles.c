@@ -31,7 +31,7 @@ static double distinct_share(const kd_tree *tree) {
 static kd_status number_rows(const kd_tree *tree, kd_distinct *set, int32_t *pile_of_row,
                              kd_poll *poll) {
     for (int64_t position = 0; position < tree->n_rows && set->count < set->capacity; position++) {
-        const int64_t first = position / BLOCK * BLOCK * tree->dims + position % BLOCK;
+        const int64_t first = first_coordinate(position, tree->dims);
         pile_of_row[tree->rows[position]] =
             distinct_add(set, tree->leaves, tree->dtype, first, BLOCK);
         if (interrupted_after(poll, 8 * tree->dims)) return KD_INTERRUPTED;

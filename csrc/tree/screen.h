@@ -19,7 +19,6 @@
 
 #define SCREEN_FLOOR 0x1p-100
 #define MAX_SQUARE 0x1p100f
-#define ROW_VECTORS (BLOCK / FLOAT_LANES)
 #define QUERY_TILE (12 / ROW_VECTORS) /* twelve sums hide latency, and fit in AVX2's registers */
 
 /* Queries are known by their places in these arrays. */

@@ -45,13 +45,9 @@ INLINE kd_probe shared_probe(const descent *d, int32_t query) {
         .norm = KD_L2, .dims = d->screen.dims, .query = d->points + query * d->screen.dims};
 }
 
-INLINE kd_block shared_leaf(const descent *d, int64_t leaf) {
-    return leaf_points((traversal){.tree = d->tree, .probe.dims = d->screen.dims}, leaf);
-}
-
 KERNEL void offer_leaf(descent *d, int32_t query, int64_t leaf) {
     kd_collector *c = &d->collectors[query];
-    offer_block(c, shared_probe(d, query), shared_leaf(d, leaf),
+    offer_block(c, shared_probe(d, query), leaf_points(d->tree, d->screen.dims, leaf),
                 without_padding(d->tree, leaf, UINT32_MAX), d->tree->rows + leaf * BLOCK);
     d->bounds[query] = c->bound;
     d->bound_rows[query] = c->bound_row;
@@ -69,7 +65,8 @@ ALWAYS_INLINE void prefetch_leaf(const kd_tree *tree, int64_t leaf) {
 INLINE void visit_leaf(descent *d, int64_t leaf, int32_t *queries, int count) {
     if (interrupted(d->b->poll, count * BLOCK * d->screen.dims)) d->b->status = KD_INTERRUPTED;
     if (count >= FEWEST_SCREENED && d->screened)
-        count = screen_leaf(&d->screen, shared_leaf(d, leaf).coordinates, queries, count);
+        count = screen_leaf(&d->screen, leaf_points(d->tree, d->screen.dims, leaf).coordinates,
+                            queries, count);
     for (int i = 0; i < count; i++) offer_leaf(d, queries[i], leaf);
 }
 
@@ -144,7 +141,7 @@ INLINE void begin_descent(descent *d, int count) {
     for (int64_t axis = 0; axis < dims; axis++) {
         const double *quartile = d->points + axis, x = quartile[count / 4 * dims];
         const double y = quartile[count / 2 * dims], z = quartile[count * 3 / 4 * dims];
-        d->screen.centre[axis] = MAX(MIN(x, y), MIN(MAX(x, y), z));
+        d->screen.centre[axis] = MEDIAN(x, y, z);
     }
     d->screened = false;
     for (int i = 0; i < count && b->status == KD_OK; i++) {

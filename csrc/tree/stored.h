@@ -4,7 +4,7 @@
 #ifndef KD_STORED_H
 #define KD_STORED_H
 
-#include "simd/simd.h"
+#include "metric/measure.h"
 #include "tree/layout.h"
 
 #ifndef STORES_FLOAT32
@@ -21,12 +21,9 @@ typedef double stored;
 #define store_coordinates vec_store
 #endif
 
-/* A loop of constant length, unrolled so that its vectors stay in registers. */
-#define EACH(i, count)                                                                             \
-    UNROLL                                                                                         \
-    for (int i = 0; i < (count); i++)
-
-INLINE double lowest_lane(vec values) { return vec_first(vec_lowest(values)); }
-INLINE double highest_lane(vec values) { return -lowest_lane(vec_mul(values, vec_splat(-1))); }
+INLINE kd_block leaf_points(const kd_tree *tree, int64_t dims, int64_t leaf) {
+    return (kd_block){POINTS, BLOCK_VECTORS, DTYPE,
+                      (const stored *)tree->leaves + leaf * BLOCK * dims};
+}
 
 #endif

@@ -12,7 +12,6 @@
 
 #include "tree/filtered.h"
 
-#define BOX_VECTORS (KD_FANOUT / VEC_LANES)
 #define LAST_BOX (1u << (KD_FANOUT - 1))
 
 _Static_assert(KD_FANOUT == INT_LANES, "siblings' lowest rows are compared in one vector");
@@ -45,18 +44,13 @@ ALWAYS_INLINE double box_bound(traversal tr, const kd_collector *c) {
     return tr.shrink != 1 && c->bound < c->radius_bound ? c->bound * tr.shrink : c->bound;
 }
 
-INLINE kd_block leaf_points(traversal tr, int64_t leaf) {
-    return (kd_block){POINTS, BLOCK_VECTORS, DTYPE,
-                      (const stored *)tr.tree->leaves + leaf * BLOCK * tr.probe.dims};
-}
-
 INLINE void open_leaves(traversal tr, const worklist *cursors) {
     const kd_tree *tree = tr.tree;
     worklist offering;
     offering.count = 0;
     for (size_t i = 0; i < cursors->count; i++) {
         cursor *cur = cursors->members[i];
-        uint32_t within = measure(probe_of(tr, cur), leaf_points(tr, cur->box),
+        uint32_t within = measure(probe_of(tr, cur), leaf_points(tree, tr.probe.dims, cur->box),
                                   cur->collector.bound, cur->values);
         within = without_padding(tree, cur->box, within);
         if (UNLIKELY(tr.leaf_groups))
@@ -69,8 +63,9 @@ INLINE void open_leaves(traversal tr, const worklist *cursors) {
     }
     for (size_t i = 0; i < offering.count; i++) {
         cursor *cur = offering.members[i];
-        offer_measured(&cur->collector, probe_of(tr, cur), leaf_points(tr, cur->box), cur->values,
-                       cur->within, tree->rows + (int64_t)cur->box * BLOCK);
+        offer_measured(&cur->collector, probe_of(tr, cur),
+                       leaf_points(tree, tr.probe.dims, cur->box), cur->values, cur->within,
+                       tree->rows + (int64_t)cur->box * BLOCK);
     }
 }
 

@@ -1,5 +1,6 @@
 /* The parts of the tree that need no vectors, and the choice of kernels for those that do. */
 #include "base/dispatch.h"
+#include "base/integers.h"
 #include "tree/repeats.h"
 
 typedef kd_tree_kernels kd_tree_float32_kernels, kd_tree_float64_kernels;
@@ -9,8 +10,6 @@ KERNELS_BY_ISA(for_float64, kd_tree_float64);
 static const kd_tree_kernels *kernels_for(const kd_tree *tree) {
     return (tree->dtype == KD_FLOAT32 ? for_float32 : for_float64)[kd_isa_in_use()];
 }
-
-static int64_t divide_up(int64_t count, int64_t size) { return (count + size - 1) / size; }
 
 static kd_arena lay_out(kd_tree *tree, kd_arena arena) {
     int64_t padded_rows = tree->n_leaves * BLOCK, n_boxes = tree->level_start[tree->n_levels];
@@ -30,8 +29,7 @@ size_t kd_tree_plan(kd_tree *tree, const kd_points *points) {
     for (int64_t size = tree->n_leaves;; size = divide_up(size, KD_FANOUT)) {
         int level = tree->n_levels++;
         tree->level_size[level] = size;
-        tree->level_start[level + 1] =
-            tree->level_start[level] + divide_up(size, KD_FANOUT) * KD_FANOUT;
+        tree->level_start[level + 1] = tree->level_start[level] + round_up(size, KD_FANOUT);
         if (size <= KD_FANOUT) break;
     }
     return arena_size(lay_out(tree, arena_at(NULL)));
@@ -101,7 +99,7 @@ kd_status kd_tree_claim(const kd_tree *tree, const kd_cells *cells, const kd_poi
 kd_status kd_tree_copy_points(const kd_tree *tree, void *points, kd_poll *poll) {
     for (int64_t position = 0; position < tree->n_rows; position++) {
         if (interrupted(poll, CACHE_LINE + tree->dims)) return KD_INTERRUPTED;
-        int64_t from = position / BLOCK * BLOCK * tree->dims + position % BLOCK;
+        int64_t from = first_coordinate(position, tree->dims);
         int64_t to = tree->rows[position] * tree->dims;
         for (int64_t axis = 0; axis < tree->dims; axis++, from += BLOCK, to++) {
             if (tree->dtype == KD_FLOAT32)

@@ -60,8 +60,7 @@ INLINE void count_lines(counters *counts, const uint64_t *lines, const uint32_t 
     const int n_digits = counts->n_digits;
     for (int word = 0; word < KD_STRIP_WORDS; word += BIT_WORDS) {
         bit_lanes low[LOW_DIGITS];
-        UNROLL
-        for (int d = 0; d < LOW_DIGITS; d++) low[d] = bits_splat(0);
+        EACH(d, LOW_DIGITS) low[d] = bits_splat(0);
         for (int d = LOW_DIGITS; d < n_digits; d++) bits_store(counts->digits[d] + word, low[0]);
         for (int64_t i = 0; i < n_lines; i += 2 * LINES_A_STEP) {
             bit_lanes carry = add_16_lines(low, lines + word, offsets + i);
@@ -75,8 +74,7 @@ INLINE void count_lines(counters *counts, const uint64_t *lines, const uint32_t 
                 bits_store(counts->digits[d] + word, digit);
             }
         }
-        UNROLL
-        for (int d = 0; d < LOW_DIGITS; d++) bits_store(counts->digits[d] + word, low[d]);
+        EACH(d, LOW_DIGITS) bits_store(counts->digits[d] + word, low[d]);
     }
 }
 

@@ -78,8 +78,7 @@ NEVER_INLINE bool reserve_candidates(kd_collector *c, size_t capacity) {
 
 INLINE ints high_words_at(const double *values) {
     vec some[VECS_PER_INTS];
-    UNROLL
-    for (int v = 0; v < VECS_PER_INTS; v++) some[v] = vec_load(values + v * VEC_LANES);
+    EACH(v, VECS_PER_INTS) some[v] = vec_load(values + v * VEC_LANES);
     return ints_high_words(some);
 }
 

@@ -91,8 +91,7 @@ KERNEL void restart_few(kd_collector *c) {
 INLINE void sort_first_block(kd_collector *c, const double *values, uint32_t mask,
                              const int32_t *rows, ints *list) {
     const kd_candidates slots = c->candidates;
-    UNROLL
-    for (int v = 0; v < LIST_VECTORS; v++) {
+    EACH(v, LIST_VECTORS) {
         ints words = ints_and(high_words_at(values + v * INT_LANES), ints_splat(-FEW_SLOTS));
         list[v] = ints_or(words, ints_counting_from(v * INT_LANES));
         ints_store(slots.rows + v * INT_LANES, ints_load(rows + v * INT_LANES));

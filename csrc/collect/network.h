@@ -21,18 +21,15 @@ ALWAYS_INLINE size_t lists_position(size_t rank) {
 }
 
 INLINE void list_fill(int32_t *to, int32_t key) {
-    UNROLL
-    for (int v = 0; v < LIST_VECTORS; v++) ints_store(to + v * INT_LANES, ints_splat(key));
+    EACH(v, LIST_VECTORS) ints_store(to + v * INT_LANES, ints_splat(key));
 }
 
 INLINE void list_load(ints list[LIST_VECTORS], const int32_t *from) {
-    UNROLL
-    for (int v = 0; v < LIST_VECTORS; v++) list[v] = ints_load(from + v * INT_LANES);
+    EACH(v, LIST_VECTORS) list[v] = ints_load(from + v * INT_LANES);
 }
 
 INLINE void list_store(int32_t *to, const ints list[LIST_VECTORS]) {
-    UNROLL
-    for (int v = 0; v < LIST_VECTORS; v++) ints_store(to + v * INT_LANES, list[v]);
+    EACH(v, LIST_VECTORS) ints_store(to + v * INT_LANES, list[v]);
 }
 
 INLINE void order_vectors(ints *low, ints *high) {
@@ -50,8 +47,7 @@ INLINE void order_mirrored(ints *a, ints *b, int bit) {
 }
 
 INLINE void order_lanes(ints list[LIST_VECTORS], int bit) {
-    UNROLL
-    for (int v = 0; v < LIST_VECTORS; v++) {
+    EACH(v, LIST_VECTORS) {
         ints low = list[v], high = ints_swap(low, bit);
         order_vectors(&low, &high);
         list[v] = ints_blend(low, high, bit);
@@ -84,8 +80,7 @@ INLINE void list_sort(ints list[LIST_VECTORS]) {
 
 /* Orders each rank of one stored list against the same rank of another, or its mirror image. */
 INLINE void order_lists(int32_t *low, int32_t *high, bool mirrored) {
-    UNROLL
-    for (int v = 0; v < LIST_VECTORS; v++) {
+    EACH(v, LIST_VECTORS) {
         int32_t *a = low + v * INT_LANES;
         int32_t *b = high + (mirrored ? LIST_VECTORS - 1 - v : v) * INT_LANES;
         ints first = ints_load(a), second = mirrored ? ints_swap(ints_load(b), 7) : ints_load(b);
@@ -123,8 +118,7 @@ INLINE void sort_lists(int32_t *keys, size_t lists) {
 /* Adds a key to a sorted list of non-negative keys; the largest falls out. */
 INLINE void list_insert(ints list[LIST_VECTORS], int32_t key) {
     ints entering = ints_splat(key), before = ints_shift_in_zero(list[LIST_VECTORS - 1]);
-    UNROLL
-    for (int v = 0; v < LIST_VECTORS; v++) {
+    EACH(v, LIST_VECTORS) {
         ints here = list[v];
         list[v] = ints_max(before, ints_min(here, entering));
         before = here;

@@ -82,8 +82,7 @@ INLINE void make_linear_keys(const double *values, size_t count, double low, dou
                              int32_t *keys) {
     for (size_t i = 0; i < count; i += INT_LANES) {
         vec places[VECS_PER_INTS];
-        UNROLL
-        for (int v = 0; v < VECS_PER_INTS; v++) {
+        EACH(v, VECS_PER_INTS) {
             vec some = vec_keep(vec_load(values + i + v * VEC_LANES),
                                 leading_lanes(count - i) >> v * VEC_LANES);
             some = vec_mul(vec_sub(some, vec_splat(low)), vec_splat(scale));

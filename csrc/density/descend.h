@@ -63,8 +63,7 @@ INLINE void measure_scaled(const kd_descent *d, kd_block block, double *values) 
         accumulate(probe, KD_L1, block, 0, block.vectors, scale, bound, totals);
     else
         accumulate(probe, KD_LINF, block, 0, block.vectors, scale, bound, totals);
-    UNROLL
-    for (int v = 0; v < block.vectors; v++) vec_store(values + v * VEC_LANES, totals[v]);
+    EACH(v, block.vectors) vec_store(values + v * VEC_LANES, totals[v]);
 }
 
 KERNEL void add_leaf(kd_descent *d, int64_t leaf, bool may_be_nearest) {

@@ -28,8 +28,7 @@ INLINE uint32_t measure_gaps(const kd_join_state *j, kd_probe probe, extents box
     for (int64_t axis = 0; axis < probe.dims; axis++) {
         vec low = vec_splat(box.low[axis * box.stride]);
         vec high = vec_splat(box.high[axis * box.stride]);
-        UNROLL
-        for (int v = 0; v < vectors; v++) {
+        EACH(v, vectors) {
             vec lows = vec_load(group.low + axis * group.stride + v * VEC_LANES);
             vec highs = vec_load(group.high + axis * group.stride + v * VEC_LANES);
             vec near = vec_max(vec_max(vec_sub(lows, high), vec_sub(low, highs)), vec_splat(0));

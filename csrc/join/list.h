@@ -53,8 +53,7 @@ KERNEL void list_tile(kd_join_state *j, const kd_tile *tile) {
         const int64_t count = list->count;
         int32_t *rows = list->arrays.rows + count;
         if (with_values) pack_values(list->arrays.values + count, tile->values[line], neighbours);
-        UNROLL
-        for (int v = 0; v < LIST_VECTORS; v++) {
+        EACH(v, LIST_VECTORS) {
             rows += ints_pack(rows, right_rows[v], (uint8_t)(neighbours >> v * INT_LANES));
         }
         list->count = count + count_bits(neighbours);

@@ -71,14 +71,12 @@ INLINE vec term(kd_probe probe, kd_norm norm, vec offset, int64_t axis, vec scal
  * stop once all exceed `bound`. */
 INLINE void accumulate(kd_probe probe, kd_norm norm, kd_block block, int first, int count,
                        vec scale, double bound, vec *totals) {
-    UNROLL
-    for (int v = 0; v < count; v++) {
+    EACH(v, count) {
         totals[v] = term(probe, norm, offsets(probe, block, 0, first + v), 0, scale);
     }
     for (int64_t axis = 1;;) {
         for (int64_t end = MIN(axis + AXES_BETWEEN_EXITS, probe.dims); axis < end; axis++) {
-            UNROLL
-            for (int v = 0; v < count; v++) {
+            EACH(v, count) {
                 vec next = term(probe, norm, offsets(probe, block, axis, first + v), axis, scale);
                 totals[v] = norm == KD_LINF ? vec_max(totals[v], next) : vec_add(totals[v], next);
             }
@@ -177,8 +175,7 @@ INLINE uint32_t measure_all(kd_probe probe, kd_norm norm, kd_block block, double
     uint32_t mask = 0;
     probe.period = NULL;
     accumulate(probe, norm, block, 0, block.vectors, vec_splat(1), bound, values);
-    UNROLL
-    for (int v = 0; v < block.vectors; v++) {
+    EACH(v, block.vectors) {
         vec_store(stored + v * VEC_LANES, values[v]);
         mask |= vec_le(values[v], vec_splat(bound)) << v * VEC_LANES;
     }
@@ -206,8 +203,7 @@ INLINE uint32_t measure(kd_probe probe, kd_block block, double bound, double *st
 
 INLINE uint32_t lanes_within(const double *values, int vectors, double bound) {
     uint32_t mask = 0;
-    UNROLL
-    for (int v = 0; v < vectors; v++) {
+    EACH(v, vectors) {
         mask |= vec_le(vec_load(values + v * VEC_LANES), vec_splat(bound)) << v * VEC_LANES;
     }
     return mask;
@@ -222,8 +218,7 @@ INLINE uint32_t smallest_lanes(const double *values, int vectors, uint32_t mask)
     }
     lowest = vec_lowest(lowest);
     uint32_t equal = 0;
-    UNROLL
-    for (int v = 0; v < vectors; v++) {
+    EACH(v, vectors) {
         equal |= vec_le(vec_load(values + v * VEC_LANES), lowest) << v * VEC_LANES;
     }
     return equal & mask;

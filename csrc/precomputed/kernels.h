@@ -11,8 +11,7 @@
 INLINE bool offer_given(kd_collector *c, kd_block given, int64_t first, int64_t size,
                         const int32_t *listed) {
     vec loaded[BLOCK_VECTORS], lowest = vec_splat(INFINITY), total = vec_splat(0);
-    UNROLL
-    for (int v = 0; v < BLOCK_VECTORS; v++) {
+    EACH(v, BLOCK_VECTORS) {
         loaded[v] = block_vector(given, v);
         lowest = vec_min(lowest, loaded[v]);
         total = vec_add(total, vec_sub(loaded[v], loaded[v])); /* NaN unless all are finite */
@@ -23,8 +22,7 @@ INLINE bool offer_given(kd_collector *c, kd_block given, int64_t first, int64_t 
     double values[BLOCK];
     int32_t rows[BLOCK] = {0};
     uint32_t mask = 0;
-    UNROLL
-    for (int v = 0; v < BLOCK_VECTORS; v++) {
+    EACH(v, BLOCK_VECTORS) {
         vec_store(values + v * VEC_LANES, vec_abs(loaded[v])); /* turns -0 into 0 */
         mask |= vec_le(loaded[v], vec_splat(c->bound)) << v * VEC_LANES;
     }

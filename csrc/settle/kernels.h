@@ -33,8 +33,7 @@ INLINE void load_queries(packet *p, space s, const kd_batch *batch, kd_dtype dty
         PREFETCH(ahead + size - 1);
         if (batch->radii) p->diameters[lane] = 2 * batch->radii[number];
         p->numbers[lane] = (int32_t)number;
-        UNROLL
-        for (int axis = 0; axis < s.dims; axis++)
+        EACH(axis, s.dims)
             queries[axis * LANES + lane] = coordinate_at(start, dtype, number * s.dims + axis);
     }
 }

@@ -94,8 +94,7 @@ INLINE float offset_of(const packet *p, int axis, double coordinate) {
 /* The same for FLOAT_LANES of a block's points, from `lane`. */
 INLINE floats offsets_of(const packet *p, int axis, kd_block block, int lane) {
     vec scaled[VECS_PER_FLOATS];
-    UNROLL
-    for (int v = 0; v < VECS_PER_FLOATS; v++) {
+    EACH(v, VECS_PER_FLOATS) {
         const vec x = block_vector(block, axis * BLOCK_VECTORS + lane / VEC_LANES + v);
         scaled[v] = vec_mul(vec_sub(x, vec_splat(p->centre[axis])), vec_splat(p->vote.scale));
     }

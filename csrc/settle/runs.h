@@ -23,17 +23,14 @@ INLINE void enclose_runs_of(kd_dtype dtype, kd_norm norm, double scale, const kd
     const int64_t dims = queries->dims;
     for (int64_t run = 0; run < queries->count / KD_RUN; run++) {
         vec values[RUN_VECTORS];
-        UNROLL
-        for (int v = 0; v < RUN_VECTORS; v++) values[v] = vec_splat(0);
+        EACH(v, RUN_VECTORS) values[v] = vec_splat(0);
         for (int64_t axis = 0; axis < dims; axis++) {
             double x[KD_RUN], sum = 0;
-            UNROLL
-            for (int i = 0; i < KD_RUN; i++)
+            EACH(i, KD_RUN)
                 sum += x[i] =
                     coordinate_at(queries->coordinates, dtype, (run * KD_RUN + i) * dims + axis);
             const vec middle = vec_splat(*middles++ = sum / KD_RUN);
-            UNROLL
-            for (int v = 0; v < RUN_VECTORS; v++) {
+            EACH(v, RUN_VECTORS) {
                 const vec gap = vec_abs(vec_sub(vec_of(x + v * VEC_LANES), middle));
                 values[v] = add_wide_gap(norm, values[v], gap, scale);
             }

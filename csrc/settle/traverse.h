@@ -106,7 +106,7 @@ INLINE uint32_t find_near_rows(const packet *p, space s, kd_dtype dtype, int64_t
     }
     uint32_t near = 0;
     EACH_VECTOR(lane)
-    near |= floats_lt(keys[lane / FLOAT_LANES], floats_splat(p->largest_limit)) << lane;
+        near |= floats_lt(keys[lane / FLOAT_LANES], floats_splat(p->largest_limit)) << lane;
     return without_padding(tree, leaf, near);
 }
 
@@ -121,10 +121,8 @@ INLINE void list_rows(const packet *p, space s, float offsets[][LEAF_PLACES], ui
             places[i] = lowest_bit(rows | 1u << (BLOCK - 1)) + !rows;
             EACH_VECTOR(lane) keys[i][lane / FLOAT_LANES] = floats_splat(0);
         }
-        UNROLL
-        for (int axis = 0; axis < s.dims; axis++) {
-            UNROLL
-            for (int i = 0; i < ROWS_AT_ONCE; i++) {
+        EACH(axis, s.dims) {
+            EACH(i, ROWS_AT_ONCE) {
                 const floats x = floats_splat(offsets[axis][places[i]]);
                 EACH_VECTOR(lane) {
                     floats *key = &keys[i][lane / FLOAT_LANES];

@@ -48,8 +48,7 @@ INLINE void sort_into(float *list, int length, floats keys[][LANE_VECTORS], int 
     for (int rank = 0; rank < length; rank++, list += LANES) {
         EACH_VECTOR(lane) {
             floats held = floats_load(list + lane);
-            UNROLL
-            for (int i = 0; i < count; i++) floats_order(&held, &keys[i][lane / FLOAT_LANES]);
+            EACH(i, count) floats_order(&held, &keys[i][lane / FLOAT_LANES]);
             floats_store(list + lane, held);
         }
     }
@@ -83,14 +82,14 @@ INLINE void update_limits(packet *p) {
 INLINE uint32_t lanes_below(const float *keys, const float *limits) {
     uint32_t below = 0;
     EACH_VECTOR(lane)
-    below |= floats_lt(floats_load(keys + lane), floats_load(limits + lane)) << lane;
+        below |= floats_lt(floats_load(keys + lane), floats_load(limits + lane)) << lane;
     return below;
 }
 
 INLINE uint32_t finite_lanes(const float *limits) {
     uint32_t finite = 0;
     EACH_VECTOR(lane)
-    finite |= floats_lt(floats_load(limits + lane), floats_splat(MAX_LIMIT)) << lane;
+        finite |= floats_lt(floats_load(limits + lane), floats_splat(MAX_LIMIT)) << lane;
     return finite;
 }
 

@@ -32,8 +32,7 @@ ALWAYS_INLINE float narrow_product(kd_norm norm, float a, float b) {
 INLINE void add_products(kd_norm norm, float own, const float *column, floats *scores) {
     const floats factor = floats_splat(norm == KD_L1 ? copysignf(1, own) : own);
     const floats low = floats_splat(MIN(own, 0)), high = floats_splat(MAX(own, 0));
-    UNROLL
-    for (int v = 0; v < STRIP_VECTORS; v++) {
+    EACH(v, STRIP_VECTORS) {
         floats values = floats_load(column + v * FLOAT_LANES);
         if (norm == KD_L1) values = floats_min(floats_max(values, low), high);
         scores[v] = floats_mul_add(factor, values, scores[v]);
@@ -56,9 +55,7 @@ INLINE void sum_postings(sparse_query *q, kd_norm norm, int64_t first, int64_t e
         const float weight = list->weight;
         const posting *next = list->next, *last = list->end;
         for (; last - next >= 4 && next[3].row < end; next += 4) {
-            UNROLL
-            for (int i = 0; i < 4; i++)
-                sums[next[i].row - first] += narrow_product(norm, weight, next[i].value);
+            EACH(i, 4) sums[next[i].row - first] += narrow_product(norm, weight, next[i].value);
         }
         for (; next < last && next->row < end; next++)
             sums[next->row - first] += narrow_product(norm, weight, next->value);
@@ -75,18 +72,15 @@ KERNEL void sum_large_gaps(const sparse_query *q, int64_t first, float *gaps) {
     for (int lane = 0; lane < STRIP; lane += BLOCK) {
         const double *column = index->large + first * index->n_large + lane;
         vec sums[BLOCK_VECTORS];
-        UNROLL
-        for (int v = 0; v < BLOCK_VECTORS; v++) sums[v] = vec_splat(0);
+        EACH(v, BLOCK_VECTORS) sums[v] = vec_splat(0);
         for (int64_t slot = 0; slot < index->n_large; slot++, column += STRIP) {
             const vec own = vec_splat(q->large[slot]);
-            UNROLL
-            for (int v = 0; v < BLOCK_VECTORS; v++) {
+            EACH(v, BLOCK_VECTORS) {
                 vec gap = vec_mul(vec_sub(vec_load(column + v * VEC_LANES), own), scale);
                 sums[v] = vec_add(sums[v], index->norm == KD_L1 ? vec_abs(gap) : vec_mul(gap, gap));
             }
         }
-        UNROLL
-        for (int v = 0; v < BLOCK_VECTORS; v++)
+        EACH(v, BLOCK_VECTORS)
             vec_store_floats(gaps + lane + v * VEC_LANES,
                              vec_min(sums[v], vec_splat(LARGEST_GAPS)));
     }
@@ -99,19 +93,16 @@ INLINE void finish_strip(sparse_query *q, kd_norm norm, const float *panel, cons
     float gaps[STRIP];
     if (any_large) sum_large_gaps(q, first, gaps);
     floats scores[STRIP_VECTORS];
-    UNROLL
-    for (int v = 0; v < STRIP_VECTORS; v++) scores[v] = floats_load(sums + v * FLOAT_LANES);
+    EACH(v, STRIP_VECTORS) scores[v] = floats_load(sums + v * FLOAT_LANES);
     if (any_large) {
-        UNROLL
-        for (int v = 0; v < STRIP_VECTORS; v++)
+        EACH(v, STRIP_VECTORS)
             scores[v] =
                 floats_mul_add(floats_splat(-0.5f), floats_load(gaps + v * FLOAT_LANES), scores[v]);
     }
     for (const panel_term *term = q->terms; term < q->terms + q->n_terms; term++)
         add_products(norm, term->weight, panel + term->offset, scores);
     floats highest = floats_splat(-INFINITY), threshold = floats_splat(q->threshold);
-    UNROLL
-    for (int v = 0; v < STRIP_VECTORS; v++) {
+    EACH(v, STRIP_VECTORS) {
         floats sizes = floats_load(size_terms + v * FLOAT_LANES);
         scores[v] = floats_mul_add(floats_splat(-q->row_factor), sizes, scores[v]);
         highest = floats_max(highest, scores[v]);
@@ -119,8 +110,7 @@ INLINE void finish_strip(sparse_query *q, kd_norm norm, const float *panel, cons
     if (!UNLIKELY(floats_lt(threshold, highest))) return;
     float stored[STRIP];
     uint64_t mask = 0;
-    UNROLL
-    for (int v = 0; v < STRIP_VECTORS; v++) {
+    EACH(v, STRIP_VECTORS) {
         floats_store(stored + v * FLOAT_LANES, scores[v]);
         mask |= (uint64_t)floats_lt(threshold, scores[v]) << v * FLOAT_LANES;
     }

@@ -16,9 +16,7 @@ INLINE double largest_of(const double *values, int64_t count) {
     if (!whole) return largest_magnitude(values, count);
     vec largest[4] = {vec_splat(0), vec_splat(0), vec_splat(0), vec_splat(0)};
     for (int64_t i = 0; i < whole; i += 4 * VEC_LANES) {
-        UNROLL
-        for (int v = 0; v < 4; v++)
-            largest[v] = vec_max(largest[v], vec_abs(vec_load(values + i + v * VEC_LANES)));
+        EACH(v, 4) largest[v] = vec_max(largest[v], vec_abs(vec_load(values + i + v * VEC_LANES)));
     }
     double lanes[VEC_LANES + 1] = {largest_magnitude(values + whole, count - whole)};
     vec_store(lanes + 1, vec_max(vec_max(largest[0], largest[1]), vec_max(largest[2], largest[3])));
@@ -48,11 +46,9 @@ ALWAYS_INLINE double as_divisor(double largest) { return largest > 0 ? largest :
 INLINE void sum_rows(const double *rows, int count, int64_t dims, bool of_squares, double *sums) {
     const double *row[KD_TRANSFORM_ROWS];
     double sum[KD_TRANSFORM_ROWS] = {0};
-    UNROLL
-    for (int i = 0; i < KD_TRANSFORM_ROWS; i++) row[i] = rows + MIN(i, count - 1) * dims;
+    EACH(i, KD_TRANSFORM_ROWS) row[i] = rows + MIN(i, count - 1) * dims;
     for (int64_t axis = 0; axis < dims; axis++) {
-        UNROLL
-        for (int i = 0; i < KD_TRANSFORM_ROWS; i++)
+        EACH(i, KD_TRANSFORM_ROWS)
             sum[i] += of_squares ? row[i][axis] * row[i][axis] : row[i][axis];
     }
     memcpy(sums, sum, sizeof sum);

@@ -14,24 +14,20 @@ INLINE void multiply_tile(const double *points, int64_t count, int64_t dims, con
                           double *out) {
     vec sums[PRODUCT_ROWS][PRODUCT_VECTORS];
     int64_t starts[PRODUCT_ROWS];
-    UNROLL
-    for (int i = 0; i < PRODUCT_ROWS; i++) {
+    EACH(i, PRODUCT_ROWS) {
         starts[i] = MIN(i, count - 1) * dims;
         for (int v = 0; v < PRODUCT_VECTORS; v++) sums[i][v] = vec_splat(0);
     }
     for (int64_t axis = 0; axis < dims; axis++) {
-        UNROLL
-        for (int i = 0; i < PRODUCT_ROWS; i++) {
+        EACH(i, PRODUCT_ROWS) {
             vec x = vec_splat(points[starts[i] + axis]);
-            UNROLL
-            for (int v = 0; v < PRODUCT_VECTORS; v++) {
+            EACH(v, PRODUCT_VECTORS) {
                 vec weights = vec_load(columns + axis * dims + v * VEC_LANES);
                 sums[i][v] = vec_add(sums[i][v], vec_mul(x, weights));
             }
         }
     }
-    UNROLL
-    for (int i = 0; i < PRODUCT_ROWS; i++)
+    EACH(i, PRODUCT_ROWS)
         for (int v = 0; v < PRODUCT_VECTORS; v++)
             vec_store(out + starts[i] + v * VEC_LANES, sums[i][v]);
 }

@@ -36,8 +36,7 @@ typedef struct {
 
 INLINE vec gather(const stored *column, const int32_t *rows, int64_t dims) {
     double some[VEC_LANES];
-    UNROLL
-    for (int lane = 0; lane < VEC_LANES; lane++) some[lane] = column[rows[lane] * dims];
+    EACH(lane, VEC_LANES) some[lane] = column[rows[lane] * dims];
     return vec_of(some);
 }
 
@@ -105,14 +104,12 @@ INLINE void make_keys(const builder *b, const stored *column, const int32_t *row
     const int64_t fetched = count * dims * (int64_t)sizeof(stored) > CACHED_NODE_BYTES ? count : 0;
     for (int64_t i = 0; i < count; i += INT_LANES) {
         if (i + KEYS_AHEAD < fetched) {
-            UNROLL
-            for (int lane = 0; lane < INT_LANES; lane++) {
+            EACH(lane, INT_LANES) {
                 PREFETCH(column + rows[i + KEYS_AHEAD + lane] * dims);
             }
         }
         vec offsets[VECS_PER_INTS];
-        UNROLL
-        for (int v = 0; v < VECS_PER_INTS; v++) {
+        EACH(v, VECS_PER_INTS) {
             offsets[v] = vec_sub(gather(column, rows + i + v * VEC_LANES, dims), origin);
         }
         ints_store(keys + i, ints_signed_order(ints_high_words(offsets)));

@@ -89,28 +89,23 @@ INLINE void round_leaf(const claimants *c, int64_t leaf, vec *squares) {
     const kd_block points = leaf_points(c->tree, c->tree->dims, leaf);
     const vec scale = vec_splat(c->cells.scale);
     float *const offsets = c->row_offsets;
-    UNROLL
-    for (int v = 0; v < BLOCK_VECTORS; v++) squares[v] = vec_splat(0);
+    EACH(v, BLOCK_VECTORS) squares[v] = vec_splat(0);
     for (int64_t axis = 0, dims = c->tree->dims; axis < dims; axis++) {
         const vec centre = vec_splat(c->coordinates[axis]);
-        UNROLL
-        for (int v = 0; v < BLOCK_VECTORS; v++) {
+        EACH(v, BLOCK_VECTORS) {
             vec u = vec_mul(vec_sub(block_vector(points, axis * BLOCK_VECTORS + v), centre), scale);
             vec_store_floats(offsets + axis * BLOCK + v * VEC_LANES, u);
             squares[v] = vec_add(squares[v], vec_mul(u, u));
         }
     }
-    UNROLL
-    for (int v = 0; v < BLOCK_VECTORS; v++)
-        squares[v] = vec_mul(squares[v], vec_splat(1 - c->margin));
+    EACH(v, BLOCK_VECTORS) squares[v] = vec_mul(squares[v], vec_splat(1 - c->margin));
 }
 
 /* A site is too far from a row if |v|^2 - 2 u.v exceeds the row's limit. */
 INLINE void set_limits(const claimants *c, const double *bounds, const vec *squares,
                        float *limits) {
     const vec factor = vec_splat(c->cells.scale * c->cells.scale * (1 + c->margin));
-    UNROLL
-    for (int v = 0; v < BLOCK_VECTORS; v++) {
+    EACH(v, BLOCK_VECTORS) {
         vec bound = vec_mul(vec_load(bounds + v * VEC_LANES), factor);
         vec limit = vec_sub(vec_add(bound, vec_splat(SITE_SCREEN_FLOOR)), squares[v]);
         vec_store_floats(limits + v * VEC_LANES, limit);
@@ -123,26 +118,20 @@ INLINE uint32_t screen_sites(const claimants *c, const site_list *list, int firs
     const int64_t dims = c->tree->dims;
     const float *terms[SITE_TILE];
     floats sums[SITE_TILE * ROW_VECTORS];
-    UNROLL
-    for (int s = 0; s < SITE_TILE; s++)
+    EACH(s, SITE_TILE)
         terms[s] = c->site_terms + list->sites[MIN(first + s, list->count - 1)] * (dims + 1);
-    UNROLL
-    for (int i = 0; i < SITE_TILE * ROW_VECTORS; i++)
-        sums[i] = floats_splat(terms[i / ROW_VECTORS][dims]);
+    EACH(i, SITE_TILE * ROW_VECTORS) sums[i] = floats_splat(terms[i / ROW_VECTORS][dims]);
     int64_t axis = 0;
     do {
-        UNROLL
-        for (int i = 0; i < SITE_TILE * ROW_VECTORS; i++) {
+        EACH(i, SITE_TILE * ROW_VECTORS) {
             floats u = floats_load(c->row_offsets + axis * BLOCK + i % ROW_VECTORS * FLOAT_LANES);
             sums[i] = floats_mul_add(u, floats_splat(terms[i / ROW_VECTORS][axis]), sums[i]);
         }
     } while (++axis < dims);
     uint32_t passed = 0;
-    UNROLL
-    for (int s = 0; s < SITE_TILE; s++) {
+    EACH(s, SITE_TILE) {
         uint32_t too_far = ALL_FLOATS;
-        UNROLL
-        for (int v = 0; v < ROW_VECTORS; v++)
+        EACH(v, ROW_VECTORS)
             too_far &= floats_lt(floats_load(limits + v * FLOAT_LANES), sums[s * ROW_VECTORS + v]);
         passed |= (uint32_t)(too_far != ALL_FLOATS) << s;
     }

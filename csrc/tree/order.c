@@ -21,8 +21,7 @@ ALWAYS_INLINE void find_homes(const kd_tree *tree, const void *queries, kd_dtype
             nodes[i] = KD_ROOT;
         }
         for (int level = 0; level < tree->depth; level++) {
-            UNROLL
-            for (int i = 0; i < some; i++) {
+            EACH(i, some) {
                 const size_t node = nodes[i];
                 nodes[i] = 2 * node + (coordinate_at(points[i], dtype, axes[node]) > values[node]);
             }

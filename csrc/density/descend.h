@@ -1,9 +1,9 @@
 /* Summing a density in a tree.
  *
  * The heights of a box's rows lie between those of its farthest and its nearest corner. Taking the
- * middle for all of them errs by at most half that range times their weight. A box is *settled* so
- * if that error is within its share of the tolerance, and its share is its part of the total
- * weight. The relative tolerance is taken of what the sum is already known to exceed, so the
+ * middle for all of them errs by at most half that range times their weight. A box is taken whole
+ * in that way if the error is within its share of the tolerance, and its share is its part of the
+ * total weight. The relative tolerance is taken of what the sum is already known to exceed, so the
  * nearest boxes are opened first. It is never below rounding, which lets even an exact sum skip the
  * far tails.
  *
@@ -25,7 +25,7 @@ typedef struct {
     double total_weight;
     kd_probe probe;
     double atol;  /* in the units of the heights */
-    double slack; /* the most by which the settled boxes may have raised the sum */
+    double slack; /* the most by which the whole boxes may have raised the sum */
     kd_poll *poll;
 } kd_descent;
 
@@ -87,9 +87,10 @@ KERNEL void add_leaf(kd_descent *d, int64_t leaf, bool may_be_nearest) {
         d->atol = exp(d->sum.density.log_atol + (d->sum.lowest_exponent + HEADROOM) * LN_2);
 }
 
-/* Settles what it can of the `open` boxes, and returns the rest. `heights` has those of the nearest
- * corners, and then those of the farthest. */
-INLINE uint32_t settle(kd_descent *d, const double *heights, const double *weights, uint32_t open) {
+/* Adds those of the `open` boxes that may be taken whole, and returns the rest. `heights` has those
+ * of the nearest corners, and then those of the farthest. */
+INLINE uint32_t add_whole_boxes(kd_descent *d, const double *heights, const double *weights,
+                                uint32_t open) {
     const double known = MAX(total_of(d->sum.lanes) - d->slack, 0);
     const double tolerance = d->atol + MAX(d->sum.density.rtol, ROUNDING) * known;
     const vec allowed = vec_splat(tolerance / d->total_weight), half = vec_splat(0.5);
@@ -97,12 +98,12 @@ INLINE uint32_t settle(kd_descent *d, const double *heights, const double *weigh
     EACH_VECTOR(i, KD_FANOUT) {
         vec highest = vec_load(heights + i), lowest = vec_load(heights + KD_FANOUT + i);
         vec error = vec_mul(vec_sub(highest, lowest), half);
-        uint32_t settled = vec_le(error, allowed) & open >> i;
-        vec weight = vec_zero_others(vec_load(weights + i), settled);
+        uint32_t whole = vec_le(error, allowed) & open >> i;
+        vec weight = vec_zero_others(vec_load(weights + i), whole);
         vec term = vec_mul(weight, vec_add(lowest, error));
         vec_store(d->sum.lanes + i, vec_add(vec_load(d->sum.lanes + i), term));
         vec_store(errors + i, vec_mul(weight, error));
-        open &= ~(settled << i);
+        open &= ~(whole << i);
     }
     d->slack += total_of(errors);
     return open;
@@ -124,16 +125,16 @@ KERNEL bool add_boxes(kd_descent *d, int level, int64_t first) {
 
     /* Under a profile with tails, `heights` still holds exponents. They can become heights once no
      * box is left that may hold a nearer row. */
-    for (bool may_be_nearest = d->sum.has_tails, must_settle = true; open;) {
+    for (bool may_be_nearest = d->sum.has_tails, may_take_whole = true; open;) {
         uint32_t nearest = may_be_nearest || level ? smallest_lanes(values, BOX_VECTORS, open) : 0;
         /* None is nearest if a damaged file has put NaN in the boxes. */
         int box = lowest_bit(nearest ? nearest : open);
         may_be_nearest = may_be_nearest && heights[box] < d->sum.lowest_exponent;
-        if (must_settle && !may_be_nearest) {
+        if (may_take_whole && !may_be_nearest) {
             if (d->sum.has_tails && d->sum.lowest_exponent == INFINITY) break;
             if (d->sum.has_tails) exponents_to_heights(&d->sum, 2 * KD_FANOUT, heights);
-            open = settle(d, heights, weights, open);
-            must_settle = false;
+            open = add_whole_boxes(d, heights, weights, open);
+            may_take_whole = false;
             continue;
         }
         open &= ~(1u << box);

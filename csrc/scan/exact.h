@@ -9,7 +9,7 @@
 #define PICKED_VECTORS (PICKED / VEC_LANES)
 
 /* Whether k copies of the query precede `row`, so that no row from there on need be looked at. */
-ALWAYS_INLINE bool is_settled(const kd_collector *c, int32_t row) {
+ALWAYS_INLINE bool follows_k_copies(const kd_collector *c, int32_t row) {
     return c->bound == 0 && row > c->bound_row && c->norm != KD_L2_WIDE && c->norm != KD_INNER;
 }
 

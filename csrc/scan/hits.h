@@ -57,7 +57,7 @@ KERNEL uint32_t list_hits(scanner *s, active_query *const *tile, const total_ran
         next.query = (uint16_t)tagged_query(hits->tags[next.hit]);
         next.first_place = first_place_of(s, where.first + tagged_block(hits->tags[next.hit]));
         next.lanes &= present_lanes(s, next.first_place);
-        if (UNLIKELY(is_settled(&tile[next.query]->collector, next.first_place))) continue;
+        if (UNLIKELY(follows_k_copies(&tile[next.query]->collector, next.first_place))) continue;
         n_rows[next.query] += count_bits(next.lanes);
         passing[kept] = next;
         kept += next.lanes != 0;

@@ -19,7 +19,7 @@ KERNEL void measure_strip(scanner *s, active_query *const *batch, int size, stri
         transpose_rows(&s->rows, rows, BLOCK, 0, s->rows.points.dims, s->columns);
         if (!keep_going(s, BLOCK * s->row_work / BLOCK_SPEEDUP)) return;
         for (int i = 0; i < size; i++) {
-            if (is_settled(&batch[i]->collector, rows[0])) continue;
+            if (follows_k_copies(&batch[i]->collector, rows[0])) continue;
             if (!keep_going(s, BLOCK * s->row_work / BLOCK_SPEEDUP)) return;
             offer_columns(&batch[i]->collector, &batch[i]->probe, s->columns, present, rows);
         }

@@ -21,8 +21,8 @@ typedef struct {
 } workspace;
 
 /* Copies the queries from place `first`. The last of the range fills any lanes that remain. */
-INLINE void load_queries(packet *p, space s, const kd_batch *batch, kd_dtype dtype, int64_t first,
-                         double *queries) {
+INLINE void load_queries(packet *p, space s, const kd_settling *batch, kd_dtype dtype,
+                         int64_t first, double *queries) {
     const char *start = batch->points.coordinates;
     const size_t size = (size_t)s.dims * dtype_size(dtype);
     for (int lane = 0; lane < LANES; lane++) {
@@ -38,7 +38,7 @@ INLINE void load_queries(packet *p, space s, const kd_batch *batch, kd_dtype dty
     }
 }
 
-INLINE kd_status settle_in(space s, workspace *w, const kd_batch *batch, kd_poll *poll) {
+INLINE kd_status settle_in(space s, workspace *w, const kd_settling *batch, kd_poll *poll) {
     packet *p = &w->packet;
     _Alignas(CACHE_LINE) double queries[KD_SETTLE_AXES * LANES];
     const int64_t worth = (int64_t)(batch->worth * WORK_A_NANOSECOND);
@@ -62,7 +62,7 @@ INLINE kd_status settle_in(space s, workspace *w, const kd_batch *batch, kd_poll
 }
 
 #define SETTLE_IN(name, norm, dims)                                                                \
-    KERNEL kd_status name(workspace *w, const kd_batch *batch, kd_poll *poll) {                    \
+    KERNEL kd_status name(workspace *w, const kd_settling *batch, kd_poll *poll) {                 \
         return settle_in((space){norm, dims}, w, batch, poll);                                     \
     }
 SETTLE_IN(settle_2d, KD_L2, 2)
@@ -70,7 +70,7 @@ SETTLE_IN(settle_3d, KD_L2, 3)
 SETTLE_IN(settle_l2, KD_L2, (int)batch->points.dims)
 SETTLE_IN(settle_other, w->packet.vote.norm == KD_L1 ? KD_L1 : KD_LINF, (int)batch->points.dims)
 
-KERNEL kd_status settle(const kd_vote *vote, const kd_batch *batch, kd_poll *poll) {
+KERNEL kd_status settle(const kd_vote *vote, const kd_settling *batch, kd_poll *poll) {
     void *memory = malloc(sizeof(workspace) + CACHE_LINE);
     uint8_t *list_numbers = calloc((size_t)vote->n_classes, 1);
     kd_status status = KD_NO_MEMORY;

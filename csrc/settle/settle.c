@@ -18,6 +18,6 @@ void kd_enclose_runs(kd_norm norm, double scale, const kd_points *queries, doubl
     kernels[kd_isa_in_use()]->enclose_runs(norm, scale, queries, middles, radii);
 }
 
-kd_status kd_settle(const kd_vote *vote, const kd_batch *batch, kd_poll *poll) {
+kd_status kd_settle(const kd_vote *vote, const kd_settling *batch, kd_poll *poll) {
     return kernels[kd_isa_in_use()]->settle(vote, batch, poll);
 }

@@ -28,7 +28,7 @@ typedef struct {
     bool equal_votes; /* whether the outcome follows from each class's number of neighbours */
 } kd_vote;
 
-/* Queries, and where their outcomes go. */
+/* The queries to try, and where their outcomes go. */
 typedef struct {
     kd_points points;     /* the queries, or the middles of their runs */
     const float *radii;   /* NULL, or those of the runs */
@@ -37,7 +37,7 @@ typedef struct {
     double worth;     /* the nanoseconds that settling a point saves, and so the most to spend */
     int32_t *winners; /* for each query, a label or else KD_UNSETTLED */
     double *shares;   /* NULL, or [query][n_classes] zeros, if the quorum is k */
-} kd_batch;
+} kd_settling;
 
 /* Finds a ball around each whole run of KD_RUN consecutive queries. Radii are times `scale`. */
 void kd_enclose_runs(kd_norm norm, double scale, const kd_points *queries, double *middles,
@@ -47,10 +47,10 @@ void kd_enclose_runs(kd_norm norm, double scale, const kd_points *queries, doubl
 bool kd_is_smaller(const kd_tree *tree, double largest);
 
 /* Tries the points that the order lists. */
-kd_status kd_settle(const kd_vote *vote, const kd_batch *batch, kd_poll *poll);
+kd_status kd_settle(const kd_vote *vote, const kd_settling *batch, kd_poll *poll);
 
 typedef struct {
-    kd_status (*settle)(const kd_vote *, const kd_batch *, kd_poll *);
+    kd_status (*settle)(const kd_vote *, const kd_settling *, kd_poll *);
     void (*enclose_runs)(kd_norm, double, const kd_points *, double *, float *);
 } kd_settle_kernels;
 

@@ -209,7 +209,7 @@ INLINE bool descend(packet *p, space s, traversal *t, bool may_put_off) {
 }
 
 /* Settles what it can of a packet that has begun. */
-INLINE void settle_packet(packet *p, space s, traversal *t, const kd_batch *batch) {
+INLINE void settle_packet(packet *p, space s, traversal *t, const kd_settling *batch) {
     t->n_put_off = 0;
     t->likely = NO_LIST;
     measure_siblings(p, s, p->vote.tree->n_levels - 1, 0, t->stack);

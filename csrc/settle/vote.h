@@ -104,14 +104,14 @@ INLINE int likely_winner(packet *p) {
 }
 
 /* Writes a class's share for the queries of a lane, or that it is their winner. */
-INLINE void write_share(const packet *p, const kd_batch *batch, int lane, int32_t label,
+INLINE void write_share(const packet *p, const kd_settling *batch, int lane, int32_t label,
                         double share) {
     const int64_t run = p->has_radii ? KD_RUN : 1;
     for (int64_t query = p->numbers[lane] * run, end = query + run; query < end; query++)
         batch->shares[query * p->vote.n_classes + label] = share;
 }
 
-INLINE void write_winner(const packet *p, const kd_batch *batch, int lane, int32_t label) {
+INLINE void write_winner(const packet *p, const kd_settling *batch, int lane, int32_t label) {
     const int64_t number = p->numbers[lane];
     if (p->has_radii)
         for (int i = 0; i < KD_RUN; i++) batch->winners[number * KD_RUN + i] = label;
@@ -120,7 +120,7 @@ INLINE void write_winner(const packet *p, const kd_batch *batch, int lane, int32
 }
 
 /* Settles the lanes in which one class has its quorum, though some of its rows were overlooked. */
-INLINE void settle_for(packet *p, const kd_batch *batch, int list) {
+INLINE void settle_for(packet *p, const kd_settling *batch, int list) {
     const kd_vote *vote = &p->vote;
     float limits[LANES];
     const float *last = list_at(p, list, vote->quorum - 1);
@@ -171,7 +171,7 @@ INLINE void limit_the_vote(packet *p, float *limits) {
 }
 
 /* Settles the undecided lanes, once no row within their limits has been overlooked. */
-KERNEL void settle_by_counting(packet *p, const kd_batch *batch) {
+KERNEL void settle_by_counting(packet *p, const kd_settling *batch) {
     const kd_vote *vote = &p->vote;
     float limits[LANES];
     int32_t counts[MAX_CLASSES][LANES], totals[LANES] = {0}, most[LANES] = {0},

@@ -143,8 +143,9 @@ KERNEL void split_node(builder *b, int64_t node, kd_span span, int64_t left) {
  * that round that group up to whole blocks get keys that leave them where they are. */
 KERNEL void split_group(builder *b, int64_t node, int64_t middle, kd_span span) {
     kd_tree *tree = b->tree;
-    const kd_run run = kd_group_run(tree, middle - 1);
-    const int64_t start = MAX(run.start, span.first), stop = MIN(run.stop, span.first + span.count);
+    const kd_positions group = kd_group_positions(tree, middle - 1);
+    const int64_t start = MAX(group.start, span.first),
+                  stop = MIN(group.stop, span.first + span.count);
     const int64_t first = start & -BLOCK, count = (stop - first + BLOCK - 1) & -BLOCK;
     const int32_t axis = widest_axis(b, tree->rows + start, stop - start, SMALL_SAMPLE, NO_AXIS);
     int32_t *rows = tree->rows + first;

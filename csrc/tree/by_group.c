@@ -17,13 +17,13 @@ void kd_tree_order_by_group(kd_tree *tree, const int32_t *groups, int64_t n_grou
     tree->n_groups = n_groups;
 }
 
-kd_run kd_group_run(const kd_tree *tree, int64_t position) {
+kd_positions kd_group_positions(const kd_tree *tree, int64_t position) {
     int64_t low = 0, high = tree->n_groups;
     while (high - low > 1) {
         const int64_t middle = (low + high) / 2;
         *(tree->group_starts[middle] <= position ? &low : &high) = middle;
     }
-    return (kd_run){tree->group_starts[low], tree->group_starts[high]};
+    return (kd_positions){tree->group_starts[low], tree->group_starts[high]};
 }
 
 void kd_sort_leaf(kd_tree *tree, int64_t first) {
@@ -36,19 +36,19 @@ void kd_sort_leaf(kd_tree *tree, int64_t first) {
     }
 }
 
-static kd_run run_of(const kd_tree *tree, int32_t group) {
-    if (group < 0 || group >= tree->n_groups) return (kd_run){0, 0};
-    return (kd_run){tree->group_starts[group], tree->group_starts[group + 1]};
+static kd_positions positions_of(const kd_tree *tree, int32_t group) {
+    if (group < 0 || group >= tree->n_groups) return (kd_positions){0, 0};
+    return (kd_positions){tree->group_starts[group], tree->group_starts[group + 1]};
 }
 
 void kd_find_homes_in_groups(const kd_tree *tree, kd_group_choice chosen, const kd_points *queries,
                              int64_t start, int32_t count, kd_task *tasks) {
     for (; count > 0; count -= DESCENTS, tasks += DESCENTS) {
         const int some = MIN(count, DESCENTS);
-        kd_run runs[DESCENTS];
+        kd_positions groups[DESCENTS];
         int64_t homes[DESCENTS] = {0};
         for (int i = 0; i < some; i++)
-            runs[i] = run_of(tree, chosen_group(chosen, start + tasks[i].query));
+            groups[i] = positions_of(tree, chosen_group(chosen, start + tasks[i].query));
         for (int level = 0; level < tree->depth; level++) {
             const int64_t half = (int64_t)BLOCK << (tree->depth - 1 - level);
             for (int i = 0; i < some; i++) {
@@ -57,8 +57,8 @@ void kd_find_homes_in_groups(const kd_tree *tree, kd_group_choice chosen, const 
                 const int64_t at = (start + tasks[i].query) * tree->dims + tree->split_axes[node];
                 const bool beyond = coordinate_at(queries->coordinates, queries->dtype, at) >
                                     tree->split_values[node];
-                homes[i] =
-                    2 * homes[i] + ((runs[i].stop > middle) & ((runs[i].start >= middle) | beyond));
+                homes[i] = 2 * homes[i] +
+                           ((groups[i].stop > middle) & ((groups[i].start >= middle) | beyond));
             }
         }
         for (int i = 0; i < some; i++) tasks[i].home = (int32_t)homes[i];

@@ -18,12 +18,12 @@ void kd_tree_order_by_group(kd_tree *tree, const int32_t *groups, int64_t n_grou
 /* The positions of the group whose rows include `position`. */
 typedef struct {
     int64_t start, stop;
-} kd_run;
-kd_run kd_group_run(const kd_tree *tree, int64_t position);
+} kd_positions;
+kd_positions kd_group_positions(const kd_tree *tree, int64_t position);
 
 ALWAYS_INLINE bool has_several_groups(const kd_tree *tree, kd_span span) {
     return tree->group_starts &&
-           kd_group_run(tree, span.first).stop < MIN(span.first + span.count, tree->n_rows);
+           kd_group_positions(tree, span.first).stop < MIN(span.first + span.count, tree->n_rows);
 }
 
 /* Puts the rows of the leaf that starts at `first` in ascending order. */

@@ -17,11 +17,11 @@ ALWAYS_INLINE double density_needed(int64_t dims, int k) {
     return (k == 1 ? 32 : 7) * (double)(dims - 1);
 }
 
-typedef enum { TOO_SPARSE, NEED_SORTING, IN_PACKETS } query_layout;
+typedef enum { TOO_SPARSE, NEED_SORTING, IN_PACKETS } query_spread;
 
 /* Judges by the home leaves of a sample of s = 4 sqrt(count) queries. If each query shares its leaf
  * with m others, then 8 m pairs of the sample do. `scratch` has room for 2 * count tasks. */
-KERNEL query_layout judge_layout(const batch *b, int k, kd_task *scratch) {
+KERNEL query_spread judge_spread(const batch *b, int k, kd_task *scratch) {
     const int32_t count = b->n_tasks, samples = (int32_t)(4 * sqrt(count)), n_ends = samples / 4;
     uint64_t random = 1; /* Knuth's linear congruential generator */
     for (int32_t i = 0; i < samples; i++) {
@@ -181,9 +181,9 @@ KERNEL bool answer_in_packets(batch *b) {
     const int k = (int)b->question->k + (b->question->own_rows != NULL);
     kd_collector *c = &b->cursors->collector;
     collector_begin(c, b->start, KD_L2);
-    const query_layout layout =
-        c->radius_bound < TINY_SUM ? TOO_SPARSE : judge_layout(b, k, b->tasks);
-    if (layout == TOO_SPARSE) return false;
+    const query_spread spread =
+        c->radius_bound < TINY_SUM ? TOO_SPARSE : judge_spread(b, k, b->tasks);
+    if (spread == TOO_SPARSE) return false;
 
     const size_t places = (size_t)count + LIST_SIZE;
     void *memory =
@@ -193,7 +193,7 @@ KERNEL bool answer_in_packets(batch *b) {
     int32_t *order = list->order = (int32_t *)(list + 1);
     uint8_t *sizes = list->sizes = (uint8_t *)(order + places);
     b->reordered =
-        layout == NEED_SORTING && order_into_packets(b->queries, b->start, count, order, sizes);
+        spread == NEED_SORTING && order_into_packets(b->queries, b->start, count, order, sizes);
     if (b->reordered) {
         touch_output(b);
     } else {

@@ -75,12 +75,12 @@ from fastkd._core.signature import SOURCE_HASH
 from fastkd._core.sparse import InvertedCore
 from fastkd._core.transform import (
     CENTRED_UNIT,
-    FLAT,
     NO_DIRECTION,
     OUT_OF_RANGE,
     SPHERE,
     TINY,
     UNIT,
+    UNNORMALISED,
     MapCore,
     RowsCore,
     column_sums,

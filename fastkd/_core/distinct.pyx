@@ -34,7 +34,7 @@ def number_objects(list items, int32_t[::1] out):
 def number_bytes(const uint8_t[:, ::1] values, int32_t[::1] out):
     """Each row of ``values`` is the bytes of one."""
     cdef Py_ssize_t n_rows = min(len(values), len(out)), row = 0
-    cdef Table table = Table(FIRST_BITS)
+    cdef HashTable table = HashTable(FIRST_BITS)
     while True:
         with nogil:
             row = table.number(&values[0, 0], values.shape[1], row, n_rows, &out[0])
@@ -44,7 +44,7 @@ def number_bytes(const uint8_t[:, ::1] values, int32_t[::1] out):
 
 
 @cython.final
-cdef class Table:
+cdef class HashTable:
     """Open addressing. A slot holds a value's number plus one, or 0 if it is empty."""
 
     cdef int bits
@@ -59,8 +59,8 @@ cdef class Table:
         self.hashes = np.empty(len(self.slots) // SLOTS_A_VALUE, np.uint64)
         self.first_rows = np.empty(len(self.hashes), np.intp)
 
-    cdef Table grown(self):
-        cdef Table larger = Table(self.bits + 2)
+    cdef HashTable grown(self):
+        cdef HashTable larger = HashTable(self.bits + 2)
         cdef Py_ssize_t number, slot
         for number in range(self.count):
             slot = self.hashes[number] >> 64 - larger.bits

@@ -29,7 +29,7 @@ cdef enum:
 
 cdef struct Box:
     bint is_open
-    bint unsettled  # whether a row in it may yet be its owner's choice
+    bint may_be_chosen  # whether a row in it may yet be its owner's choice
     double bound  # no row in it has a larger value from its owner
     intptr_t label
     intptr_t *sites  # of a closed box, in the order in which they were added
@@ -191,9 +191,9 @@ cdef class Frontier:
             self.claim(2 * box + 1, site)
             children = &self.boxes[2 * box]
             this.bound = max(children[0].bound, children[1].bound)
-            this.unsettled = children[0].unsettled or children[1].unsettled
+            this.may_be_chosen = children[0].may_be_chosen or children[1].may_be_chosen
             return 0
-        this.bound, this.unsettled = 0, True
+        this.bound, this.may_be_chosen = 0, True
         for place in range(self.start(box), self.stop(box)):
             row = self.rows[place]
             value = self.value(site, row)
@@ -220,7 +220,7 @@ cdef class Frontier:
             kept += not self.is_nearer_throughout(site, this.sites[i], box)
         this.sites[kept], this.n_sites = site, kept + 1
         this.bound = min(this.bound, self.greatest_value(site, box))
-        this.unsettled |= this.label != self.labels[site]
+        this.may_be_chosen |= this.label != self.labels[site]
         return 0
 
     cdef int open(self, intptr_t box) except -1 nogil:
@@ -257,19 +257,19 @@ cdef class Frontier:
 
     cdef bint choose_in_open_boxes(self, intptr_t box) noexcept nogil:
         """Choose in the open leaves below a box, put its closed boxes in waiting, and say whether
-        it is still unsettled."""
+        a row in it may yet be chosen."""
         cdef Box *this = &self.boxes[box]
-        if not this.unsettled:
+        if not this.may_be_chosen:
             return False
         if not this.is_open:
             self.waiting[self.n_waiting] = box
             self.n_waiting += 1
         elif box < self.n_leaves:
-            this.unsettled = self.choose_in_open_boxes(2 * box)
-            this.unsettled |= self.choose_in_open_boxes(2 * box + 1)
+            this.may_be_chosen = self.choose_in_open_boxes(2 * box)
+            this.may_be_chosen |= self.choose_in_open_boxes(2 * box + 1)
         else:
-            this.unsettled = self.choose_in_leaf(box)
-        return this.unsettled
+            this.may_be_chosen = self.choose_in_leaf(box)
+        return this.may_be_chosen
 
     cdef int choose_in_closed_box(self, intptr_t box) except -1 nogil:
         """Open a box, nearest part first, as far as it may hold a better choice for some site."""

@@ -29,7 +29,7 @@ cdef extern from "settle/settle.h" nogil:
         int k, quorum
         bool equal_votes
 
-    ctypedef struct kd_batch:
+    ctypedef struct kd_settling:
         kd_points points
         const float *radii
         const int32_t *order
@@ -42,7 +42,7 @@ cdef extern from "settle/settle.h" nogil:
         kd_norm norm, double scale, const kd_points *queries, double *middles, float *radii
     )
     bool kd_is_smaller(const kd_tree *tree, double largest)
-    kd_status kd_settle(const kd_vote *vote, const kd_batch *batch, kd_poll *poll)
+    kd_status kd_settle(const kd_vote *vote, const kd_settling *batch, kd_poll *poll)
 
 
 MOST_COLUMNS, LARGEST_K, RUN, UNSETTLED = KD_SETTLE_AXES, KD_SETTLE_K, KD_RUN, KD_UNSETTLED
@@ -105,7 +105,7 @@ cdef class VoteCore:
             raise ValueError("the points do not stand for the queries")
         if order.view(np.uint32).max(initial=0) >= tried.count:
             raise IndexError("the order names a point that there is not")
-        cdef kd_batch batch = kd_batch(
+        cdef kd_settling batch = kd_settling(
             tried,
             <float *>address(radii, tried.count * 4),
             <int32_t *>address(order, count * 4),

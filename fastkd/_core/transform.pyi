@@ -2,7 +2,7 @@ from typing import final
 
 from fastkd._input.arrays import Array, Floats, Points
 
-FLAT: int
+UNNORMALISED: int
 UNIT: int
 CENTRED_UNIT: int
 SPHERE: int

@@ -116,7 +116,7 @@ cdef class Shortlists:
         self, Py_ssize_t trial, Py_ssize_t n_affected, Py_ssize_t to_beat
     ) except? -1 nogil:
         """The change in the objective, or a bound on it that does not exceed ``to_beat``."""
-        # Only unsupported rows can gain. They are the minority, and often settle the matter.
+        # Only unsupported rows can gain. They are the minority, and often decide the matter.
         cdef Py_ssize_t gain = 0, i
         for i in range(n_affected):
             if not self.supported[self.affected[i]]:

@@ -105,7 +105,7 @@ class Density:
             return self._sum_lists(queries, smoothing)
         tree, metric = self._images
         (radius,) = self._images.kernel_radii(np.array([smoothing.radius]))
-        arcs = metric.definition.projection == _core.SPHERE
+        arcs = metric.definition.normalisation == _core.SPHERE
         settings = profile, bandwidth, kernel.norm, kernel.p, arcs, radius, log_atol, rtol
         log_sums, images = np.empty(len(queries)), self._images.images(queries)
         order = None

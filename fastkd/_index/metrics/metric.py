@@ -45,7 +45,7 @@ class Metric:
     has_categories : bool
         Whether some columns are stored as the numbers of their categories, which ``table`` finds.
     transform : Transform or None
-        Both of those and the projection, unless the kernel works on the points as they are.
+        Both of those and the normalisation, unless the kernel works on the points as they are.
     """
 
     def __init__(
@@ -63,13 +63,15 @@ class Metric:
         self.definition, self.arrays = METRICS[name], dict(arrays or {})
         self.has_categories = any(key.startswith(CATEGORIES) for key in self.arrays)
         self.kernel = self.definition.kernel or kernels.minkowski(p)
-        projection = self.definition.projection
-        changes = projection != _core.FLAT or any(
+        normalisation = self.definition.normalisation
+        changes = normalisation != _core.UNNORMALISED or any(
             part is not None for part in (deviations, *affine)
         )
         any_longitude = bool(self.options.get("any_longitude"))
         self.transform = (
-            Transform(n_columns, deviations, affine, projection, any_longitude) if changes else None
+            Transform(n_columns, deviations, affine, normalisation, any_longitude)
+            if changes
+            else None
         )
 
     @classmethod

@@ -23,13 +23,13 @@ from fastkd._input.arrays import Array
 
 
 class Definition(NamedTuple):
-    """A row of the table. Points are standardized, mapped affinely, and projected."""
+    """A row of the table. Points are standardized, mapped affinely, and normalised."""
 
     kernel: Kernel | None  # None stands for the p-norm
     parameters: tuple[str, ...] = ()
     #: Gives the affine map, from the ``ColumnStatistics`` and those parameters.
     learn: Callable[..., Affine] | None = None
-    projection: int = _core.FLAT  # see csrc/transform/transform.h
+    normalisation: int = _core.UNNORMALISED  # see csrc/transform/transform.h
     report: Report | None = None
     takes_sparse: bool = False
     standardizable: bool = True
@@ -43,7 +43,7 @@ class Definition(NamedTuple):
     @property
     def angular(self) -> bool:
         """Whether the images are unit vectors, or zero where there is no direction."""
-        return self.projection in (_core.UNIT, _core.CENTRED_UNIT)
+        return self.normalisation in (_core.UNIT, _core.CENTRED_UNIT)
 
     @property
     def signed(self) -> bool:
@@ -72,20 +72,24 @@ METRICS = {
     "mahalanobis": Definition(kernels.EUCLIDEAN, ("V", "VI"), whiten, is_norm=True),
     "cosine": Definition(
         kernels.SQUARED_EUCLIDEAN,
-        projection=_core.UNIT,
+        normalisation=_core.UNIT,
         report=HALF,
         takes_sparse=True,
         is_norm=True,
     ),
     "correlation": Definition(
-        kernels.SQUARED_EUCLIDEAN, projection=_core.CENTRED_UNIT, report=HALF, is_norm=True
+        kernels.SQUARED_EUCLIDEAN, normalisation=_core.CENTRED_UNIT, report=HALF, is_norm=True
     ),
     "inner_product": Definition(kernels.INNER_PRODUCT, takes_sparse=True),
     "hamming": Definition(
         kernels.HAMMING, ("w", "packed", "n_bits"), report=FRACTION, standardizable=False
     ),
     "haversine": Definition(
-        kernels.EUCLIDEAN, projection=_core.SPHERE, report=ARC, standardizable=False, is_norm=True
+        kernels.EUCLIDEAN,
+        normalisation=_core.SPHERE,
+        report=ARC,
+        standardizable=False,
+        is_norm=True,
     ),
     "jaccard": _BITS,
     "dice": _BITS,

@@ -20,7 +20,7 @@ _FULL_TURN = float(np.float32(2 * math.pi))  # float32 rounds it up
 
 
 class Transform:
-    """Maps points by ``affine`` and ``divisors``, and projects them.
+    """Maps points by ``affine`` and ``divisors``, and normalises them.
 
     On the sphere, a longitude beyond a full turn is taken for degrees, unless ``any_longitude``.
     """
@@ -30,19 +30,19 @@ class Transform:
         n_columns: int,
         divisors: Floats | None = None,
         affine: Affine = IDENTITY,
-        projection: int = _core.FLAT,
+        normalisation: int = _core.UNNORMALISED,
         any_longitude: bool = False,
     ) -> None:
-        if projection == _core.SPHERE and n_columns != 2:
+        if normalisation == _core.SPHERE and n_columns != 2:
             raise ValueError(
                 "Haversine distance only valid in 2 dimensions, (latitude, longitude) in radians, "
                 f"but X has {n_columns} columns"
             )
-        self._map = _core.MapCore(n_columns, divisors, *affine, projection)
-        self._projection = projection
+        self._map = _core.MapCore(n_columns, divisors, *affine, normalisation)
+        self._normalisation = normalisation
         # An image that mixes the axes takes far longer to make than to measure.
         self._keeps_images = affine.matrix is not None or n_columns < FEWEST_COLUMNS
-        self._checks_longitude = projection == _core.SPHERE and not any_longitude
+        self._checks_longitude = normalisation == _core.SPHERE and not any_longitude
         self._step = max(1, _VALUES_PER_BLOCK // n_columns)
 
     def of_queries(self, points: Points, workers: int) -> Floats:
@@ -90,7 +90,7 @@ class Transform:
         out_of_range: Bools = flags & _core.OUT_OF_RANGE != 0
         if not out_of_range.any():
             return None
-        if self._projection == _core.SPHERE:
+        if self._normalisation == _core.SPHERE:
             raise _not_radians(as_points(points, "X"))
         require_finite(points, "X")
         return out_of_range

@@ -68,7 +68,7 @@ ALWAYS_INLINE int leading_zeros(uint64_t bits) { return __builtin_clzll(bits); }
 ALWAYS_INLINE int count_bits(uint32_t bits) { return __builtin_popcount(bits); }
 #endif
 
-/* A loop of constant length, unrolled so that its vectors stay in registers. */
+/* A short loop, usually of constant length, unrolled so that its vectors stay in registers. */
 #define EACH(i, count)                                                                             \
     UNROLL                                                                                         \
     for (int i = 0; i < (count); i++)

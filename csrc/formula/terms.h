@@ -4,6 +4,7 @@
  * same bits. A box is measured at its point nearest the query. No term falls as a coordinate moves
  * away from the query's, so that gives a lower bound on the values of its rows. It holds to the
  * last bit, because rounding is monotonic, except under Canberra, where a margin is taken off.
+ * Bray-Curtis divides that sum by the largest divisor that any point of the box has.
  *
  * Parameters: those of simd/simd.h. */
 #ifndef KD_FORMULA_TERMS_H
@@ -15,7 +16,7 @@
 
 /* Adding a smaller magnitude than this to any float64 cannot overflow. */
 #define SAFE_ADDEND 0x1p969
-#define FEWEST_PAIRED_AXES 8
+#define FEWEST_PAIRED_AXES 8 /* with fewer, pairs_rule_out does not pay */
 
 typedef struct {
     int64_t axis;

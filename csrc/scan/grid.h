@@ -9,8 +9,8 @@
 
 #define SMALLEST_GRID_SAMPLE 32
 #define LARGEST_GRID_SAMPLE 512
-#define OUTLIER_RATIO                                                                              \
-    16 /* an outlier is this many times as far out as three quarters of the rows */
+/* An outlier is this many times as far out as three quarters of the rows. */
+#define OUTLIER_RATIO 16
 
 /* Rows as float64, padded with zeros to whole vectors. */
 typedef struct {

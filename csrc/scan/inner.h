@@ -13,7 +13,7 @@
  * Lengths and directions are computed with errors of at most (n + 4) 2^-53 of their size. With the
  * term above, that comes to less than INNER_MARGIN (n + 8) in 2 - 2 c, wherever |c| <= 2. A zero
  * row has no direction, but it is within the bound only if t <= 0, and then its strip is not
- * screened.
+ * screened. The caller refuses a query whose inner products could overflow.
  *
  * The screen holds the rows longest first. A strip's lengths then differ little, and a query is
  * finished as soon as no row that is left could reach its bound even with c = 1. */

@@ -23,9 +23,8 @@ INLINE vec load_axes(const void *point, kd_dtype dtype, int64_t axis) {
                                : vec_load((const double *)point + axis);
 }
 
-#define PICKED 8 /* scattered rows are read this many at a time, */
-#define SLICE_AXES                                                                                 \
-    256 /* and if their images must be made, this many axes, which stay in the cache */
+#define PICKED 8       /* scattered rows are read this many at a time, */
+#define SLICE_AXES 256 /* and their images are made in slices that stay in the cache */
 
 ALWAYS_INLINE int64_t stored_at(const kd_rows *source, int64_t row) {
     return source->places ? source->places[row] : row;

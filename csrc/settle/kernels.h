@@ -11,7 +11,8 @@
 #define KERNELS kd_settle_portable
 #endif
 
-/* Measured. Narrower vectors count more operations, but wait no longer between steps. */
+/* How much of a packet's `work` takes a nanosecond, as measured. Narrower vectors count more
+ * operations, but wait no longer between steps. */
 #define WORK_A_NANOSECOND (4 + LANE_VECTORS)
 #define MOST_SKIPPED 64 /* packets, after one that did not pay */
 

@@ -40,9 +40,11 @@
 
 #define LANES BLOCK
 #define LANE_VECTORS (LANES / FLOAT_LANES)
-#define MAX_CLASSES 16 /* near one packet */
-#define MAX_LIMIT 0x1p100f
+#define MAX_CLASSES 16     /* near one packet */
+#define MAX_LIMIT 0x1p100f /* a larger one is taken for infinite */
+#define MAX_OFFSET 0x1p40f /* of a query from the centre */
 
+/* The three terms of a limit, from the proof above. */
 #define RELATIVE_MARGIN 0x1p-11f
 #define CENTRE_MARGIN(norm) ((norm) == KD_L2 ? 0x1p-24f : 0x1p-19f)
 #define UNDERFLOW_MARGIN(norm) ((norm) == KD_L2 ? 0x1p-100f : 0x1p-60f)
@@ -73,7 +75,10 @@ typedef struct {
     kd_vote vote;
     int32_t numbers[LANES]; /* of the queries */
     uint32_t undecided;     /* a bit for each lane */
-    int64_t work;           /* in vector operations, roughly */
+
+    /* In vector operations, roughly. Each step adds a fixed cost, and its share for each axis and
+     * row. That decides only when to give up, and never an outcome. */
+    int64_t work;
 
     /* Each class that has been met has a list: the `quorum` smallest keys of its rows, in order. */
     int n_lists;
@@ -134,7 +139,7 @@ INLINE bool packet_begin(packet *p, space s, const double *queries) {
         EACH_VECTOR(lane) {
             const floats offsets = offsets_of(p, axis, block, lane);
             floats_store(p->offsets[axis] + lane, offsets);
-            in_range &= floats_lt(offsets, floats_splat(0x1p40f));
+            in_range &= floats_lt(offsets, floats_splat(MAX_OFFSET));
             from_centre[lane / FLOAT_LANES] = add_gap(s, from_centre[lane / FLOAT_LANES], offsets);
         }
     }

@@ -20,8 +20,7 @@ typedef struct {
     int64_t n_classes;
     kd_norm norm; /* KD_L1, KD_L2 or KD_LINF */
     double scale; /* a power of two from 2^-900 to 2^900, which brings typical coordinates near 1 */
-    double
-        largest; /* at most 2^1000; no distance overflows between coordinates smaller than this */
+    double largest; /* no distance overflows between smaller coordinates; at most 2^1000 */
 
     int k;            /* at most the number of rows */
     int quorum;       /* a class with so many of the k nearest decides the outcome; above k / 2 */

@@ -118,6 +118,7 @@ INLINE void list_rows(const packet *p, space s, float offsets[][LEAF_PLACES], ui
         floats keys[ROWS_AT_ONCE][LANE_VECTORS];
         UNROLL
         for (int i = 0; i < ROWS_AT_ONCE; i++, rows &= rows - 1) {
+            /* Once no rows are left, this is BLOCK, the place of the infinitely far one. */
             places[i] = lowest_bit(rows | 1u << (BLOCK - 1)) + !rows;
             EACH_VECTOR(lane) keys[i][lane / FLOAT_LANES] = floats_splat(0);
         }
@@ -180,8 +181,7 @@ INLINE bool descend(packet *p, space s, traversal *t, bool may_put_off) {
             continue;
         }
         if (p->work > t->most_work) return false;
-        /* The nearest leaf gives the first limits. After that the order gains less than it costs.
-         */
+        /* The nearest leaf gives the first limits. After that, ordering boxes does not pay. */
         uint32_t chosen = boxes->pending;
         if (!has_limits) chosen = smallest_lanes(boxes->from_centre, BOX_VECTORS, chosen);
         if (!chosen) return false; /* the boxes of a damaged file may hold NaN */
@@ -208,7 +208,8 @@ INLINE bool descend(packet *p, space s, traversal *t, bool may_put_off) {
     return true;
 }
 
-/* Settles what it can of a packet that has begun. */
+/* Settles what it can of a packet that has begun. The first descent is from the root, and each
+ * later one from some boxes that the first put off. */
 INLINE void settle_packet(packet *p, space s, traversal *t, const kd_settling *batch) {
     t->n_put_off = 0;
     t->likely = NO_LIST;

@@ -95,7 +95,7 @@ INLINE uint32_t finite_lanes(const float *limits) {
 
 /* The list that has its quorum within the limit in the most lanes. */
 INLINE int likely_winner(packet *p) {
-    int best = 0;
+    int best = 0; /* the number of lanes, and below it the list, so that one maximum finds both */
     for (int list = 0; list < p->n_lists; list++) {
         const uint32_t lanes = lanes_below(list_at(p, list, p->vote.quorum - 1), p->limits);
         best = MAX(best, count_bits(lanes) * MAX_CLASSES + list);

@@ -31,11 +31,10 @@ typedef struct {
     kd_poll *poll;
     kd_question ceiling_question;
     int64_t shortlist_size;
-    int64_t
-        enough_duplicates; /* a row that follows this many identical ones is not in the answer */
-    float *sums;           /* sweep.h: each query's products with a tile of rows */
-    hash_map overlapping;  /* gather.h: the products with the rows that share a column */
-    hash_map columns;      /* exact.h: the query's coordinates */
+    int64_t enough_duplicates; /* a row after so many identical ones is not in the answer */
+    float *sums;               /* sweep.h: each query's products with a tile of rows */
+    hash_map overlapping;      /* gather.h: the products with the rows that share a column */
+    hash_map columns;          /* exact.h: the query's coordinates */
 } workspace;
 
 typedef struct {

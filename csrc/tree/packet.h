@@ -28,15 +28,21 @@
 #include "tree/packet_order.h"
 #include "tree/traverse.h"
 
-#define PACKET_K 24 /* beyond which a cursor sorts faster */
-#define MAX_RANKS 32
+#define PACKET_K 24  /* beyond which a cursor sorts faster */
+#define MAX_RANKS 32 /* the most keys that a query keeps in order */
 #define PACKET_VECTORS (PACKET / FLOAT_LANES)
-#define SLOTS 1024
+#define SLOTS 1024                  /* the proof allows for ten bits of slot number in a key */
 #define MERGED (8 / PACKET_VECTORS) /* rows that are sorted in at once, to hide latency */
-#define LEAVES_AT_ONCE 4
-#define MAX_PACKET_STEPS 128
+#define LEAVES_AT_ONCE 4     /* so few siblings are opened together, without seeking the nearest */
+#define MAX_PACKET_STEPS 128 /* after which a packet is given up */
+
+/* The three terms of a limit, from the proof above. */
+#define KEY_MARGIN 0x1p-11f
+#define CENTRE_MARGIN 0x1p-28f
+#define UNDERFLOW_MARGIN 0x1p-100f
+
 #define MAX_LIMIT 0x1p100f
-#define EMPTY_KEY 0x1p120f
+#define EMPTY_KEY 0x1p120f /* of a rank that no row holds yet */
 #define FAR_OFFSET 0x1p61f /* of the rows that pad a list, whose keys exceed EMPTY_KEY */
 
 typedef struct {
@@ -62,8 +68,8 @@ INLINE void update_limits(packet *p) {
     EACH(v, PACKET_VECTORS) {
         const int lane = v * FLOAT_LANES;
         floats kth = floats_min(floats_load(p->nearest[p->k - 1] + lane), floats_splat(p->radius));
-        floats_store(p->limits + lane,
-                     floats_mul_add(kth, floats_splat(1 + 0x1p-11f), floats_load(p->slack + lane)));
+        floats_store(p->limits + lane, floats_mul_add(kth, floats_splat(1 + KEY_MARGIN),
+                                                      floats_load(p->slack + lane)));
     }
     vec largest = vec_splat(0);
     EACH(v, PACKET / VEC_LANES)
@@ -97,8 +103,8 @@ INLINE bool packet_begin(packet *p, int dims) {
             squares = add_square(squares, offsets);
         }
         in_range &= floats_lt(squares, floats_splat(MAX_LIMIT));
-        floats_store(p->slack + lane,
-                     floats_mul_add(squares, floats_splat(0x1p-28f), floats_splat(0x1p-100f)));
+        floats_store(p->slack + lane, floats_mul_add(squares, floats_splat(CENTRE_MARGIN),
+                                                     floats_splat(UNDERFLOW_MARGIN)));
         for (int rank = 0; rank < p->n_ranks; rank++)
             floats_store(p->nearest[rank] + lane, floats_splat(EMPTY_KEY));
     }
@@ -242,6 +248,7 @@ INLINE bool packet_traverse(packet *p, int dims, int32_t home) {
     for (int steps = 0; depth; steps++) {
         packet_siblings *top = &stack[depth - 1];
         const int32_t first = top->first, level = top->level;
+        /* Choose the one nearest node, or the nearest leaves, or all leaves if they are few. */
         uint32_t chosen = top->pending, reached = 0;
         if (level || count_bits(chosen) > LEAVES_AT_ONCE)
             chosen = smallest_lanes(top->values, BOX_VECTORS, chosen);

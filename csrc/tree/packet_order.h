@@ -10,6 +10,7 @@
 
 #include <stdlib.h>
 
+#include "base/integers.h"
 #include "collect/select.h"
 #include "tree/stored.h"
 
@@ -19,7 +20,8 @@
 #define SAMPLED_VECTORS 8
 #define MAX_SPLITS 40
 #define GRID_STEPS 0x1p22 /* across the queries of a small sample */
-#define GRID_EDGE 0x1p29
+#define GRID_EDGE 0x1p29  /* steps from the centre, so that any extent fits an int32 */
+#define TIE_BITS 63
 
 _Static_assert(2 * PACKET == LIST_SIZE, "two packets are sorted as one list");
 
@@ -105,7 +107,7 @@ INLINE int32_t choose_split(const int32_t *column, int64_t count) {
         sort_list_into(keys, keys);
         return keys[list_position(LIST_SIZE / 2 - 1)];
     }
-    const int64_t padded = (count + LIST_SIZE - 1) / LIST_SIZE * LIST_SIZE;
+    const int64_t padded = round_up(count, LIST_SIZE);
     for (int64_t i = 0; i < count; i += INT_LANES) ints_store(keys + i, ints_load(column + i));
     if (padded > count) list_fill(keys + count, INT32_MAX);
     return select_key(keys, padded, padded / LIST_SIZE / 2 * LIST_SIZE - 1, spare).key;
@@ -198,9 +200,9 @@ INLINE void round_queries(packet_sorter *s, const kd_points *queries, kd_dtype d
                     vec_max(vec_min(places[v], vec_splat(GRID_EDGE)), vec_splat(-GRID_EDGE));
             }
             /* The low bits come from the query's number, to divide equal coordinates. */
-            const ints rounded = ints_and(ints_truncated(places), ints_splat(-64));
+            const ints rounded = ints_and(ints_truncated(places), ints_splat(~TIE_BITS));
             ints_store(s->columns + axis * s->stride + first,
-                       ints_or(rounded, ints_and(numbers, ints_splat(63))));
+                       ints_or(rounded, ints_and(numbers, ints_splat(TIE_BITS))));
         }
         ints_store(s->columns + dims * s->stride + first, numbers);
     }
@@ -210,9 +212,9 @@ INLINE void round_queries(packet_sorter *s, const kd_points *queries, kd_dtype d
  * packet. `order` has room for LIST_SIZE more. Returns false if memory ran out. */
 KERNEL bool order_into_packets(const kd_points *queries, int64_t start, int64_t count,
                                int32_t *order, uint8_t *sizes) {
-    /* Right halves add up to about `count`. The odd end keeps the columns in different cache sets.
-     */
-    const int64_t stride = (count * 5 / 2 + 1023) / 1024 * 1024 + 272;
+    /* A column holds the queries, and then the right halves, which add up to about as many. The 17
+     * cache lines after whole pages keep the columns in different cache sets. */
+    const int64_t stride = round_up(count * 5 / 2, 1024) + 17 * CACHE_LINE / 4;
     packet_sorter s = {malloc((size_t)(stride * (queries->dims + 1)) * sizeof(int32_t)), stride,
                        (int)queries->dims, order, sizes};
     if (!s.columns) return false;

@@ -5,9 +5,12 @@
 
 #include "tree/packet.h"
 
+/* Packets serve batches of so many queries. */
 #define FEWEST_PACKED 1024
 #define MOST_PACKED (1 << 22)
-#define MAX_SKIPPED 32 /* packets, after a run of those that did not pay */
+
+#define PACKETS_A_SHRINKING 16 /* after which one rank fewer is tried */
+#define MAX_SKIPPED 32         /* packets, after a run of those that did not pay */
 
 /* How many slots a packet may fill before cursors would have been faster. */
 ALWAYS_INLINE int affordable_slots(int k) { return 320 + 40 * k; }
@@ -28,6 +31,7 @@ KERNEL query_spread judge_spread(const batch *b, int k, kd_task *scratch) {
         random = random * 6364136223846793005u + 1442695040888963407u;
         scratch[i].query = (int32_t)((random >> 32) * (uint64_t)(count - PACKET) >> 32);
     }
+    /* The batch is in packets already if a query and the last of its packet mostly share a leaf. */
     for (int32_t i = 0; i < n_ends; i++)
         scratch[samples + i].query = scratch[4 * i].query + PACKET - 1;
     kd_tree_find_homes(b->tree, b->queries, b->start, samples + n_ends, scratch);
@@ -36,6 +40,7 @@ KERNEL query_spread judge_spread(const batch *b, int k, kd_task *scratch) {
         compact += scratch[samples + i].home == scratch[4 * i].home;
     if (compact > n_ends / 2) return IN_PACKETS;
 
+    /* The rest of the scratch counts the sampled queries by the low bits of their homes. */
     uint8_t *seen = (uint8_t *)(scratch + samples + n_ends);
     const uint32_t mask = UINT32_MAX >> (leading_zeros((uint64_t)count) - 32);
     int32_t pairs = 0;
@@ -148,6 +153,7 @@ INLINE void answer_packets_with(batch *b, packet_list *list, int dims) {
                 }
             }
             found = packet_begin(p, dims) && packet_traverse(p, dims, list->middles[i].home);
+            /* Consecutive packets tend to fare alike, so each failure skips more of them. */
             failures = found && p->n_slots <= affordable_slots(p->k) ? 0 : failures + 1;
             skipping = MIN(failures * failures / 4, MAX_SKIPPED);
             failures = MIN(failures, MAX_SKIPPED);
@@ -159,7 +165,7 @@ INLINE void answer_packets_with(batch *b, packet_list *list, int dims) {
                 !write_lane(p, dims, lane, &b->cursors->collector, b->start + numbers[lane]))
                 b->tasks[b->n_tasks++].query = numbers[lane];
         }
-        if (found) adapt_ranks(p, i % 16 == 0);
+        if (found) adapt_ranks(p, i % PACKETS_A_SHRINKING == 0);
     }
 }
 

@@ -14,10 +14,11 @@ static double distinct_share(const kd_tree *tree) {
     double sum = 0;
     for (int64_t i = 0; i < samples; i++) {
         const int64_t first = i * (tree->n_leaves - 1) / samples * BLOCK * tree->dims;
+        const int64_t sampled_lane = i * 13 % BLOCK; /* a different one in each leaf */
         uint32_t copies = UINT32_MAX;
         for (int64_t at = first; at < first + BLOCK * tree->dims && copies & (copies - 1);
              at += BLOCK) {
-            const double own = coordinate_at(tree->leaves, tree->dtype, at + i * 13 % BLOCK);
+            const double own = coordinate_at(tree->leaves, tree->dtype, at + sampled_lane);
             for (int lane = 0; lane < BLOCK; lane++)
                 copies &= ~((uint32_t)(coordinate_at(tree->leaves, tree->dtype, at + lane) != own)
                             << lane);

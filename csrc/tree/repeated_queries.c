@@ -31,13 +31,13 @@ static bool seem_to_repeat(const kd_points *queries, int64_t start, int64_t coun
     return repeats >= FEWEST_SAMPLED_REPEATS;
 }
 
-/* Gives each query the `size` bytes of the answer that `numbers` names. */
+/* Gives each query the answer that `numbers` names: `width` items of `size` bytes. */
 ALWAYS_INLINE bool copy_answers(void *answers, size_t size, size_t width, const int32_t *numbers,
                                 int64_t count, kd_poll *poll) {
     for (int64_t i = count - 1; answers && i >= 0 && numbers[i] != i; i--) {
         char *to = (char *)answers + (size_t)i * width * size;
         const char *from = (char *)answers + (size_t)numbers[i] * width * size;
-        if (width == 1)
+        if (width == 1) /* a copy of constant size needs no call */
             memcpy(to, from, size);
         else
             memcpy(to, from, width * size);

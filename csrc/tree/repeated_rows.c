@@ -84,7 +84,7 @@ static bool write_rows(const kd_piles *p, const kd_question *found, int64_t i,
 }
 
 /* Answers the *count queries that `pending` numbers from their nearest `n_piles`, and leaves there
- * those that need more. */
+ * those that need more. If so many piles are `enough` for any query, it leaves none. */
 static kd_status answer_from_piles(const kd_piles *p, const kd_question *question,
                                    const kd_points *queries, int64_t n_piles, bool enough,
                                    int64_t *pending, int64_t *count, kd_poll *poll) {
@@ -126,7 +126,7 @@ static kd_status search_piles(const kd_piles *p, const kd_question *question,
     int64_t count = stop - start, *pending = malloc((size_t)count * sizeof *pending);
     if (!pending) return KD_NO_MEMORY;
     for (int64_t i = 0; i < count; i++) pending[i] = start + i;
-    /* One more than there are ends the list with padding. */
+    /* Where there are fewer piles than k, asking for one more ends each list with padding. */
     const int64_t enough = MIN(question->k + (question->own_rows != NULL), p->tree.n_rows + 1);
     const int64_t expected = question->k * p->tree.n_rows / p->starts[p->tree.n_rows];
     kd_status status = KD_OK;
@@ -150,7 +150,7 @@ kd_status kd_tree_search_rows(const kd_tree *tree, const kd_question *question,
     if (found && status == KD_OK) status = search_piles(&p, question, queries, start, stop, poll);
     free(p.memory);
     /* The distance to a pile beyond the answer may overflow although none in the answer does. */
-    if (status == (found ? KD_OVERFLOW : KD_OK))
+    if (status == KD_OVERFLOW || (status == KD_OK && !found))
         return kd_tree_traverse(tree, question, queries, start, stop, poll);
     return status;
 }

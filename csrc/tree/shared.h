@@ -14,13 +14,20 @@
 #define MAX_SHARING 512 /* queries, whose collectors should stay in the second cache */
 #define FEWEST_SHARING 128
 #define SHARED_NUMBERS (1 << 17) /* coordinates and neighbours, of all those queries */
-#define FEWEST_SCREENED 3
-#define SMALLEST_SCREENED                                                                          \
-    0x1p-60 /* squares below which float32 would be slow and rule out little */
+#define FEWEST_SCREENED 3        /* queries at a leaf, to pay for rounding its rows */
+#define ANSWERS_AHEAD 4
+#define MOST_PREFETCHED (64 * CACHE_LINE) /* bytes of a leaf */
+
+/* If no query's squared offset from the centre is larger, float32 would be slow and rule out
+ * little. */
+#define SMALLEST_SCREENED 0x1p-60
 
 /* Cursors are as fast unless a query opens this many leaves, and a leaf has this many visitors. */
 #define LEAVES_TO_SHARE 3.5
 #define VISITORS_TO_SHARE 12
+
+/* Cursors take over again if the queries visit over this many times the leaves that they would. */
+#define MOST_EXTRA_LEAVES 4
 
 /* Queries are known by their places in `tasks`. */
 typedef struct {
@@ -34,8 +41,7 @@ typedef struct {
     double bounds[MAX_SHARING]; /* copies, so that most steps need not fetch a collector */
     int32_t bound_rows[MAX_SHARING];
     bool has_tiny[MAX_SHARING];
-    /* For each level in hand: which boxes each query reaches, and the queries that reach one box.
-     */
+    /* For each level: which boxes each query reaches, and the queries that reach one box. */
     int32_t masks[KD_MAX_LEVELS][MAX_SHARING + INT_LANES];
     int32_t lists[KD_MAX_LEVELS + 1][MAX_SHARING + INT_LANES];
 } descent;
@@ -56,7 +62,7 @@ KERNEL void offer_leaf(descent *d, int32_t query, int64_t leaf) {
 
 ALWAYS_INLINE void prefetch_leaf(const kd_tree *tree, int64_t leaf) {
     const int64_t size = BLOCK * tree->dims * (int64_t)sizeof(stored);
-    for (int64_t at = 0; at < MIN(size, 64 * CACHE_LINE); at += CACHE_LINE)
+    for (int64_t at = 0; at < MIN(size, MOST_PREFETCHED); at += CACHE_LINE)
         PREFETCH((const char *)tree->leaves + leaf * size + at);
     PREFETCH(tree->rows + leaf * BLOCK);
     PREFETCH(tree->rows + leaf * BLOCK + BLOCK / 2);
@@ -166,11 +172,13 @@ KERNEL void descend_together(descent *d, int count) {
         }
     }
     for (int i = 0; i < count && b->status == KD_OK; i++) {
-        if (i + 4 < count) prefetch_answer(b->question, b->start + d->tasks[i + 4].query);
+        if (i + ANSWERS_AHEAD < count)
+            prefetch_answer(b->question, b->start + d->tasks[i + ANSWERS_AHEAD].query);
         finish_query(b, &d->collectors[i], d->has_tiny[i], &d->tasks[i]);
     }
 }
 
+/* How many queries may descend together. A collector holds about four numbers for each of k. */
 ALWAYS_INLINE int32_t sharing_for(const batch *b) {
     return (int32_t)MIN(
         MAX_SHARING, SHARED_NUMBERS / (b->tree->dims + 4 * MIN(b->question->k, b->tree->n_rows)));
@@ -183,7 +191,8 @@ ALWAYS_INLINE bool suits_sharing(const batch *b) {
            sharing_for(b) >= MAX_CURSORS;
 }
 
-/* Answers a sample of the tasks by cursors, and returns how many leaves each opened on average. */
+/* Takes an evenly spaced sample off the tasks and answers it by cursors. Returns how many leaves
+ * each of those queries opened on average. */
 INLINE double answer_sample(batch *b) {
     kd_task sample[MAX_CURSORS], *rest = b->tasks;
     int32_t n_sampled = 0, n_rest = 0;
@@ -245,7 +254,8 @@ KERNEL void answer_together(batch *b) {
         const int64_t before = b->poll->work;
         d->tasks = b->tasks;
         descend_together(d, count);
-        excess += (double)(b->poll->work - before) / (double)(BLOCK * dims) - 4 * leaves * count;
+        excess += (double)(b->poll->work - before) / (double)(BLOCK * dims) -
+                  MOST_EXTRA_LEAVES * leaves * count;
         b->tasks += count, b->n_tasks -= count;
     }
     for (int32_t i = 0; i < size; i++) collector_close(&d->collectors[i]);

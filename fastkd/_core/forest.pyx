@@ -24,11 +24,14 @@ cdef extern from "Python.h":
     int PyTuple_SetItem(object, Py_ssize_t, object) except -1
 
 
+cdef extern from "metric/probe.h":
+    const int LEAF_ROWS "BLOCK"
+
+
 cdef enum:
     GROWTH = 3  # a part starts with over so many times the live rows of any later one
     MAX_PARTS = 40  # which that rule never exceeds
-    LEAF_ROWS = 32
-    SHORTCUT_ROWS = 2048
+    SHORTCUT_ROWS = 2048  # the largest part that `with_tree_of` builds
 
 SMALLEST_TREE = LEAF_ROWS
 
@@ -161,7 +164,10 @@ cdef class ForestCore:
     cdef kd_status answer(
         self, const kd_question *question, const kd_points *queries, Call call
     ) except *:
-        """Answer a few queries that share a radius and have no filter. Every part needs a tree."""
+        """Answer a few queries that share a radius and have no filter.
+
+        If a part has no tree, it reports a lack of memory, so the caller takes the general path.
+        """
         cdef TreeView[MAX_PARTS] views
         cdef Py_ssize_t count = len(self.parts), i
         cdef list readings = []

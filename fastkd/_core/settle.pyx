@@ -3,7 +3,6 @@
 cimport cython
 from cpython.buffer cimport PyBUF_WRITABLE
 from libc.stdint cimport int32_t, int64_t
-from libc.string cimport memcpy
 
 from fastkd._core.call cimport (
     Call, address, bool, kd_points, kd_poll, kd_status, new_call, points_of, share_isa,
@@ -51,13 +50,6 @@ MOST_COLUMNS, LARGEST_K, RUN, UNSETTLED = KD_SETTLE_AXES, KD_SETTLE_K, KD_RUN, K
 def is_smaller(TreeCore core not None, double largest):
     """Whether the magnitude of every coordinate in a tree is below `largest`."""
     return kd_is_smaller(&core.tree, largest)
-
-
-def leaf_order(TreeCore core not None):
-    """The numbers of a tree's rows, leaf after leaf."""
-    order = np.empty(core.tree.n_rows, np.int32)
-    memcpy(address(order, order.nbytes), core.tree.rows, core.tree.n_rows * 4)
-    return order
 
 
 def enclose_runs(queries, kd_norm norm, double scale):

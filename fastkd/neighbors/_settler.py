@@ -171,17 +171,18 @@ class Settler:
             )
             threads.run(try_part, np.array_split(order, n_parts or 1), workers)
 
-        def in_space(points: Points) -> Array:
-            return settle.leaf_order(Tree(points, workers).core)
+        def close_together(points: Points) -> Array:
+            order, _ = Tree(points, workers).core.leaves()
+            return order.copy()  # a view would keep the whole tree
 
         worth = plan.worth / len(out)
         if not plan.has_runs:
-            try_points(images, None, in_space(images), worth)
+            try_points(images, None, close_together(images), worth)
             return
         middles, radii = settle.enclose_runs(images, self._index.metric.kernel.norm, plan.scale)
-        try_points(middles, radii, in_space(middles), _RUN_WORTH * worth)
+        try_points(middles, radii, close_together(middles), _RUN_WORTH * worth)
         if len(left := np.flatnonzero(_unsettled(winners)).astype(np.int32)):
-            try_points(images, None, left.take(in_space(images.take(left, axis=0))), worth)
+            try_points(images, None, left.take(close_together(images.take(left, axis=0))), worth)
 
     def _core_for(self, classes: Classes, labels: Array, rule: _Rule) -> settle.VoteCore:
         return settle.VoteCore(

@@ -29,11 +29,7 @@ typedef struct {
     double log_atol, rtol;
 } kd_density;
 
-/* The weights of a tree's points, padding included, and then the total in each of its boxes. */
-int64_t kd_density_n_weights(const kd_tree *tree);
-/* Fills those in from a weight below 2 for each row, or from NULL for ones. */
-void kd_density_arrange(const kd_tree *tree, const double *row_weights, double *weights);
-
+/* The `weights` are those of tree/weights.h, and each row's is below 2. */
 kd_status kd_density_in_tree(const kd_density *density, const kd_tree *tree, const double *weights,
                              const kd_points *queries, double *log_sums, kd_poll *poll);
 

@@ -10,15 +10,8 @@
 
 KERNELS_BY_ISA(kernels, kd_join);
 
-static double largest_magnitude(const kd_tree *tree) {
-    const double *edges = box_edges(tree, tree->dims, tree->level_start[tree->n_levels - 1]);
-    double largest = 0;
-    for (int64_t i = 0; i < 2 * tree->dims * KD_FANOUT; i++) largest = MAX(largest, fabs(edges[i]));
-    return largest;
-}
-
 static bool squares_may_overflow(const kd_join *join) {
-    double gap = largest_magnitude(join->left) + largest_magnitude(join->right);
+    double gap = largest_coordinate(join->left) + largest_coordinate(join->right);
     return gap * gap * (double)join->left->dims > DBL_MAX / 2;
 }
 
@@ -79,24 +72,6 @@ int64_t kd_join_n_parts(const kd_join *join) {
     if (is_empty(join)) return 0;
     const int64_t n_nodes = join->left->level_size[level_of_parts(join->left)];
     return MIN(n_nodes, MAX(MOST_SHELLS / join->n_radii, 1));
-}
-
-int64_t kd_weights_size(const kd_tree *tree) {
-    return tree->n_leaves * BLOCK + tree->level_start[tree->n_levels];
-}
-
-kd_status kd_weights_arrange(const kd_tree *tree, const double *weights, double *arranged,
-                             kd_poll *poll) {
-    double *boxes = arranged + tree->n_leaves * BLOCK;
-    for (int64_t i = 0; i < tree->n_rows; i++) {
-        boxes[i / BLOCK] += arranged[i] = weights[tree->rows[i]];
-        if (i % BLOCK == 0 && interrupted(poll, BLOCK)) return KD_INTERRUPTED;
-    }
-    for (int level = 1; level < tree->n_levels; level++)
-        for (int64_t i = 0; i < tree->level_size[level - 1]; i++)
-            boxes[tree->level_start[level] + i / KD_FANOUT] +=
-                boxes[tree->level_start[level - 1] + i];
-    return KD_OK;
 }
 
 static kd_weights weights_of(const kd_tree *tree, const double *arranged) {

@@ -23,12 +23,7 @@ int64_t kd_join_n_parts(const kd_join *join);
 kd_status kd_join_count(const kd_join *join, int64_t start, int64_t stop, int64_t *counts,
                         kd_poll *poll);
 
-/* Rearranges the weights of a tree's rows for kd_join_weigh, into kd_weights_size zeros. */
-int64_t kd_weights_size(const kd_tree *tree);
-kd_status kd_weights_arrange(const kd_tree *tree, const double *weights, double *arranged,
-                             kd_poll *poll);
-
-/* As kd_join_count, where a pair counts as the product of its rows' arranged weights. */
+/* As kd_join_count, where a pair counts as the product of its rows' weights (tree/weights.h). */
 kd_status kd_join_weigh(const kd_join *join, const double *left_weights,
                         const double *right_weights, int64_t start, int64_t stop, double *totals,
                         kd_poll *poll);

@@ -20,7 +20,8 @@ typedef struct {
     int64_t n_classes;
     kd_norm norm; /* KD_L1, KD_L2 or KD_LINF */
     double scale; /* a power of two from 2^-900 to 2^900, which brings typical coordinates near 1 */
-    double largest; /* no distance overflows between smaller coordinates; at most 2^1000 */
+    /* No distance overflows between smaller coordinates, such as the tree's. At most 2^1000. */
+    double largest;
 
     int k;            /* at most the number of rows */
     int quorum;       /* a class with so many of the k nearest decides the outcome; above k / 2 */
@@ -41,9 +42,6 @@ typedef struct {
 /* Finds a ball around each whole run of KD_RUN consecutive queries. Radii are times `scale`. */
 void kd_enclose_runs(kd_norm norm, double scale, const kd_points *queries, double *middles,
                      float *radii);
-
-/* Whether all of a tree's coordinates are smaller than `largest`, as those of a vote's must be. */
-bool kd_is_smaller(const kd_tree *tree, double largest);
 
 /* Tries the points that the order lists. */
 kd_status kd_settle(const kd_vote *vote, const kd_settling *batch, kd_poll *poll);

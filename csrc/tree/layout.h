@@ -28,6 +28,15 @@ ALWAYS_INLINE double *box_edges(const kd_tree *tree, int64_t dims, uint64_t numb
     return tree->boxes + number / KD_FANOUT * dims * 2 * KD_FANOUT + number % KD_FANOUT;
 }
 
+/* The largest magnitude among the coordinates of a tree that is not empty. */
+ALWAYS_INLINE double largest_coordinate(const kd_tree *tree) {
+    const double *edges =
+        box_edges(tree, tree->dims, (uint64_t)tree->level_start[tree->n_levels - 1]);
+    double largest = 0;
+    for (int64_t i = 0; i < 2 * tree->dims * KD_FANOUT; i++) largest = MAX(largest, fabs(edges[i]));
+    return largest;
+}
+
 /* Clears the lanes that only pad the last leaf. */
 ALWAYS_INLINE uint32_t without_padding(const kd_tree *tree, int64_t leaf, uint32_t lanes) {
     if (UNLIKELY(leaf == tree->n_leaves - 1))

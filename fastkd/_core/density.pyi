@@ -8,7 +8,6 @@ _Settings: TypeAlias = tuple[str, float, int, float, bool, float, float, float]
 
 PROFILES: tuple[str, ...]
 
-def arrange_weights(core: TreeCore, row_weights: Floats | None) -> Floats: ...
 def sum_in_tree(
     settings: _Settings,
     core: TreeCore,

@@ -7,9 +7,7 @@ from fastkd._core.call cimport (
     Call, address, bool, kd_points, kd_poll, kd_status, new_call, points_of, share_isa,
 )
 from fastkd._core.question cimport kd_norm
-from fastkd._core.tree cimport TreeCore, kd_tree
-
-import numpy as np
+from fastkd._core.tree cimport TreeCore, kd_tree, kd_weights_size
 
 share_isa()
 
@@ -26,8 +24,6 @@ cdef extern from "density/density.h" nogil:
         bool arcs
         double radius, log_atol, rtol
 
-    int64_t kd_density_n_weights(const kd_tree *tree)
-    void kd_density_arrange(const kd_tree *tree, const double *row_weights, double *weights)
     kd_status kd_density_in_tree(
         const kd_density *density, const kd_tree *tree, const double *weights,
         const kd_points *queries, double *log_sums, kd_poll *poll,
@@ -41,25 +37,14 @@ cdef extern from "density/density.h" nogil:
 PROFILES = ("gaussian", "exponential", "tophat", "epanechnikov", "linear", "cosine")
 
 
-def arrange_weights(TreeCore core not None, row_weights):
-    """The weights that `sum_in_tree` takes, from one below 2 for each row, or None for ones."""
-    cdef const double *given = <double *>address(row_weights, core.tree.n_rows * 8)
-    cdef int64_t count = kd_density_n_weights(&core.tree)
-    weights = np.empty(count)
-    cdef double *arranged = <double *>address(weights, count * 8, PyBUF_WRITABLE)
-    cdef Call call = new_call(None)
-    with nogil:
-        kd_density_arrange(&core.tree, given, arranged)
-    return weights
-
-
 def sum_in_tree(settings, TreeCore core not None, weights, queries, log_sums, poll):
-    """Write each query's logarithm. `settings` has the fields of kd_density."""
+    """Write each query's logarithm. `settings` has the fields of kd_density, and the `weights`
+    come from `core.arrange_weights`."""
     cdef kd_density density = density_of(settings)
     cdef kd_points points = points_of(queries)
     if points.dims != core.tree.dims:
         raise ValueError("the queries do not match the tree")
-    cdef const double *arranged = <double *>address(weights, kd_density_n_weights(&core.tree) * 8)
+    cdef const double *arranged = <double *>address(weights, kd_weights_size(&core.tree) * 8)
     cdef double *out = <double *>address(log_sums, points.count * 8, PyBUF_WRITABLE)
     cdef Call call = new_call(poll)
     cdef kd_status status

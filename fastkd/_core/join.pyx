@@ -10,7 +10,7 @@ from libc.stdint cimport int32_t, int64_t, intptr_t
 
 from fastkd._core.call cimport Call, address, bool, kd_poll, kd_status, new_call, share_isa
 from fastkd._core.question cimport kd_metric, minkowski_metric
-from fastkd._core.tree cimport TreeCore, kd_tree
+from fastkd._core.tree cimport TreeCore, kd_tree, kd_weights_size
 
 import numpy as np
 
@@ -46,10 +46,6 @@ cdef extern from "join/join.h" nogil:
     kd_status kd_join_count(
         const kd_join *join, int64_t start, int64_t stop, int64_t *counts, kd_poll *poll
     )
-    int64_t kd_weights_size(const kd_tree *tree)
-    kd_status kd_weights_arrange(
-        const kd_tree *tree, const double *weights, double *arranged, kd_poll *poll
-    )
     kd_status kd_join_weigh(
         const kd_join *join, const double *left_weights, const double *right_weights,
         int64_t start, int64_t stop, double *totals, kd_poll *poll,
@@ -84,18 +80,6 @@ cdef (int64_t, int64_t) ends_of(part, int64_t count) except *:
     return start, stop
 
 
-cdef arranged_weights(TreeCore core, weights, poll):
-    cdef double *by_row = <double *>address(weights, core.tree.n_rows * 8)
-    arranged = zeros(kd_weights_size(&core.tree))
-    cdef double *output = <double *>address(arranged, kd_weights_size(&core.tree) * 8)
-    cdef Call call = new_call(poll)
-    cdef kd_status status
-    with nogil:
-        status = kd_weights_arrange(&core.tree, by_row, output, &call.poll)
-    call.check(status)
-    return arranged
-
-
 @cython.final
 cdef class Counting:
     """The number of pairs in each shell; their weight, if `weights` holds two arrays.
@@ -121,9 +105,9 @@ cdef class Counting:
             raise MemoryError
         if weights is None:
             return
-        left_weights = right_weights = arranged_weights(left, weights[0], poll)
+        left_weights = right_weights = left.arrange_weights(weights[0], poll)
         if left is not right or weights[0] is not weights[1]:
-            right_weights = arranged_weights(right, weights[1], poll)
+            right_weights = right.arrange_weights(weights[1], poll)
         self.left_weights = <double *>address(left_weights, kd_weights_size(&left.tree) * 8)
         self.right_weights = <double *>address(right_weights, kd_weights_size(&right.tree) * 8)
         self.owners += left_weights, right_weights

@@ -9,7 +9,6 @@ LARGEST_K: int
 RUN: int
 UNSETTLED: int
 
-def is_smaller(core: TreeCore, largest: float) -> bool: ...
 def enclose_runs(queries: Points, norm: int, scale: float) -> tuple[Floats, Array]: ...
 
 @final

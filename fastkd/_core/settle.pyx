@@ -40,16 +40,10 @@ cdef extern from "settle/settle.h" nogil:
     void kd_enclose_runs(
         kd_norm norm, double scale, const kd_points *queries, double *middles, float *radii
     )
-    bool kd_is_smaller(const kd_tree *tree, double largest)
     kd_status kd_settle(const kd_vote *vote, const kd_settling *batch, kd_poll *poll)
 
 
 MOST_COLUMNS, LARGEST_K, RUN, UNSETTLED = KD_SETTLE_AXES, KD_SETTLE_K, KD_RUN, KD_UNSETTLED
-
-
-def is_smaller(TreeCore core not None, double largest):
-    """Whether the magnitude of every coordinate in a tree is below `largest`."""
-    return kd_is_smaller(&core.tree, largest)
 
 
 def enclose_runs(queries, kd_norm norm, double scale):

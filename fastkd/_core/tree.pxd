@@ -23,6 +23,9 @@ cdef extern from "tree/visible.h" nogil:
         kd_tree tree
         int32_t *box_groups
 
+cdef extern from "tree/weights.h" nogil:
+    int64_t kd_weights_size(const kd_tree *tree)
+
 cdef extern from "tree/cells.h" nogil:
     ctypedef struct kd_cells:
         bool wide

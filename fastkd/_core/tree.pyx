@@ -42,6 +42,14 @@ cdef extern from "tree/groups.h" nogil:
         int32_t *box_groups, kd_poll *poll,
     )
 
+cdef extern from "tree/weights.h" nogil:
+    kd_status kd_weights_arrange(
+        const kd_tree *tree, const double *weights, double *arranged, kd_poll *poll
+    )
+
+cdef extern from "tree/layout.h" nogil:
+    double largest_coordinate(const kd_tree *tree)
+
 cdef extern from "tree/by_group.h" nogil:
     const int BLOCK
     void kd_tree_order_by_group(
@@ -154,6 +162,22 @@ cdef class TreeCore:
                 status = kd_fill_box_groups(&self.tree, leaf_groups, NULL, box_groups, &call.poll)
         call.check(status)
         return leaves, boxes
+
+    def arrange_weights(self, weights, poll):
+        """The array of csrc/tree/weights.h, given a weight for each row, or None for ones."""
+        cdef double *by_row = <double *>address(weights, self.tree.n_rows * 8)
+        arranged = np.zeros(kd_weights_size(&self.tree))
+        cdef double *output = <double *>address(arranged, arranged.nbytes)
+        cdef Call call = new_call(poll)
+        cdef kd_status status
+        with nogil:
+            status = kd_weights_arrange(&self.tree, by_row, output, &call.poll)
+        call.check(status)
+        return arranged
+
+    def largest_coordinate(self):
+        """The largest magnitude among the points' coordinates, or 0 if there are none."""
+        return largest_coordinate(&self.tree) if self.tree.n_rows else 0.0
 
     @property
     def shape(self):

@@ -76,7 +76,7 @@ class Density:
         if weights is not None and sample_weight is not None:  # which were scaled to below 2
             self.log_weight += math.log(np.max(sample_weight)) - math.log(weights.max())
         if self._images:
-            self._arranged = density.arrange_weights(self._images.tree.core, weights)
+            self._arranged = self._images.tree.core.arrange_weights(weights, threads.poll)
 
     def logarithms(self, queries: Table, smoothing: Smoothing, workers: int = 1) -> Floats:
         """The logarithm of the density at each query, normalised for Euclidean distances."""

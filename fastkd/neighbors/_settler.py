@@ -48,7 +48,7 @@ def has_proof(index: object, outputs: Sequence[Classes], request: Request) -> bo
         and request.k <= settle.LARGEST_K
         and tree.n_columns <= settle.MOST_COLUMNS
         and tree.n_rows == index.n_visible  # zero vectors are kept outside the tree
-        and settle.is_smaller(tree.core, 2.0 ** _largest_exponent(index))
+        and tree.core.largest_coordinate() < 2.0 ** _largest_exponent(index)
         and all(_every_row_counts(classes, index.hidden) for classes in outputs)
     )
 

@@ -74,7 +74,7 @@ def test_a_huge_eps_still_finds_k_rows():
 def test_a_density_polls():
     tree, queries = Tree(np.random.default_rng(0).random((100_000, 2))), np.zeros((100_000, 2))
     settings = "gaussian", 1.0, _core.L2, 2.0, False, 1.0, -np.inf, 0.0
-    weights = density.arrange_weights(tree.core, None)
+    weights = tree.core.arrange_weights(None, None)
 
     def poll():
         raise StopError

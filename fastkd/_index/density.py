@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastkd import _core
-from fastkd._core import density, settle
+from fastkd._core import density
 from fastkd._index import threads
 from fastkd._index.batches import WORKING_BYTES, in_chunks, search_in_chunks
-from fastkd._index.engines.tree import Tree, worth_ordering
+from fastkd._index.engines.tree import spatial_order, worth_ordering
 from fastkd._index.image_tree import ImageTree
 from fastkd._index.index import Index
 from fastkd._index.request import LIST, NEAREST, Answer, Filter, Request
@@ -110,7 +110,7 @@ class Density:
         log_sums, images = np.empty(len(queries)), self._images.images(queries)
         order = None
         if worth_ordering(len(images), tree.n_rows, tree.n_columns):
-            order = settle.leaf_order(Tree(images).core)
+            order = spatial_order(images)
             images = images.take(order, axis=0)
         density.sum_in_tree(settings, tree.core, self._arranged, images, log_sums, threads.poll)
         if order is not None:

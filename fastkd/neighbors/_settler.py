@@ -12,7 +12,7 @@ import numpy as np
 from fastkd import _core
 from fastkd._core import settle
 from fastkd._index import threads
-from fastkd._index.engines.tree import Tree
+from fastkd._index.engines.tree import Tree, spatial_order
 from fastkd._index.images import sample_numbers
 from fastkd._index.index import Index
 from fastkd._index.request import NEAREST, NO_FILTER, Request
@@ -171,18 +171,15 @@ class Settler:
             )
             threads.run(try_part, np.array_split(order, n_parts or 1), workers)
 
-        def close_together(points: Points) -> Array:
-            order, _ = Tree(points, workers).core.leaves()
-            return order.copy()  # a view would keep the whole tree
-
         worth = plan.worth / len(out)
         if not plan.has_runs:
-            try_points(images, None, close_together(images), worth)
+            try_points(images, None, spatial_order(images, workers), worth)
             return
         middles, radii = settle.enclose_runs(images, self._index.metric.kernel.norm, plan.scale)
-        try_points(middles, radii, close_together(middles), _RUN_WORTH * worth)
+        try_points(middles, radii, spatial_order(middles, workers), _RUN_WORTH * worth)
         if len(left := np.flatnonzero(_unsettled(winners)).astype(np.int32)):
-            try_points(images, None, left.take(close_together(images.take(left, axis=0))), worth)
+            order = spatial_order(images.take(left, axis=0), workers)
+            try_points(images, None, left.take(order), worth)
 
     def _core_for(self, classes: Classes, labels: Array, rule: _Rule) -> settle.VoteCore:
         return settle.VoteCore(

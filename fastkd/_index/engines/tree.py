@@ -106,6 +106,12 @@ def worth_ordering(n_queries: int, n_rows: int, n_columns: int) -> bool:
     return n_rows * n_columns >= _CACHED_VALUES and n_queries * _MOST_ROWS_A_QUERY >= n_rows
 
 
+def spatial_order(points: Points, workers: int = 1) -> Array:
+    """The numbers of the ``points``, close ones together."""
+    order, _ = Tree(points, workers).core.leaves()
+    return order.copy()  # a view would keep the whole tree
+
+
 def _build(points: Points, workers: int, groups: Groups | None = None) -> _core.TreeCore:
     core = _core.TreeCore(points)
     if groups:

@@ -103,7 +103,7 @@ typedef struct {
     intptr_t *counts;  /* KD_COUNT */
 } kd_question;
 
-/* Long calls ask `should_stop` every few milliseconds, and return KD_INTERRUPTED if so. */
+/* One call's progress. It asks `should_stop` every few milliseconds, and stops if told to. */
 typedef struct {
     bool (*should_stop)(void *context);
     void *context;

@@ -12,6 +12,8 @@ from fastkd._index.request import Filter
 from fastkd._input.arrays import Array
 from fastkd._input.labels import as_group_labels, number_labels, require_present
 
+_TABLE_PLACES_A_NAME = 8
+
 
 class NamedGroups(Groups):
     """A user's groups. A row's label is ``names[numbers[row]]``."""
@@ -60,6 +62,8 @@ class NamedGroups(Groups):
             )
         if {labels.dtype.kind, self.names.dtype.kind} & set("mM"):
             raise TypeError(f"For {name}, groups must be integers or strings, and not times")
+        if labels.dtype.kind == "i" and labels.size > 1 and (table := self._table) is not None:
+            return table.take(np.add(labels.ravel(), 1, dtype=np.intp), mode="clip")
         unique, positions = _distinct(labels, name)
         find = self._number_of.get
         numbers = [find(label, NO_GROUP) for label in unique.tolist()]
@@ -68,6 +72,18 @@ class NamedGroups(Groups):
     @cached_property
     def _number_of(self) -> dict[Any, int]:
         return dict(zip(self.names.tolist(), range(len(self.names))))
+
+    @cached_property
+    def _table(self) -> Array | None:
+        """If the names are small integers, each one's number, from -1 to one beyond the last."""
+        names = self.names
+        if names.dtype.kind not in "iu" or not len(names) or names.min() < 0:
+            return None
+        if (size := int(names.max()) + 3) > _TABLE_PLACES_A_NAME * len(names):
+            return None
+        table = np.full(size, NO_GROUP, np.int32)
+        table[names.astype(np.intp) + 1] = np.arange(len(names))
+        return table
 
     def __reduce__(self) -> tuple[Any, ...]:
         return NamedGroups, (self.names, self.numbers)

@@ -36,6 +36,11 @@ class Groups:
         """How many rows each group has."""
         return np.bincount(self.numbers, minlength=1)
 
+    @cached_property
+    def largest(self) -> int:
+        """The group with the most rows."""
+        return int(self.sizes.argmax())
+
     def size_of(self, group: int) -> int:
         """How many rows a group has, whatever its number."""
         return int(self.sizes[group]) if 0 <= group < len(self.sizes) else 0

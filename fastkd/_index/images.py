@@ -43,8 +43,8 @@ def as_matrix(images: Images, workers: int = 1) -> Points:
     return matrix
 
 
-def some_of(images: Images, rows: Bools | Indices) -> Images:
-    """A copy of some rows, in the same form."""
+def some_of(images: Images, rows: Bools | Indices | slice) -> Images:
+    """Some rows, in the same form."""
     return _some_rows(images, rows) if isinstance(images, RowsCore) else images[rows]
 
 
@@ -54,16 +54,21 @@ def _some_rows(images: RowsCore, rows: Bools | Indices | slice) -> RowsCore:
     return RowsCore(images.points[rows], images.map, scales, images.has_tiny)
 
 
-def some_columns(images: Images, rows: Indices, columns: Indices) -> Points:
+def some_columns(images: Images, rows: Indices | slice, columns: Indices) -> Points:
     """Some coordinates of some images. Only those are made."""
     if not isinstance(images, RowsCore):
-        return images[rows[:, None], columns]
+        return _taken(images, rows, columns)
     rows = rows if images.places is None else images.places[rows]
     mapping = images.map and images.map.of_columns(columns)
     scales = None if images.scales is None else images.scales[rows]
-    return as_matrix(
-        RowsCore(np.ascontiguousarray(images.points[rows[:, None], columns]), mapping, scales)
-    )
+    return as_matrix(RowsCore(_taken(images.points, rows, columns), mapping, scales))
+
+
+def _taken(points: Array, rows: Indices | slice, columns: Indices) -> Array:
+    if isinstance(rows, slice):
+        return points[rows].take(columns, axis=1)
+    # Flat positions are several times as fast to take as pairs of a row and a column.
+    return points.take(rows[:, None] * np.intp(points.shape[1]) + columns)
 
 
 def sample_numbers(n_rows: int, count: int, offset: int = 0) -> Indices:

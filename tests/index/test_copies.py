@@ -9,6 +9,11 @@ from fastkd._index.engines import copies
 from fastkd._index.engines.engine import Engine
 
 
+def always_look(monkeypatch):
+    for name in ("_MOST_SHARE", "_MOST_SHARE_IF_LIKELY"):
+        monkeypatch.setattr(copies, name, np.inf)
+
+
 @pytest.mark.parametrize("dtype", ["float64", "float32", "int8"])
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine", "hamming"])
 @pytest.mark.parametrize("scale", [1, 1e-200, 1e100])
@@ -17,14 +22,16 @@ def test_the_lowest_copy_is_the_nearest_row(monkeypatch, scale, metric, dtype):
     rng = np.random.default_rng(0)
     distinct = rng.integers(-2, 3, (400, 40)) * (rng.random((400, 40)) < 0.3)
     distinct[5] = 0
-    X, Q = (distinct[rng.integers(high, size=600)].astype(dtype) for high in (300, 400))
+    X = distinct[rng.integers(300, size=1500)].astype(dtype)
+    Q = distinct[rng.integers(400, size=600)].astype(dtype)
     if dtype == "float64":
         X, Q = X * scale, np.where(Q == 0, -0.0, Q) * scale
     found, first_copies = [], copies.first_copies
     monkeypatch.setattr(
         copies, "first_copies", lambda *a: found.append(first_copies(*a)) or found[0]
     )
-    monkeypatch.setattr(copies, "_MOST_SHARE", np.inf)
+    always_look(monkeypatch)
+    monkeypatch.setattr(copies, "_FEWEST_ROWS_AT_ONCE", 1)
     model = NearestNeighbors(metric=metric, algorithm="brute").fit(X)
     for actual, ranked in zip(model.kneighbors(Q, 1), model.kneighbors(Q, len(X))):
         assert_array_equal(actual, ranked[:, :1])
@@ -32,7 +39,7 @@ def test_the_lowest_copy_is_the_nearest_row(monkeypatch, scale, metric, dtype):
 
 
 def test_an_error_among_copies_names_its_query(monkeypatch):
-    monkeypatch.setattr(copies, "_MOST_SHARE", np.inf)
+    always_look(monkeypatch)
     X = np.eye(40) * 1e308
     Q = X.copy()
     Q[31] = -1e308

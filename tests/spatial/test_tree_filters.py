@@ -185,3 +185,12 @@ def test_infinity_is_not_omitted():
         KDTree([[0]], nan_policy="omit").query([[np.nan], [np.inf]])
     with pytest.raises(ValueError, match="nan_policy"):
         KDTree([[0]], nan_policy="propagate")
+
+
+@pytest.mark.parametrize("dtype", ["int8", "int64"])
+def test_integer_labels_that_no_row_has_are_empty_groups(dtype):
+    tree = KDTree([[0], [1], [2]], groups=[2, 0, 3])
+    extremes = np.iinfo(dtype)
+    labels = np.array([extremes.min, -2, -1, 0, 1, 2, 3, 4, 5, extremes.max], dtype)
+    rows = tree.query(np.zeros((10, 1)), in_group=labels)[1]
+    assert rows.tolist() == [3, 3, 3, 1, 3, 0, 2, 3, 3, 3]

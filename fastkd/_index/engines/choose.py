@@ -17,7 +17,7 @@ from fastkd._input.arrays import Points
 
 _SAMPLE_SHARE = 16
 _SMALLEST_SAMPLE = 2048
-_FIRST_PROBES, _PROBES = 4, 48
+_FIRST_PROBES, _PROBES, _ROWS_A_PROBE = 4, 48, 128
 _TRIED_COLUMNS = 24  # so many that a tree visits every row if they are independent
 _FEW_ROWS = 64  # either engine measures them all
 _FEWEST_VISITED = 80  # by a tree, on the kindest data
@@ -72,7 +72,7 @@ def _winning_trial(points: Images, kernel: Kernel, workers: int, k: int) -> Tree
     if n_columns > 2 * _TRIED_COLUMNS and _widest_columns_defeat_trees(points, kernel):
         return None
     trial = Tree(sample_rows(points, size), workers)
-    probes = sample_rows(points, _PROBES, offset=size)
+    probes = sample_rows(points, min(_FIRST_PROBES + n_rows // _ROWS_A_PROBE, _PROBES), size)
     if _visits_everything(trial, probes, kernel):
         return None
     visited = _rows_visited(trial, probes, kernel, n_rows)

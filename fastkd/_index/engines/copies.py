@@ -15,7 +15,10 @@ from fastkd._index.request import NEAREST, NO_FILTER, Request
 from fastkd._input.arrays import Indices, Points
 
 _COLUMNS = 8
-_SETTING_UP, _HASHING_A_ROW, _MOST_SHARE = 15_000, 40, 0.2  # nanoseconds, and a share of the scan
+_FEWEST_ROWS_AT_ONCE = 1 << 16
+_SETTING_UP, _HASHING_A_ROW = 15_000, 40  # nanoseconds
+# The share of a scan's time that looking may take, in general and where the first query is a copy.
+_MOST_SHARE, _MOST_SHARE_IF_LIKELY = 0.02, 0.5
 NO_COPY = -1
 
 
@@ -27,26 +30,42 @@ def worth_finding(rows: RowsCore, request: Request) -> bool:
     if norm == _core.INNER or request.kernel.period is not None or request.sort_keys:
         return False
     scanning = n_queries * costs.scan_time(n_rows, n_columns, norm, n_columns)
-    is_cheap = _SETTING_UP + _HASHING_A_ROW * (n_rows + n_queries) < _MOST_SHARE * scanning
-    return is_cheap and n_rows > 0
+    share = (_SETTING_UP + _HASHING_A_ROW * (n_rows + n_queries)) / max(scanning, 1)
+    if not (n_rows and share < _MOST_SHARE_IF_LIKELY):
+        return False
+    first_row = as_matrix(some_of(rows, slice(1)))
+    return share < _MOST_SHARE or np.array_equal(first_row, request.queries[:1])
 
 
 def first_copies(rows: RowsCore, queries: Points) -> Indices:
     """For each query the lowest row that equals it, or ``NO_COPY`` if none was found."""
-    n_rows, n_columns = rows.shape
-    count = min(_COLUMNS, n_columns)
-    columns = (2 * np.arange(count) + 1) * n_columns // (2 * count)
-    both = some_columns(rows, np.arange(n_rows), columns), queries[:, columns]
-    keys = np.concatenate(both, out=np.empty((n_rows + len(queries), count)))
-    keys += 0.0  # so that -0 has the bytes of 0
-    first_rows, numbers = number_distinct(keys)
-    copies: Indices = first_rows[numbers[n_rows:]]
-    copies[copies >= n_rows] = NO_COPY
+    copies = _first_agreeing(rows, queries)
 
     def compare(part: slice) -> None:
-        if len(some := part.start + (copies[part] != NO_COPY).nonzero()[0]):
-            differs = (as_matrix(some_of(rows, copies[some])) != queries[some]).any(axis=1)
-            copies[some[differs]] = NO_COPY
+        (some,) = (copies[part] != NO_COPY).nonzero()
+        if len(some):
+            asked = queries[part] if len(some) == len(copies[part]) else queries[part][some]
+            differs = as_matrix(some_of(rows, copies[part][some])) != asked
+            if differs.any():
+                copies[part][some[differs.any(axis=1)]] = NO_COPY
 
     in_parts(compare, queries, 1)
     return copies
+
+
+def _first_agreeing(rows: RowsCore, queries: Points) -> Indices:
+    """For each query the lowest row that has its values in a few columns, or ``NO_COPY``."""
+    (n_rows, n_columns), n_queries = rows.shape, len(queries)
+    count = min(_COLUMNS, n_columns)
+    columns = (2 * np.arange(count) + 1) * n_columns // (2 * count)
+    asked, found = queries.take(columns, axis=1), np.full(n_queries, NO_COPY)
+    # Taking the rows in parts keeps the memory in proportion to the queries.
+    step = max(n_queries, _FEWEST_ROWS_AT_ONCE)
+    for start in reversed(range(0, n_rows, step)):
+        held = some_columns(rows, slice(start, start + step), columns)
+        keys = np.concatenate([held, asked], dtype=np.float64)
+        keys += 0.0  # so that -0 has the bytes of 0
+        first_rows, numbers = number_distinct(keys)
+        firsts = first_rows.take(numbers[len(held) :])
+        np.copyto(found, start + firsts, where=firsts < len(held))
+    return found

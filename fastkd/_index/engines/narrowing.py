@@ -86,7 +86,7 @@ def _search_beside_largest(engine: Engine, request: Request) -> Answer | None:
     """Search apart for the queries that shun a group of most rows, so that they share the rest."""
     groups, _, not_in_group = request.filter[2:5]
     assert groups and isinstance(not_in_group, np.ndarray)
-    largest = int(groups.sizes.argmax())
+    largest = groups.largest
     if groups.size_of(largest) <= engine.n_rows * 7 / 8 or largest not in not_in_group:
         return None
     shuns = not_in_group == largest

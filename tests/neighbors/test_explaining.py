@@ -83,7 +83,8 @@ def test_quantiles(function, row_weights):
 def test_quantiles_are_numpys():
     model = fastkd.KNeighborsRegressor(10, weights="distance").fit(X, VALUES[:, 0])
     why, levels = model.explain(Q), [0, 0.123, 0.789, 1]
-    expected = np.quantile(why.targets, levels, 1, method="inverted_cdf", weights=why.shares)
+    above_zero = np.maximum(levels, 1e-300)  # at 0, NumPy 2.0 may pick a target of no weight
+    expected = np.quantile(why.targets, above_zero, 1, method="inverted_cdf", weights=why.shares)
     assert_array_equal(model.predict_quantiles(Q, levels), expected.T)
 
 

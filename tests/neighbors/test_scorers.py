@@ -57,6 +57,8 @@ def test_class_1_is_the_positive_one_even_if_it_comes_first(scoring):
 @pytest.mark.parametrize("votes", VOTES)
 @pytest.mark.parametrize("scoring", [*LOSSES, "roc_auc_ovr", "f1_micro"])
 def test_three_classes(scoring, votes):
+    if scoring == "neg_brier_score":
+        pytest.importorskip("sklearn", minversion="1.7")  # earlier ones score only two classes
     check("KNeighborsClassifier", THREE, scoring, WEIGHTS, **VOTES[votes])
 
 

@@ -8,7 +8,7 @@ reports a fault. It never judges an argument: the general path alone refuses, an
 
 cimport cython
 from cpython.buffer cimport PyBUF_ND, PyBuffer_Release, PyObject_GetBuffer
-from libc.math cimport INFINITY, fabs, nextafter
+from libc.math cimport INFINITY, nextafter
 from libc.stdint cimport int32_t, int64_t, intptr_t, uint8_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memset
@@ -32,7 +32,6 @@ cdef enum:
     SHORTCUT_HITS = 1 << 20
     SHORTCUT_SCRATCH = 3 * SHORTCUT_ROWS
     LISTED_AXES = 32
-    CONVERTED_VALUES = 1 << 13
     DRAFT_A_QUERY = 128
     MASKED_QUERIES = 16  # a larger batch may do better to copy the visible rows out
     FOREST_QUERIES = 128  # it takes them one by one, and a larger batch is faster tree by tree
@@ -70,24 +69,6 @@ cdef int read_array(x, kd_points *points) except -1:
         points.dims = view.shape[ndim - 1]
     PyBuffer_Release(&view)
     return ndim if ndim and points.dims and 0 < points.count <= SHORTCUT_ROWS else 0
-
-
-cdef object as_floats(x):
-    """`x` as contiguous float64, if it is a small array of other numbers that this keeps exact."""
-    if type(x) is not ndarray:
-        return x
-    dtype = x.dtype
-    if dtype is FLOAT64 or dtype is FLOAT32 or dtype.char not in "?bBhHiIlLqQe":
-        return x
-    cdef Py_ssize_t size = x.size, i
-    if size > CONVERTED_VALUES:
-        return x
-    floats = x.astype(FLOAT64, "C")
-    cdef const double *values = <double *>address(floats, size * 8)
-    for i in range(size):
-        if fabs(values[i]) >= 2.0**53:
-            return x
-    return floats
 
 
 cdef bint read_number(value, double *number) except -1:
@@ -220,7 +201,6 @@ def quick_query(core, x, k, kernel, bound, poll, mask=None):
     """`KDTree.query`, or None."""
     cdef Call call = new_call(poll)
     cdef Request request
-    x = as_floats(x)
     if not (read_request(core, x, bound, kernel, &request) and read_k(k, &request)):
         return None
     if mask is not None and not read_mask(mask, core, &request):
@@ -243,7 +223,6 @@ def quick_nearest(core, x, k, kernel, poll):
     """An estimator's distances and indices, or None."""
     cdef Call call = new_call(poll)
     cdef Request request
-    x = as_floats(x)
     if not (read_request(core, x, UNBOUNDED, kernel, &request) and request.is_batch):
         return None
     if not read_k(k, &request):
@@ -297,7 +276,6 @@ def quick_within(core, x, r, kernel, poll, bint by_row=False, bint distances=Tru
     """The three arrays of `KDTree.query_within`, or None."""
     cdef Call call = new_call(poll)
     cdef Request request
-    x = as_floats(x)
     if not read_request(core, x, r, kernel, &request):
         return None
     indptr = empty(request.points.count + 1, INTP)
@@ -316,7 +294,6 @@ def quick_lengths(core, x, r, kernel, poll):
     """`KDTree.query_ball_point` with `return_length`, or None."""
     cdef Call call = new_call(poll)
     cdef Request request
-    x = as_floats(x)
     cdef intptr_t count
     if not read_request(core, x, r, kernel, &request):
         return None
@@ -332,7 +309,6 @@ def quick_ball(core, x, r, kernel, poll):
     """`KDTree.query_ball_point`, or None."""
     cdef Call call = new_call(poll)
     cdef Request request
-    x = as_floats(x)
     cdef intptr_t[SHORTCUT_ROWS + 1] offsets
     if not read_request(core, x, r, kernel, &request):
         return None

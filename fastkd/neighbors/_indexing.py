@@ -30,6 +30,7 @@ from fastkd.neighbors._weights import require_weighting_suits
 
 #: A call that asks for no more neighbours than this, in all, skips the planning of a batch.
 FEW_NEIGHBORS = 2048
+_FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 _GRAPH_MODES = ("connectivity", "distance")
 
 
@@ -129,21 +130,25 @@ class NeighborsBase(Estimator):
         return super()._queries(state, X)
 
     def _few_queries(self, state: Fitted, X: Any, values_each: int) -> Array | None:
-        """``X`` if it is a few plainly valid queries, which need no planning; else None."""
-        n_jobs, (n_columns, names, _) = self.n_jobs, state.columns
-        if type(X) is list:
+        """``X`` as floats, if it is a few plainly valid queries, which need no planning."""
+        if type(X) is not np.ndarray:
+            if type(X) is not list:
+                return None
             X = as_array(X, "X")
+        n_jobs, (n_columns, names, _), shape = self.n_jobs, state.columns, X.shape
         is_plain = (
-            type(X) is np.ndarray
-            and X.ndim == 2
-            and X.shape[1] == n_columns
-            and 0 < len(X) * values_each <= FEW_NEIGHBORS
-            and X.dtype.kind in "biuf"
+            len(shape) == 2
+            and shape[1] == n_columns
+            and 0 < shape[0] * values_each <= FEW_NEIGHBORS
             and (n_jobs is None or (type(n_jobs) is int and n_jobs == 1))
             and names is None
             and not (self.verbose or state.index.metric.has_categories)
         )
-        return X if is_plain else None
+        if not is_plain:
+            return None
+        if (dtype := X.dtype) is _FLOAT64 or dtype is _FLOAT32:
+            return X
+        return _widened(X) if dtype.kind in "biuf" else None
 
     def _request(
         self, state: Fitted, X: Any, n_queries: int, filters: Filters | None, **fields: Any
@@ -167,6 +172,11 @@ class NeighborsBase(Estimator):
         tags.input_tags.allow_nan = takes_missing(self.metric)
         tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
         return tags
+
+
+@keeping_denormals
+def _widened(X: Array) -> Array:
+    return as_points(X, "X")
 
 
 @keeping_denormals

@@ -78,7 +78,8 @@ class KNeighborsBase(NeighborsBase):
         """
         state = self._fitted()
         k = self._default_k(state) if n_neighbors is None else n_neighbors
-        filters = filters_of(mask, in_group, not_in_group)
+        is_plain = mask is None and in_group is None and not_in_group is None
+        filters = None if is_plain else Filters(mask, in_group, not_in_group)
         found = self._shortcut(state, X, k, return_distance, 1, filters)
         found = found or self._nearest(state, X, k, return_distance, filters)
         return found if return_distance else found[1]

@@ -95,7 +95,7 @@ def test_shortcuts_decline_other_ks(k):
         [1, 2, 3],
         POINTS[:0],
         POINTS[None],
-        POINTS.astype(np.int64) + 2**53,
+        POINTS.astype(np.int64),
         POINTS.astype(POINTS.dtype.newbyteorder()),
         np.ma.masked_equal(POINTS, 3),
     ],

@@ -129,8 +129,8 @@ class NeighborsBase(Estimator):
             require_graph_format(X)
         return super()._queries(state, X)
 
-    def _few_queries(self, state: Fitted, X: Any, values_each: int) -> Array | None:
-        """``X`` as floats, if it is a few plainly valid queries, which need no planning."""
+    def _few_queries(self, state: Fitted, X: Any, values_each: int) -> Any:
+        """``X`` as floats, if it is a few plainly valid queries, which need no planning; or None."""
         if type(X) is not np.ndarray:
             if type(X) is not list:
                 return None

@@ -130,7 +130,7 @@ class NeighborsBase(Estimator):
         return super()._queries(state, X)
 
     def _few_queries(self, state: Fitted, X: Any, values_each: int) -> Any:
-        """``X`` as floats, if it is a few plainly valid queries, which need no planning; or None."""
+        """``X`` as floats if it is a few plainly valid queries, and otherwise None."""
         if type(X) is not np.ndarray:
             if type(X) is not list:
                 return None

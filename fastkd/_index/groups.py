@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastkd._input.arrays import Indices
+from fastkd._input.arrays import Array, Indices
 
 Derived = TypeVar("Derived")
 
@@ -32,18 +32,29 @@ class Groups:
         self._derived: dict[tuple[int, str], tuple[object, Any]] = {}
 
     @cached_property
-    def sizes(self) -> Indices:
-        """How many rows each group has."""
-        return np.bincount(self.numbers, minlength=1)
+    def counted(self) -> tuple[Array, Indices]:
+        """The groups that have rows, in ascending order, and how many each has.
+
+        A subset of the rows keeps the numbers of the whole. So a table of all the numbers for each
+        of many subsets would take memory in proportion to the square of the rows.
+        """
+        if self.numbers.max(initial=0) > len(self.numbers):
+            present, sizes = np.unique(self.numbers, return_counts=True)
+            return present, sizes
+        sizes = np.bincount(self.numbers)
+        return sizes.nonzero()[0], sizes[sizes > 0]
 
     @cached_property
     def largest(self) -> int:
         """The group with the most rows."""
-        return int(self.sizes.argmax())
+        present, sizes = self.counted
+        return int(present[sizes.argmax()])
 
     def size_of(self, group: int) -> int:
         """How many rows a group has, whatever its number."""
-        return int(self.sizes[group]) if 0 <= group < len(self.sizes) else 0
+        present, sizes = self.counted
+        place = present.searchsorted(group)
+        return int(sizes[place]) if place < len(present) and present[place] == group else 0
 
     def derived(self, owner: object, name: str, make: Callable[[], Derived]) -> Derived:
         """``make()``, which is kept under ``name`` while ``owner`` lives, and must not refer to it.

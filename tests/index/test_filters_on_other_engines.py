@@ -1,5 +1,7 @@
 """Filters on rows of bits, under a formula and under a function, with and without a subset."""
 
+import tracemalloc
+
 import combinations
 import numpy as np
 import pytest
@@ -76,6 +78,28 @@ def test_queries_in_small_groups_meet_few_other_rows(monkeypatch, metric, width,
     for actual, whole, padding in zip(found, (distances, ranking), (np.inf, n)):
         expected = [[*row[kept], *[padding] * 5][:5] for row, kept in zip(whole, allowed)]
         assert_array_equal(actual[sample], expected)
+
+
+@pytest.mark.parametrize(
+    ("metric", "width", "size"),
+    [("euclidean", 256, 1), ("jaccard", 1024, 1), ("jaccard", 1024, 40)],
+)
+def test_the_engines_of_many_groups_keep_less_than_the_rows_take(metric, width, size):
+    """None may keep a table of all the groups, nor pad a few rows of bits to a whole strip."""
+    n = 12_000
+    X, groups = (
+        np.random.default_rng(0).integers(2, size=(n, width), dtype="u1"),
+        np.arange(n) // size,
+    )
+    model = NearestNeighbors(n_neighbors=1, metric=metric, algorithm="brute").fit(X, groups=groups)
+    tracemalloc.start()
+    try:
+        for row in range(0, n, 32):
+            assert model.kneighbors(X[[row] * 8], in_group=groups[row])[1][0, 0] == row
+        kept = tracemalloc.get_traced_memory()[0]
+    finally:
+        tracemalloc.stop()
+    assert kept < X.nbytes
 
 
 @pytest.mark.parametrize("subset_time", [0, np.inf])

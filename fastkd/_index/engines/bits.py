@@ -27,6 +27,8 @@ class Bits(Engine):
     """
 
     skips_repeats = True
+    # The rows are padded to strips of 512, so a bundle of under twice this many takes one strip.
+    rows_at_once = 256
 
     def __init__(self, rows: Array, formula: str, n_bits: int | None = None) -> None:
         self.n_rows, self._n_columns = rows.shape

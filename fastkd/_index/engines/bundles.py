@@ -24,17 +24,21 @@ if TYPE_CHECKING:
 class Bundles:
     """Answers the requests with ``in_group`` that come to ``engine.search_narrowing``.
 
-    A bundle of small groups has under twice ``engine.rows_at_once``, and is not divided again.
+    A group is large if it has ``engine.rows_at_once`` rows. A bundle of small groups has under
+    twice that many, so it is not divided again, and its engine filters the other groups out.
     """
 
     def __init__(self, engine: Engine, groups: Groups, workers: int) -> None:
-        self.n_rows, (present,) = engine.n_rows, groups.sizes.nonzero()
-        sizes, large = groups.sizes[present], engine.rows_at_once
+        self.n_rows, large = engine.n_rows, engine.rows_at_once
+        present, sizes = groups.counted
+        # Lay the groups end to end, and cut that into stretches of `large` rows. The small groups
+        # that start in one stretch share a bundle.
         stretch = offsets(sizes)[:-1] // large
         begins = (sizes[1:] >= large) | (stretch[1:] > stretch[:-1])
         numbers = np.append(0, begins.cumsum())
-        # A group with no rows gets a last bundle, in which the filter hides the only row.
-        self._of_group = np.full(len(groups.sizes) + 1, numbers[-1] + 1)
+        # The groups with no rows share one more bundle. An engine cannot always be empty, so that
+        # has one row, which the filter hides. The last entry stands for all the unknown groups.
+        self._of_group = np.full(int(present[-1]) + 2, numbers[-1] + 1)
         self._of_group[present] = numbers
         self._is_mixed = [*(np.bincount(numbers) > 1).tolist(), True]
         order, ends = _sorted_runs(self._of_group[groups.numbers])
@@ -49,7 +53,7 @@ class Bundles:
         if not (isinstance(wanted, np.ndarray) and len(wanted)):
             is_known = isinstance(wanted, int) and 0 <= wanted < last
             return self._search_in(int(self._of_group[wanted if is_known else last]), request)
-        # As an unsigned number, one that is negative is clipped to the last too.
+        # Read as unsigned, NO_GROUP is huge, and so is clipped to the last entry too.
         numbers = self._of_group.take(wanted.view(np.uint32), mode="clip")
         order, ends = _sorted_runs(numbers)
         answers = []

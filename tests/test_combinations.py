@@ -347,6 +347,32 @@ def test_a_draw(ask, seed):
     ask(Draw([seed, *ask.__name__.encode()], QUESTIONS[ask]))
 
 
+#: For each threshold that the few rows of a draw do not cross, a value that they do.
+THRESHOLDS = {
+    "engines.copies._MOST_SHARE": np.inf,
+    "engines.copies._MOST_SHARE_IF_LIKELY": np.inf,
+    "engines.copies._FEWEST_ROWS_AT_ONCE": 25,
+    "engines.engine._FEWEST_REPEATING": 9,
+    "engines.engine._REPEATS_NANOSECONDS": 0,
+    "engines.engine._FREE_DRAFT": 64,
+    "engines.engine.Engine.rows_at_once": 8,
+    "engines.bits.Bits.rows_at_once": 8,
+    "engines.scan._MOST_KEPT_VALUES": 0,
+    "forest._MOST_KEPT_VALUES": 0,
+}
+
+
+@pytest.mark.filterwarnings("ignore:One or more samples have no neighbors")
+@pytest.mark.parametrize("seed", range(N_DRAWS // 3))
+@pytest.mark.parametrize("ask", [ask_nearest, ask_within, ask_filtered])
+def test_a_draw_on_the_paths_of_a_large_index(ask, seed, monkeypatch):
+    for name, value in THRESHOLDS.items():
+        monkeypatch.setattr(f"fastkd._index.{name}", value)
+    monkeypatch.setattr(tables, "KS", [1, 1, 5])
+    monkeypatch.setattr(tables, "BATCH_SIZES", [None, 9, 410, 2049])
+    ask(Draw([seed, *ask.__name__.encode(), 1], QUESTIONS[ask]))
+
+
 @pytest.mark.parametrize("seed", range(N_DRAWS // 2))
 def test_a_draw_that_settles(seed, always_settling, monkeypatch):
     monkeypatch.setattr("fastkd.neighbors._large_batches.seem_to_repeat", lambda _: False)

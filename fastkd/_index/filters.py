@@ -75,7 +75,10 @@ class NamedGroups(Groups):
 
     @cached_property
     def _table(self) -> Array | None:
-        """If the names are small integers, each one's number, from -1 to one beyond the last."""
+        """If the names are small integers, a table that has each one's number at ``name + 1``.
+
+        Its first and last entries are ``NO_GROUP``, so clipping serves for labels out of its range.
+        """
         names = self.names
         if names.dtype.kind not in "iu" or not len(names) or names.min() < 0:
             return None

@@ -35,7 +35,8 @@ from fastkd._input.sparse import SparseRows
 from fastkd._input.table import Rows
 
 _MOST_KEPT_VALUES = 1 << 21
-# The Python of searching several parts, and of building one, in queries that would take as long.
+# Two fixed costs in Python, each as the number of queries that would take as long: that of a search
+# of several parts, and that of building one part of them all.
 _QUERIES_A_CALL, _FEWEST_PAYING = 64, 1024
 
 

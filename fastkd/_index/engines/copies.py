@@ -17,7 +17,8 @@ from fastkd._input.arrays import Indices, Points
 _COLUMNS = 8
 _FEWEST_ROWS_AT_ONCE = 1 << 16
 _SETTING_UP, _HASHING_A_ROW = 15_000, 40  # nanoseconds
-# The share of a scan's time that looking may take, in general and where the first query is a copy.
+# The share of a scan's time that looking for copies may take. It may take more if the first query
+# equals the first row, since the queries are then likely to be the training rows.
 _MOST_SHARE, _MOST_SHARE_IF_LIKELY = 0.02, 0.5
 NO_COPY = -1
 
@@ -59,7 +60,8 @@ def _first_agreeing(rows: RowsCore, queries: Points) -> Indices:
     count = min(_COLUMNS, n_columns)
     columns = (2 * np.arange(count) + 1) * n_columns // (2 * count)
     asked, found = queries.take(columns, axis=1), np.full(n_queries, NO_COPY)
-    # Taking the rows in parts keeps the memory in proportion to the queries.
+    # Taking the rows in parts keeps the memory in proportion to the queries. The first part comes
+    # last, so that the lowest row overwrites the others.
     step = max(n_queries, _FEWEST_ROWS_AT_ONCE)
     for start in reversed(range(0, n_rows, step)):
         held = some_columns(rows, slice(start, start + step), columns)

@@ -25,11 +25,15 @@ from fastkd._input.arrays import Indices, Points
 _SMALLEST_WINDOW, _LARGEST_WINDOW = 1 << 15, 1 << 19
 _WINDOW_NEIGHBOURS = 1 << 23
 _TYPICAL_HITS = 16
-_FEWEST_REPEATING, _REPEATS_NANOSECONDS = 128, 200_000  # a shorter job does not pay for the test
+# With fewer queries than this, or a shorter search, looking for repeated queries does not pay.
+_FEWEST_REPEATING, _REPEATS_NANOSECONDS = 128, 200_000
 
-# A draft (csrc/fastkd.h) pays while copying a query's rows takes less time than counting them.
+# A draft (csrc/fastkd.h) holds lists whose lengths are not known beforehand. It saves a search that
+# only counts, but each row found must then be copied to its place. So it pays for lists of up to
+# 128 rows, and for longer ones while the copying takes less time than that search.
 _COPY_NANOSECONDS, _LONGEST_DRAFT = 4, 128
-_FREE_DRAFT, _SAMPLED_LISTS = 1 << 20, 256  # a larger draft is sized by a sample
+# A draft may always have this many places. A larger one is sized by counting a sample's lists.
+_FREE_DRAFT, _SAMPLED_LISTS = 1 << 20, 256
 
 Subsets: TypeAlias = Callable[[Indices], "Engine"]
 
@@ -131,6 +135,7 @@ class Engine(ABC):
         distances = in_order(distances)
         rows = in_order(rows)
         answer = Answer(rows, distances, keys, indptr)
+        # The second search writes the missing lists into the gaps that were left for them.
         if len(rest := (starts < 0).nonzero()[0]):
             gaps = answer._replace(indptr=np.append(indptr[rest], indptr[-1]), counts=counts[rest])
             at_rows(rest, self._fill, request.only(rest), gaps)

@@ -15,7 +15,7 @@ from fastkd._index.images import Images, as_matrix, in_parts, survey
 from fastkd._index.request import NEAREST, Answer, Request
 from fastkd._input.arrays import Array, Indices, Points
 
-# Few rows are each measured for many queries, so their images are kept, in up to 2 MiB.
+# A small scan measures each row for many queries, so it makes their images once, in up to 2 MiB.
 _MOST_KEPT_VALUES = 1 << 18
 
 # No sum of products overflows below the second, and above the first few digits can underflow.
@@ -69,7 +69,7 @@ class Scan(Engine):
 
     def _search_after_copies(self, request: Request) -> Answer:
         rows = copies.first_copies(self._rows, request.queries)
-        rows[np.less(request.radius, 0)] = copies.NO_COPY
+        rows[np.less(request.radius, 0)] = copies.NO_COPY  # not even a copy is within that
         rest = (rows == copies.NO_COPY).nonzero()[0]
         if len(rest) == len(rows):
             return self._scan(request)

@@ -72,7 +72,8 @@ add_machine() {
     esac
     if [[ $start == qemu* ]]; then
         # qemu ignores limits on memory, cannot map 100 GB, and aborts on a forked child's threads.
-        for name in a_result_too_large memory_may_run_out offsets_beyond a_forked_child; do
+        for name in a_result_too_large memory_may_run_out offsets_beyond a_forked_child \
+            an_estimator_on_threads_survives; do
             skipped+=" --deselect tests/test_process.py::test_$name"
         done
     fi

@@ -101,3 +101,4 @@ cdef class FormulaCore:
         with nogil:
             status = kd_formula_search(&self.index, &asked, &points, start, stop, order, &call.poll)
         call.check(status)
+        return call.poll.work

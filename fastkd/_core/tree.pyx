@@ -80,6 +80,19 @@ cdef extern from "tree/cells.h" nogil:
 ROOT = KD_ROOT
 
 
+@cython.boundscheck(False)
+@cython.wraparound(False)
+@cython.cdivision(True)
+cdef void copy_lanes(
+    const cython.floating[:, :, ::1] leaves, const int32_t[::1] places, cython.floating[:, ::1] to
+) noexcept:
+    cdef Py_ssize_t i, axis
+    with nogil:
+        for i in range(places.shape[0]):
+            for axis in range(to.shape[1]):
+                to[i, axis] = leaves[places[i] // BLOCK, axis, places[i] % BLOCK]
+
+
 @cython.final
 cdef class TreeCore:
     def __init__(self, source):
@@ -216,12 +229,12 @@ cdef class TreeCore:
             positions[order] = np.arange(len(order), dtype=np.int32)
             with cython.critical_section(self):
                 self.positions = positions
-        # Flat positions are several times as fast to take as a leaf and a lane.
-        chosen = positions.take(rows).astype(np.intp)
-        first = chosen + chosen // BLOCK * (BLOCK * (self.tree.dims - 1))
-        points = np.empty((len(first), self.tree.dims), leaves.dtype)
-        for axis in range(self.tree.dims):
-            points[:, axis] = leaves.take(first + axis * BLOCK)
+        chosen = positions.take(rows)
+        points = np.empty((len(chosen), self.tree.dims), leaves.dtype)
+        if self.tree.dtype == KD_FLOAT32:
+            copy_lanes[float](leaves, chosen, points)
+        else:
+            copy_lanes[double](leaves, chosen, points)
         return points
 
     def layout(self):

@@ -25,6 +25,7 @@ from fastkd._index.metrics.transforms import Transform
 from fastkd._index.request import Searcher
 from fastkd._index.searchers.subset import Masked, Subset
 from fastkd._index.searchers.transformed import DenseImages, SparseImages, sparse_images
+from fastkd._index.searchers.tree_or_scan import TreeOrScan
 from fastkd._index.searchers.zero_vectors import ZeroVectors
 from fastkd._input.arrays import Array, Bools, Points, require_finite, require_no_infinity
 from fastkd._input.sparse import SparseRows
@@ -55,7 +56,7 @@ def build_stack(
     if metric.name == "precomputed":
         return _precomputed_stack(rows, hidden, owned)
     if layout and "tree" in layout.fields and isinstance(rows, np.ndarray):
-        return _saved_tree_stack(rows, metric, hidden, layout)
+        return _saved_tree_stack(rows, metric, hidden, algorithm, layout)
     if metric.definition.engine or (not layout and _is_hamming_on_bits(rows, metric)):
         return _own_engine_stack(rows, metric, hidden, algorithm, workers)
     if isinstance(rows, SparseRows):
@@ -117,18 +118,20 @@ def _dense_stack(
         require_finite(points, "X")
         raise
     holds_rows = not metric.transform or (isinstance(engine, Scan) and isinstance(images, RowsCore))
-    return _stack_on(engine, holds_rows, points, metric, hidden, clipped=clipped, zero=zero)
+    return _stack_on(
+        engine, holds_rows, points, metric, hidden, algorithm, clipped=clipped, zero=zero
+    )
 
 
 def _saved_tree_stack(
-    points: Points, metric: Metric, hidden: Bools | None, layout: layouts.Layout
+    points: Points, metric: Metric, hidden: Bools | None, algorithm: str, layout: layouts.Layout
 ) -> Stack:
     """The stack that ``_dense_stack`` made, without reading the points."""
     flags = {name: layouts.flags_from(layout, name, len(points)) for name in ("clipped", "zero")}
     kept = _kept(hidden, flags["zero"])
     n_kept = len(points) if kept is None else layouts.count(kept)
     tree = Tree.around(layouts.tree_from(layout, n_kept, layout.fields["width"]))
-    return _stack_on(tree, not metric.transform, points, metric, hidden, **flags)
+    return _stack_on(tree, not metric.transform, points, metric, hidden, algorithm, **flags)
 
 
 def _kept(hidden: Bools | None, zero: Bools | None) -> Bools | None:
@@ -143,12 +146,17 @@ def _stack_on(
     points: Points,
     metric: Metric,
     hidden: Bools | None,
+    algorithm: str,
     **flags: Bools | None,
 ) -> Stack:
     """The searchers around an engine of the kept points' images, or that ``holds_rows``."""
     zero = flags["zero"]
     kept = _kept(hidden, zero)
-    searcher: Searcher = engine if kept is None else Subset(engine, kept)
+    searcher: Searcher = engine
+    if algorithm == "auto" and isinstance(engine, Tree) and TreeOrScan.suits(engine):
+        searcher = TreeOrScan(engine)
+    if kept is not None:
+        searcher = Subset(searcher, kept)
     get_rows: Callable[[], Rows] = engine.points if holds_rows else points.view
     if holds_rows and kept is not None:
         get_rows = partial(_reassemble, engine.points, points[~kept], kept)

@@ -161,6 +161,9 @@ class DynamicKDTree(DynamicBase):
         forest, kernel = self._forest, self._euclidean if p is TWO else self._kernel(p)
         if workers is ONE and (eps is ZERO or (type(eps) is float and not eps)):
             found = _core.quick_query(forest, x, k, kernel, distance_upper_bound, poll)
+            if found is None:
+                x = as_floats(x)
+                found = _core.quick_query(forest, x, k, kernel, distance_upper_bound, poll)
             if found is not None:
                 return found
         return self._nearest(TreeForest(forest), x, k, eps, kernel, distance_upper_bound, workers)

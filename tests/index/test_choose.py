@@ -5,10 +5,12 @@ import oracle
 import pytest
 from searching import Index
 
+from fastkd import NearestNeighbors
 from fastkd._index.engines.choose import choose_engine
 from fastkd._index.engines.scan import Scan
 from fastkd._index.engines.tree import Tree
 from fastkd._index.kernels import EUCLIDEAN, MANHATTAN
+from fastkd._index.searchers import tree_or_scan
 
 
 def low_rank(n, d, rank):
@@ -62,3 +64,22 @@ def test_probes_whose_distances_overflow_do_not_fail_the_fit():
     points[50:] = np.sign(points[50:]) * 1e308
     found = Index(points).nearest(points[:5], 3)
     oracle.assert_same(found, oracle.nearest(points[:50], points[:5], 3))
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_queries_that_defeat_the_chosen_tree_are_scanned(monkeypatch, metric):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(50, 200))[rng.integers(50, size=4000)]
+    X += 0.001 * rng.normal(size=X.shape)
+    mask, far = rng.random(4000) < 0.1, rng.normal(size=(2000, 200))
+    far[:, 0] += 30
+    scans, scan = [], tree_or_scan.Scan
+    monkeypatch.setattr(tree_or_scan, "Scan", lambda *a, **k: scans.append(0) or scan(*a, **k))
+    model, tree = (
+        NearestNeighbors(metric=metric, algorithm=name).fit(X) for name in ("auto", "kd_tree")
+    )
+    for queries, n_scans in (X[:2000], 0), (far, 1):
+        found = model.kneighbors(queries, mask=mask)
+        assert len(scans) == n_scans
+        expected = tree.kneighbors(queries[:200], mask=mask)
+        np.testing.assert_array_equal([each[:200] for each in found], expected)

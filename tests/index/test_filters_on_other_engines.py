@@ -124,3 +124,16 @@ def test_a_function_is_not_called_for_rows_that_are_filtered_out():
     assert_array_equal(model.kneighbors(X + 9, in_group=groups)[1].ravel(), 5 * groups + 4)
     assert_array_equal(model.kneighbors(X, mask=groups > 0)[1].ravel(), np.minimum(X.ravel(), 4))
     assert len(calls) <= 400 * 20
+
+
+@pytest.mark.parametrize("is_region", [False, True])
+def test_boxes_of_a_formula_do_not_visit_a_hidden_region(monkeypatch, is_region):
+    rng = np.random.default_rng(0)
+    X, Q = rng.random((50_000, 2)), rng.random((300, 2))
+    mask = (X[:, 0] if is_region else rng.random(50_000)) < 0.3
+    model = NearestNeighbors(metric="braycurtis").fit(X)
+    expected = NearestNeighbors(metric="braycurtis").fit(X[~mask]).kneighbors(Q)[0]
+    copies, subsets = [], formula.Formula.subsets
+    monkeypatch.setattr(formula.Formula, "subsets", lambda *a: copies.append(0) or subsets(*a))
+    assert_array_equal(model.kneighbors(Q, mask=mask)[0], expected)
+    assert len(copies) == is_region

@@ -88,6 +88,10 @@ class Engine(ABC):
         """Roughly the nanoseconds that a first subset takes, or infinity if there is none."""
         return math.inf
 
+    def is_slowed_by_hidden(self, request: Request, n_hidden: int, nanoseconds: float) -> bool:
+        """Whether the place of the hidden rows, and not their share, makes it take so long."""
+        return False
+
     def batch_time(self, request: Request) -> float:
         """Roughly the nanoseconds that the request would take without its filter."""
         n_queries: int = request.queries.shape[0]

@@ -1,6 +1,7 @@
 """The engine for distances that are no norm. ``csrc/formula/formula.h`` describes it."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,10 @@ import numpy as np
 from fastkd import _core
 from fastkd._index import threads
 from fastkd._index.engines import costs
-from fastkd._index.engines.engine import Engine, Subsets
+from fastkd._index.engines.engine import Engine, Subsets, new_answer
 from fastkd._index.engines.tree import Tree, worth_ordering
-from fastkd._index.request import Answer, Request
+from fastkd._index.images import sample_numbers
+from fastkd._index.request import NEAREST, Answer, Request
 from fastkd._input.arrays import (
     Array,
     Bools,
@@ -24,6 +26,7 @@ from fastkd._input.arrays import (
 # Even where boxes prune nothing, with so few columns they cost little.
 _MOST_BOXED_COLUMNS = 12
 _FEWEST_BOXED_ROWS = 1024
+_PROBES, _NANOSECONDS_PER_TERM = 16, 1
 _SAMPLE_ROWS = 1024
 _ROWS_A_QUERY_VISITS = 64
 _COPY_NANOSECONDS_PER_VALUE = 3
@@ -56,6 +59,7 @@ class Formula(Engine):
         boxed = algorithm != "brute" and self.n_rows > 0
         if algorithm == "auto":
             boxed = self._n_columns <= _MOST_BOXED_COLUMNS and self.n_rows >= _FEWEST_BOXED_ROWS
+        self._is_boxed = boxed
         if boxed:  # a query that may find few rows visits nearly all the boxes
             self.most_waste = max(self.most_waste, self.n_rows // _ROWS_A_QUERY_VISITS)
         self._prunes_well = boxed and self._n_columns <= _MOST_BOXED_COLUMNS
@@ -82,6 +86,21 @@ class Formula(Engine):
     def subset_time(self, n_rows: int) -> float:
         """See ``Engine``."""
         return float((self.n_rows + 4 * n_rows) * self._n_columns) * _COPY_NANOSECONDS_PER_VALUE
+
+    def is_slowed_by_hidden(self, request: Request, n_hidden: int, nanoseconds: float) -> bool:
+        """See ``Engine``. A query in a hidden region visits all its rows, which a trial shows."""
+        n_queries = len(request.queries)
+        worst = n_queries * n_hidden * self._n_columns * _NANOSECONDS_PER_TERM
+        # A radius bounds a search, whatever is hidden.
+        is_open = self._is_boxed and request.goal == NEAREST
+        if not is_open or n_queries < 4 * _PROBES or worst < nanoseconds:
+            return False
+        trial = request.only(sample_numbers(n_queries, _PROBES))
+        question = _core.Question(trial, new_answer(trial, (_PROBES, trial.k)))
+        with suppress(ValueError):  # the search itself will say which query is at fault
+            work = self._core.search(question, trial.queries, 0, _PROBES, None, threads.poll)
+            return n_queries * work / _PROBES * _NANOSECONDS_PER_TERM > nanoseconds
+        return False
 
     def _require_valid(self, points: Points) -> None:
         takes_missing = self._formula in ("nan_euclidean", "gower")

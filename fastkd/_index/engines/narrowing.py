@@ -38,7 +38,10 @@ def search_narrowed(engine: Engine, request: Request) -> Answer | None:
     setting_up += n_rows * _SELECTING_A_ROW
     n_visible = _n_visible(engine, rule)
     waste = min(n_rows / max(n_visible, 1) - 1, engine.most_waste)
-    if not n_visible or (waste >= 1 and time * waste >= setting_up + engine.subset_time(n_visible)):
+    copying = setting_up + engine.subset_time(n_visible)
+    if not n_visible or (waste >= 1 and time * waste >= copying):
+        return _search_visible(engine, request)
+    if n_visible < n_rows and engine.is_slowed_by_hidden(request, n_rows - n_visible, copying):
         return _search_visible(engine, request)
     if isinstance(rule.not_in_group, np.ndarray) and time * engine.most_waste >= 2 * setting_up:
         return _search_beside_largest(engine, request)

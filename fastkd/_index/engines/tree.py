@@ -72,9 +72,9 @@ class Tree(Engine):
         """A copy of the points, in their original order."""
         return self.core.points()
 
-    def work(self, queries: Points, k: int, kernel: Kernel) -> int:
+    def work(self, queries: Points, k: int, kernel: Kernel, radius: float = math.inf) -> int:
         """How many coordinates of the points a search for the nearest ``k`` visits."""
-        question = trial_question(queries, k, kernel)
+        question = trial_question(queries, k, kernel, radius)
         return self.core.search(question, queries, 0, len(queries), threads.poll)
 
     def _by_group(self, groups: Groups, workers: int) -> "Tree":

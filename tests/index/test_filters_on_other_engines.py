@@ -129,8 +129,8 @@ def test_a_function_is_not_called_for_rows_that_are_filtered_out():
 @pytest.mark.parametrize("is_region", [False, True])
 def test_boxes_of_a_formula_do_not_visit_a_hidden_region(monkeypatch, is_region):
     rng = np.random.default_rng(0)
-    X, Q = rng.random((50_000, 2)), rng.random((300, 2))
-    mask = (X[:, 0] if is_region else rng.random(50_000)) < 0.3
+    X, Q = rng.random((50_000, 2)), rng.random((1000, 2))
+    mask = (X[:, 0] if is_region else rng.random(50_000)) < 0.4
     model = NearestNeighbors(metric="braycurtis").fit(X)
     expected = NearestNeighbors(metric="braycurtis").fit(X[~mask]).kneighbors(Q)[0]
     copies, subsets = [], formula.Formula.subsets

@@ -12,7 +12,7 @@ from fastkd._index.engines import costs
 from fastkd._index.engines.engine import Engine, Subsets, new_answer
 from fastkd._index.engines.tree import Tree, worth_ordering
 from fastkd._index.images import sample_numbers
-from fastkd._index.request import NEAREST, Answer, Request
+from fastkd._index.request import NEAREST, NO_FILTER, Answer, Request
 from fastkd._input.arrays import (
     Array,
     Bools,
@@ -96,11 +96,14 @@ class Formula(Engine):
         if not is_open or n_queries < 4 * _PROBES or worst < nanoseconds:
             return False
         trial = request.only(sample_numbers(n_queries, _PROBES))
-        question = _core.Question(trial, new_answer(trial, (_PROBES, trial.k)))
         with suppress(ValueError):  # the search itself will say which query is at fault
-            work = self._core.search(question, trial.queries, 0, _PROBES, None, threads.poll)
-            return n_queries * work / _PROBES * _NANOSECONDS_PER_TERM > nanoseconds
+            more = self._work(trial) - self._work(trial.replace(filter=NO_FILTER))
+            return n_queries * more / _PROBES * _NANOSECONDS_PER_TERM > nanoseconds
         return False
+
+    def _work(self, trial: Request) -> int:
+        question = _core.Question(trial, new_answer(trial, (_PROBES, trial.k)))
+        return self._core.search(question, trial.queries, 0, _PROBES, None, threads.poll)
 
     def _require_valid(self, points: Points) -> None:
         takes_missing = self._formula in ("nan_euclidean", "gower")

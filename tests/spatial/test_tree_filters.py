@@ -194,3 +194,13 @@ def test_integer_labels_that_no_row_has_are_empty_groups(dtype):
     labels = np.array([extremes.min, -2, -1, 0, 1, 2, 3, 4, 5, extremes.max], dtype)
     rows = tree.query(np.zeros((10, 1)), in_group=labels)[1]
     assert rows.tolist() == [3, 3, 3, 1, 3, 0, 2, 3, 3, 3]
+
+
+def test_a_few_masked_queries_do_not_copy_a_wide_tree_that_prunes_well(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 40))[rng.integers(200, size=20_000)]
+    X += 0.001 * rng.normal(size=X.shape)
+    mask, queries = np.arange(len(X)) % 3 > 0, X[:80] + 0.001
+    expected = KDTree(X[~mask]).query(queries, 2)[0]
+    monkeypatch.delattr("fastkd._index.engines.tree.Tree.subsets")
+    np.testing.assert_array_equal(KDTree(X).query(queries, 2, mask=mask)[0], expected)

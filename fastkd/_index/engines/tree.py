@@ -1,6 +1,7 @@
 """The kd-tree engine."""
 
 import math
+from contextlib import suppress
 from functools import partial
 from itertools import count
 from typing import Any
@@ -10,6 +11,7 @@ from fastkd._index import threads
 from fastkd._index.engines import costs
 from fastkd._index.engines.engine import Engine, Subsets, trial_question
 from fastkd._index.groups import Groups
+from fastkd._index.images import sample_rows
 from fastkd._index.kernels import Kernel
 from fastkd._index.request import Answer, Request
 from fastkd._input.arrays import Array, Points
@@ -19,6 +21,7 @@ _BUILD_NANOSECONDS_PER_ROW = 15
 _COPY_NANOSECONDS = 6  # for a coordinate from a scattered row
 _FEWEST_SUBTREE_ROWS = 1024
 _FEW_USES = 2
+_FEWEST_TRIED_COLUMNS, _PROBES, _LONG_BATCH_NANOSECONDS = 16, 4, 1e6
 _CACHED_VALUES, _MOST_ROWS_A_QUERY = 2**18, 16
 
 
@@ -59,8 +62,17 @@ class Tree(Engine):
         return float(n_rows * (2 * _BUILD_NANOSECONDS_PER_ROW + _COPY_NANOSECONDS * self.n_columns))
 
     def batch_time(self, request: Request) -> float:
-        """See ``Engine``."""
-        return super().batch_time(request) * math.sqrt(request.k)
+        """See ``Engine``. How well a tree prunes wide rows depends on the data, so it is tried."""
+        time, queries = super().batch_time(request) * math.sqrt(request.k), request.queries
+        is_wide = self.n_columns >= _FEWEST_TRIED_COLUMNS and request.kernel.forms is None
+        if not is_wide or len(queries) < 4 * _PROBES or time < _LONG_BATCH_NANOSECONDS:
+            return time
+        probes, k = sample_rows(queries, _PROBES), min(request.k, self.n_rows)
+        with suppress(ValueError):  # the search itself will say which query is at fault
+            visited = self.work(probes, k, request.kernel) / probes.size
+            each = costs.tree_time(self.n_rows, self.n_columns, _core.L2, visited)
+            time = min(time, len(queries) * each)
+        return time
 
     def summary(self, groups: Groups) -> tuple[Array, Array]:
         """The ``leaf_groups`` and ``box_groups`` of ``csrc/tree/groups.h``, made on first use."""
